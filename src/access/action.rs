@@ -1,0 +1,170 @@
+//! What a request or a job wants done to one target.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{Caller, Error, Holder, Origin, Target, Terms, UserName};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Wish {
+    pub user: UserName,
+    pub terms: Terms,
+}
+
+#[derive(Clone, Debug)]
+pub enum Action {
+    /// With `create`, an existing claim is kept and never replaced.
+    Claim {
+        wish: Wish,
+        create: bool,
+    },
+    Release(UserName),
+    Revoke(UserName),
+    Offboard(UserName),
+    Edit {
+        wishes: Vec<Wish>,
+        releases: Vec<UserName>,
+    },
+    ReplacePolicy {
+        wishes: Vec<Wish>,
+        exclusive: Option<bool>,
+    },
+    DeletePolicy,
+    /// The set's claim for one user; none releases it.
+    ReplaceUser {
+        user: UserName,
+        wishes: Vec<Wish>,
+    },
+    Import,
+    Reconcile,
+    /// Ends expired claims and continues unfinished work: what is due, or `everything`.
+    Resume {
+        everything: bool,
+    },
+    /// Records what Juju holds, and with `repair` undoes drift that needs no consent.
+    Scan {
+        repair: bool,
+    },
+}
+
+/// Whose records an action needs.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Extent {
+    Whole,
+    /// In lower case, since the controller may ignore case.
+    Users(BTreeSet<UserName>),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    pub dry_run: bool,
+    pub import: bool,
+    pub take_over: bool,
+    pub allow_lockout: bool,
+    pub allow_suspend: bool,
+    /// Entity tags without their quotes, or `*`.
+    pub if_match: Option<Vec<String>>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Request {
+    pub caller: Caller,
+    pub holder: Holder,
+    pub origin: Origin,
+    pub options: Options,
+}
+
+impl Extent {
+    pub fn of<'a>(users: impl IntoIterator<Item = &'a UserName>) -> Self {
+        Self::Users(users.into_iter().map(UserName::lower_case).collect())
+    }
+
+    pub fn covers(&self, user: &UserName) -> bool {
+        match self {
+            Self::Whole => true,
+            Self::Users(users) => users.contains(&user.lower_case()),
+        }
+    }
+}
+
+impl Action {
+    pub(super) fn wishes(&self) -> &[Wish] {
+        match self {
+            Self::Claim { wish, .. } => std::slice::from_ref(wish),
+            Self::Edit { wishes, .. }
+            | Self::ReplacePolicy { wishes, .. }
+            | Self::ReplaceUser { wishes, .. } => wishes,
+            _ => &[],
+        }
+    }
+
+    /// The users that it names, as they were typed.
+    pub fn users(&self) -> Vec<&UserName> {
+        let others = match self {
+            Self::Release(user)
+            | Self::Revoke(user)
+            | Self::Offboard(user)
+            | Self::ReplaceUser { user, .. } => std::slice::from_ref(user),
+            Self::Edit { releases, .. } => releases,
+            _ => &[],
+        };
+        self.wishes()
+            .iter()
+            .map(|wish| &wish.user)
+            .chain(others)
+            .collect()
+    }
+
+    pub fn is_whole(&self) -> bool {
+        matches!(
+            self,
+            Self::ReplacePolicy { .. } | Self::DeletePolicy | Self::Import | Self::Reconcile
+        ) || self.is_job()
+    }
+
+    pub fn is_job(&self) -> bool {
+        matches!(self, Self::Resume { .. } | Self::Scan { .. })
+    }
+
+    /// Whether it ends access that the ledger may know nothing of.
+    pub fn is_revoke(&self) -> bool {
+        matches!(self, Self::Revoke(_) | Self::Offboard(_))
+    }
+
+    /// Whether it can add a claim, which a block on the user must stop.
+    pub fn claims(&self) -> bool {
+        !self.wishes().is_empty() || matches!(self, Self::Import)
+    }
+
+    /// Whether it only takes claims away, and so can be accepted while Juju is down.
+    pub fn only_releases(&self) -> bool {
+        !self.claims() && !matches!(self, Self::ReplacePolicy { .. } | Self::Reconcile)
+    }
+}
+
+/// One wish per user, whatever the order and spelling in which they were given.
+pub(super) fn distinct(
+    target: &Target,
+    wishes: &[&Wish],
+) -> Result<BTreeMap<UserName, Terms>, Error> {
+    let mut distinct: BTreeMap<UserName, Terms> = BTreeMap::new();
+    for Wish { user, terms } in wishes {
+        let user = target.series.canonical(user);
+        let Some(first) = distinct.get_mut(&user) else {
+            distinct.insert(user, terms.clone());
+            continue;
+        };
+        if (first.level, first.expires_at) != (terms.level, terms.expires_at) {
+            let what = if first.level == terms.level {
+                "with two expiries"
+            } else {
+                "at two levels"
+            };
+            return Err(Error::invalid(format!(
+                "`users`: {user} is named {what} on {}. Name each grant once, or use two sets.",
+                target.id.described()
+            )));
+        }
+        first.reason = first.reason.take().max(terms.reason.clone());
+    }
+    Ok(distinct)
+}

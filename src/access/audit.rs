@@ -1,0 +1,100 @@
+//! What the audit trail records.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Holder, Level, Series, TargetId, Terms, Time, UserName, spelled_enum};
+
+spelled_enum! {
+    Happening {
+        Claimed = "claimed",
+        Released = "released",
+        Expired = "expired",
+        Imported = "imported",
+        Revoked = "revoked",
+        Offboarded = "offboarded",
+        TakenOver = "taken-over",
+        Refused = "refused",
+        Raised = "raised",
+        Lowered = "lowered",
+        Observed = "observed",
+        ExclusiveSet = "exclusive-set",
+        ExclusiveCleared = "exclusive-cleared",
+        TargetGone = "target-gone",
+        TargetFound = "target-found",
+        Blocked = "blocked",
+        Unblocked = "unblocked",
+    }
+}
+
+/// Who is behind a change, and why. It stays with unfinished work, so that a level that moves
+/// later is still put down to the request that caused it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Origin {
+    pub actor: String,
+    pub holder: Option<Holder>,
+    pub on_behalf_of: Option<String>,
+    pub reason: Option<String>,
+    pub expires_at: Option<Time>,
+    pub request_id: Option<String>,
+}
+
+const SYSTEM: &str = "system:";
+
+impl Origin {
+    /// The gateway's own work. No issuer may be named `system`.
+    pub fn system(job: &str) -> Self {
+        Self {
+            actor: format!("{SYSTEM}{job}"),
+            holder: None,
+            on_behalf_of: None,
+            reason: None,
+            expires_at: None,
+            request_id: None,
+        }
+    }
+
+    pub(super) fn is_system(&self) -> bool {
+        self.actor.starts_with(SYSTEM)
+    }
+
+    /// This origin, concerning one claim.
+    pub(super) fn concerning(&self, holder: &Holder, terms: &Terms) -> Self {
+        Self {
+            holder: Some(holder.clone()),
+            expires_at: terms.expires_at,
+            ..self.clone()
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Event {
+    pub happening: Happening,
+    pub origin: Origin,
+    /// The level of the claim concerned.
+    pub access: Option<Level>,
+    /// Live levels, as Juju spells them.
+    pub before: Option<String>,
+    pub after: Option<String>,
+}
+
+impl Event {
+    pub fn new(happening: Happening, origin: Origin) -> Self {
+        Self {
+            happening,
+            origin,
+            access: None,
+            before: None,
+            after: None,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct AuditRecord {
+    pub target: Option<TargetId>,
+    pub user: Option<UserName>,
+    /// Tells whether letter case counts in the names above.
+    pub series: Series,
+    pub event: Event,
+}

@@ -1,0 +1,46 @@
+//! Who is calling, and what they may do.
+
+use super::{Error, Scope, spelled_enum};
+
+spelled_enum! {
+    /// Each role includes those before it.
+    Role {
+        Reader = "reader",
+        Writer = "writer",
+        Admin = "admin",
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Caller {
+    /// `<issuer name>:<token subject>`.
+    pub actor: String,
+    /// Owns the claims that the caller makes: the actor, or a shared name.
+    pub manager: String,
+    pub role: Role,
+    pub scope: Scope,
+}
+
+impl Caller {
+    /// `doing` starts the refusal's sentence, as in "Importing access".
+    pub fn require(&self, role: Role, doing: &str) -> Result<(), Error> {
+        if self.role >= role {
+            return Ok(());
+        }
+        Err(Error::forbidden(format!(
+            "{doing} takes the {role} role, and this token has {}. Use a token with that role.",
+            self.role
+        )))
+    }
+
+    /// The manager that a request acts as: only an admin may name another.
+    pub fn acting_as(&self, manager: Option<String>) -> Result<String, Error> {
+        match manager {
+            Some(manager) if manager != self.manager => {
+                self.require(Role::Admin, "Acting as another manager")?;
+                Ok(manager)
+            }
+            _ => Ok(self.manager.clone()),
+        }
+    }
+}

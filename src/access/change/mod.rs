@@ -1,0 +1,409 @@
+//! A change set: one request or job across its targets, from plan to answer.
+//!
+//! This file plans. `progress` yields the steps and takes in their results.
+
+mod progress;
+
+pub use progress::Move;
+
+use std::collections::BTreeSet;
+
+use sha2::{Digest, Sha256};
+
+use super::consent::{concerns, falling_below};
+use super::plan::Planner;
+use super::warning::aftermath;
+use super::{
+    Action, Caution, Code, Error, GrantId, Holder, Level, Options, Origin, Reading, Request, Sheet,
+    State, TargetId, Time, UserName, Warning,
+};
+
+#[derive(Debug)]
+pub struct Change {
+    /// `None` for the gateway's own jobs.
+    pub request: Option<Request>,
+    pub parts: Vec<Part>,
+    warnings: Vec<Warning>,
+    /// Whether the set held no claim here before.
+    pub is_new: bool,
+}
+
+#[derive(Debug)]
+pub struct Part {
+    pub sheet: Sheet,
+    pub action: Action,
+    /// The address that the request used.
+    address: TargetId,
+    found: Found,
+    earlier_exclusive: Option<Holder>,
+}
+
+/// How an address was matched to a target.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Found {
+    /// By a fresh listing.
+    Live,
+    /// By an earlier listing, which the read under the lock must bear out.
+    Remembered,
+    /// Only the ledger has it there.
+    InLedger,
+}
+
+impl Part {
+    pub fn new(sheet: Sheet, action: Action, address: TargetId, found: Found) -> Self {
+        let earlier_exclusive = sheet.record.exclusive.clone();
+        Self {
+            sheet,
+            action,
+            address,
+            found,
+            earlier_exclusive,
+        }
+    }
+
+    fn has_left_address(&self) -> bool {
+        self.sheet.is_gone() || self.sheet.target().id != self.address
+    }
+
+    fn require_readable(&self) -> Result<(), Error> {
+        match (&self.sheet.reading, &self.action) {
+            (
+                Reading::Failed(_),
+                Action::Offboard(_) | Action::Resume { .. } | Action::Scan { .. },
+            ) => Ok(()),
+            (Reading::Failed(error), action)
+                if error.code == Code::JujuUnavailable && action.only_releases() =>
+            {
+                Ok(())
+            }
+            (Reading::Failed(error), _) => Err(error.clone()),
+            _ if self.found == Found::Remembered && self.has_left_address() => Err(Error::stale()),
+            (Reading::Gone, Action::Import | Action::Reconcile) => {
+                Err(Error::target_not_found(self.address.described()))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Names the grants that a job should move.
+    fn plan_job(&mut self, now: Time) {
+        let everything = matches!(self.action, Action::Resume { everything: true });
+        for entry in self.sheet.entries.values_mut() {
+            if entry.grant.is_due(now) || (everything && entry.grant.due_at.is_some()) {
+                entry.resume();
+            }
+        }
+        if matches!(self.action, Action::Scan { repair: true }) && self.sheet.snapshot().is_some() {
+            self.repair(now);
+        }
+    }
+
+    /// Nobody is there to consent, so drift whose repair would need it is left alone.
+    fn repair(&mut self, now: Time) {
+        let sheet = &mut self.sheet;
+        let drifted = sheet
+            .entries
+            .iter()
+            .filter(|(user, entry)| entry.grant.state(sheet.standing(user)) == State::Drifted);
+        let drifted: Vec<UserName> = drifted.map(|(user, _)| user.clone()).collect();
+        for user in &drifted {
+            sheet
+                .entries
+                .entry(user.clone())
+                .and_modify(|entry| entry.reconcile(&Origin::system("drift"), now));
+        }
+        for concern in concerns(sheet, &Options::default(), &BTreeSet::new()) {
+            if concern.refusal().is_some() && drifted.contains(&concern.id.user) {
+                sheet
+                    .entries
+                    .entry(concern.id.user)
+                    .and_modify(|entry| entry.grant.work = None);
+            }
+        }
+    }
+}
+
+impl Change {
+    /// Edits the claims. `leaving` gathers the model admins who are being lowered, across the
+    /// changes that share a read. After an error the parts are worthless, and nothing is stored.
+    pub fn plan(
+        request: Option<Request>,
+        parts: Vec<Part>,
+        blocked: &[UserName],
+        leaving: &mut BTreeSet<GrantId>,
+        now: Time,
+    ) -> Result<Self, Error> {
+        parts.iter().try_for_each(Part::require_readable)?;
+        let mut change = Self {
+            request: None,
+            parts,
+            warnings: Vec::new(),
+            is_new: false,
+        };
+        match &request {
+            Some(request) => change.plan_request(request, blocked, now)?,
+            None => change.parts.iter_mut().for_each(|part| part.plan_job(now)),
+        }
+        change.request = request;
+        change.obtain_consent(leaving)?;
+        change
+            .parts
+            .iter_mut()
+            .for_each(|part| part.sheet.blame_reading());
+        Ok(change)
+    }
+
+    fn plan_request(
+        &mut self,
+        request: &Request,
+        blocked: &[UserName],
+        now: Time,
+    ) -> Result<(), Error> {
+        self.is_new = !self.parts.iter().any(|part| part.holds(&request.holder));
+        self.require_match(request)?;
+        self.note_unclaimed(request)?;
+        let mut culprits = Vec::new();
+        for part in &mut self.parts {
+            let missing = part.found == Found::InLedger || part.has_left_address();
+            let sheet = &mut part.sheet;
+            let mut planner = Planner {
+                sheet,
+                request,
+                blocked,
+                missing,
+                warnings: &mut self.warnings,
+                now,
+            };
+            if let Err(error) = planner.apply(&part.action) {
+                culprits.push(error.about(&part.address));
+            }
+        }
+        match (self.parts.len(), culprits.first()) {
+            (1, Some(only)) => Err(Error::new(only.code, only.detail.clone())),
+            _ => Error::from_culprits(culprits),
+        }
+    }
+
+    fn require_match(&self, request: &Request) -> Result<(), Error> {
+        let Some(tags) = &request.options.if_match else {
+            return Ok(());
+        };
+        let current = self.tag_for(&request.holder);
+        if tags
+            .iter()
+            .any(|tag| *tag == current || (tag == "*" && !self.is_new))
+        {
+            return Ok(());
+        }
+        Err(Error::new(
+            Code::PreconditionFailed,
+            "The claims have changed since that ETag was issued. GET them again, and send the new ETag.",
+        ))
+    }
+
+    /// Releasing what is not claimed is an error on its own, and a warning in a list.
+    fn note_unclaimed(&mut self, request: &Request) -> Result<(), Error> {
+        let holder = &request.holder;
+        // One address can stand for a target and for gone namesakes of it.
+        let (mut claimed, mut unclaimed) = (BTreeSet::new(), BTreeSet::new());
+        for Part {
+            sheet,
+            action,
+            address,
+            ..
+        } in &self.parts
+        {
+            match action {
+                Action::Release(user) if self.is_new => {
+                    let holders = sheet
+                        .grant(user)
+                        .map(|(_, grant)| grant.holders())
+                        .unwrap_or_default();
+                    let others = match holders.is_empty() {
+                        true => "Nobody else does either.".to_owned(),
+                        false => format!(
+                            "As it stands, {}. An admin can end it all with the revoke route.",
+                            holders.join("; ")
+                        ),
+                    };
+                    let id = address.grant(user);
+                    return Err(Error::new(
+                        Code::NotClaimed,
+                        format!("{holder} holds no claim on {id}. {others}"),
+                    ));
+                }
+                Action::DeletePolicy if self.is_new => return Err(no_policy(holder, address)),
+                Action::Edit { releases, .. } => {
+                    for (user, grant) in releases.iter().filter_map(|user| sheet.grant(user)) {
+                        let ids = if grant.claims.contains_key(holder) {
+                            &mut claimed
+                        } else {
+                            &mut unclaimed
+                        };
+                        ids.insert(address.grant(user));
+                    }
+                }
+                _ => {}
+            }
+        }
+        let warning = |id| {
+            Warning::new(
+                id,
+                Caution::NotClaimed,
+                format!("{holder} holds no claim to release."),
+            )
+        };
+        self.warnings
+            .extend(unclaimed.difference(&claimed).map(warning));
+        Ok(())
+    }
+
+    fn obtain_consent(&mut self, leaving: &mut BTreeSet<GrantId>) -> Result<(), Error> {
+        let unasked = Options::default();
+        let options = self
+            .request
+            .as_ref()
+            .map_or(&unasked, |request| &request.options);
+        let mut culprits = Vec::new();
+        for part in &self.parts {
+            let needs_consent = !part.action.is_revoke() && !part.action.is_job();
+            for concern in concerns(&part.sheet, options, leaving) {
+                match concern.refusal().filter(|_| needs_consent) {
+                    Some(refusal) => culprits.push(refusal.about(concern.id)),
+                    None => self.warnings.push(concern.warning()),
+                }
+            }
+        }
+        Error::from_culprits(culprits)?;
+        for Part { sheet, .. } in &self.parts {
+            leaving.extend(
+                falling_below(sheet, Level::Admin).map(|user| sheet.target().id.grant(user)),
+            );
+        }
+        Ok(())
+    }
+
+    pub fn sheets(&self) -> impl Iterator<Item = &Sheet> {
+        self.parts.iter().map(|part| &part.sheet)
+    }
+
+    /// The entity tag of the resource that the request addresses.
+    pub fn tag_for(&self, holder: &Holder) -> String {
+        Self::tag_of(
+            holder,
+            self.parts.iter().map(|part| (&part.sheet, part.subject())),
+        )
+    }
+
+    /// A hash of a set's claims on these sheets: one user's, or with `None` the whole policy.
+    pub fn tag_of<'a>(
+        holder: &Holder,
+        sheets: impl Iterator<Item = (&'a Sheet, Option<&'a UserName>)>,
+    ) -> String {
+        let mut lines = BTreeSet::new();
+        for (sheet, subject) in sheets {
+            let target = sheet.target();
+            if subject.is_none() && sheet.record.exclusive.as_ref() == Some(holder) {
+                lines.insert(format!("{} exclusive\n", target.key));
+            }
+            for (user, claim) in sheet.claims_of(holder) {
+                if subject.is_none_or(|subject| target.series.same_user(subject, user)) {
+                    let terms = &claim.terms;
+                    let expiry = terms.expires_at.map(|time| time.timestamp_millis());
+                    lines.insert(format!(
+                        "{} {user} {} {}\n",
+                        target.key,
+                        terms.level,
+                        serde_json::json!([expiry, terms.reason])
+                    ));
+                }
+            }
+        }
+        let hash = lines
+            .iter()
+            .fold(Sha256::new(), Digest::chain_update)
+            .finalize();
+        format!("{hash:.32x}")
+    }
+
+    /// Whether a grant that the change names is unfinished, on a target that exists.
+    pub fn is_pending(&self) -> bool {
+        let sheets = self.sheets().filter(|sheet| !sheet.is_gone());
+        sheets
+            .flat_map(|sheet| sheet.entries.values())
+            .any(|entry| entry.is_named() && entry.grant.work.is_some())
+    }
+
+    /// Whether a revoke met any claim or access, or may yet.
+    pub fn found_access(&self) -> bool {
+        let mut entries = self.sheets().flat_map(|sheet| sheet.entries.values());
+        self.is_pending()
+            || entries.any(|entry| {
+                entry.movement().is_some()
+                    || entry
+                        .before
+                        .as_ref()
+                        .is_some_and(|grant| !grant.is_vacant())
+            })
+    }
+
+    pub fn warnings(&self) -> Vec<Warning> {
+        let mut warnings = self.warnings.clone();
+        for sheet in self.sheets() {
+            warnings.extend(
+                sheet
+                    .entries
+                    .iter()
+                    .flat_map(|(user, entry)| aftermath(sheet, user, entry)),
+            );
+        }
+        if let Some(Part {
+            action: Action::Revoke(user),
+            address,
+            ..
+        }) = self.parts.first()
+            && !self.found_access()
+        {
+            let detail = format!("{user} had no claim or visible access here. Check the spelling.");
+            warnings.push(Warning::new(
+                address.grant(user),
+                Caution::NothingFound,
+                detail,
+            ));
+        }
+        warnings.sort();
+        warnings.dedup();
+        warnings
+    }
+}
+
+impl Part {
+    /// The one user that the action is about.
+    fn subject(&self) -> Option<&UserName> {
+        self.action
+            .users()
+            .first()
+            .copied()
+            .filter(|_| !self.action.is_whole())
+    }
+
+    fn holds(&self, holder: &Holder) -> bool {
+        match self.subject() {
+            Some(user) => self
+                .sheet
+                .grant(user)
+                .is_some_and(|(_, grant)| grant.claims.contains_key(holder)),
+            None => self.sheet.has_policy(holder),
+        }
+    }
+}
+
+pub fn no_policy(holder: &Holder, target: &TargetId) -> Error {
+    Error::new(
+        Code::NotClaimed,
+        format!(
+            "{holder} has no policy on {}. GET /v1/targets/{target} shows who holds access there.",
+            target.described()
+        ),
+    )
+}

@@ -1,0 +1,41 @@
+//! A claim: one manager's wish that a grant be at least at some level.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Level, SetName, Time};
+
+/// One set of one manager, which holds at most one claim per grant.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Holder {
+    pub manager: String,
+    pub set: SetName,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Terms {
+    pub level: Level,
+    pub expires_at: Option<Time>,
+    pub reason: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Claim {
+    pub terms: Terms,
+    pub actor: String,
+    pub on_behalf_of: Option<String>,
+    pub created_at: Time,
+}
+
+impl Terms {
+    pub fn has_expired(&self, now: Time) -> bool {
+        self.expires_at.is_some_and(|expiry| expiry <= now)
+    }
+}
+
+impl fmt::Display for Holder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} (set {})", self.manager, self.set)
+    }
+}

@@ -1,0 +1,87 @@
+//! Names, claims and the ownership rules, as pure functions: no I/O, no clock and no async.
+//!
+//! A [`Grant`] is the ledger's record of one user on one target. A [`Sheet`] holds a target's
+//! records beside what Juju showed, and a [`Change`] applies a request to its sheets and then
+//! yields the steps to send. The rule numbers in comments are those of `docs/ownership.md`.
+
+mod action;
+mod audit;
+mod caller;
+mod change;
+mod claim;
+mod consent;
+mod entry;
+mod error;
+mod grant;
+mod id;
+mod level;
+mod names;
+mod plan;
+mod protection;
+mod reference;
+mod scope;
+mod sheet;
+mod snapshot;
+mod step;
+mod target;
+#[cfg(test)]
+mod tests;
+mod warning;
+
+pub use action::{Action, Extent, Options, Request, Wish};
+pub use audit::{AuditRecord, Event, Happening, Origin};
+pub use caller::{Caller, Role};
+pub use change::{Change, Found, Move, Part, no_policy};
+pub use claim::{Claim, Holder, Terms};
+pub use error::{Code, Culprit, Error};
+pub use grant::{Grant, Standing, State};
+pub use id::{GrantId, Path, TargetId};
+pub use level::{Kind, Level};
+pub use names::{ControllerName, SetName, UserName, free_text};
+pub use protection::Protection;
+pub use reference::{Reference, TargetRef};
+pub use scope::{Pattern, Scope};
+pub use sheet::{Delta, GrantDelta, Sheet, Survey};
+pub use snapshot::{Held, Hidden, Reading, Snapshot};
+pub use step::{Answer, Cause, Failure, Step};
+pub use target::{Series, Target, TargetKey, TargetRecord};
+pub use warning::{Caution, Warning};
+
+pub type Time = chrono::DateTime<chrono::Utc>;
+
+/// Declares an enum whose variants have fixed spellings in the API, the ledger or both.
+macro_rules! spelled_enum {
+    ($(#[$meta:meta])* $name:ident { $($(#[$doc:meta])* $variant:ident = $text:literal,)+ }) => {
+        $(#[$meta])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        #[derive(serde::Serialize, serde::Deserialize)]
+        pub enum $name { $($(#[$doc])* #[serde(rename = $text)] $variant,)+ }
+
+        #[allow(dead_code, reason = "not every enum is read back from text")]
+        impl $name {
+            pub const ALL: &[Self] = &[$(Self::$variant,)+];
+
+            pub fn as_str(self) -> &'static str {
+                match self { $(Self::$variant => $text,)+ }
+            }
+
+            /// Ignores letter case and surrounding space.
+            pub fn named(text: &str) -> Option<Self> {
+                Self::ALL.iter().copied().find(|v| v.as_str().eq_ignore_ascii_case(text.trim()))
+            }
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.write_str(self.as_str())
+            }
+        }
+    };
+}
+use spelled_enum;
+
+/// Lists values for a message: `read, write, admin`.
+pub fn listing<T: ToString>(values: impl IntoIterator<Item = T>) -> String {
+    let values: Vec<String> = values.into_iter().map(|value| value.to_string()).collect();
+    values.join(", ")
+}

@@ -1,0 +1,180 @@
+//! Names, checked once at the edge against Juju's grammar (juju/names v6).
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::Error;
+
+/// Juju sets no limit; this one keeps every ID small enough for a database index.
+const LONGEST_NAME: usize = 255;
+const LONGEST_TEXT: usize = 1024;
+const EVERYONE: &str = "everyone@external";
+
+macro_rules! name_type {
+    ($(#[$meta:meta])* $name:ident) => {
+        $(#[$meta])*
+        #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+        #[serde(try_from = "String")]
+        pub struct $name(String);
+
+        impl $name {
+            pub fn as_str(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl TryFrom<String> for $name {
+            type Error = Error;
+
+            fn try_from(text: String) -> Result<Self, Error> {
+                Self::parse(&text)
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str(&self.0)
+            }
+        }
+    };
+}
+
+name_type! {
+    /// A Juju user, without `@local`.
+    UserName
+}
+name_type! {
+    /// A controller's name in the gateway's configuration.
+    ControllerName
+}
+name_type! {
+    /// One of a manager's sets of claims.
+    SetName
+}
+
+/// Whether `text` starts with a letter or digit and holds nothing else but `punctuation`.
+fn is_word(text: &str, punctuation: &str) -> bool {
+    text.len() <= LONGEST_NAME
+        && text.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && text
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || punctuation.contains(c))
+}
+
+fn checked(name: String, valid: bool, what: &str, rule: &str) -> Result<String, Error> {
+    if valid {
+        return Ok(name);
+    }
+    let shown: String = name.chars().take(LONGEST_NAME).collect();
+    Err(Error::invalid(format!("{shown:?} is not {what}. {rule}")))
+}
+
+impl UserName {
+    pub fn parse(text: &str) -> Result<Self, Error> {
+        let text = text.trim();
+        let name = match text.split_once('@') {
+            Some((name, domain)) if domain.eq_ignore_ascii_case("local") => name,
+            _ => text,
+        };
+        let valid = name.splitn(2, '@').all(|part| {
+            part.len() >= 2
+                && is_word(part, ".+-")
+                && part.ends_with(|c: char| c.is_ascii_alphanumeric())
+        });
+        let rule = if name.contains(' ') {
+            "It holds a space; in a query string, write + as %2B."
+        } else {
+            "Use `name` or `name@domain`, each 2 to 255 letters, digits and . + - that start and \
+             end with a letter or digit."
+        };
+        checked(name.to_owned(), valid, "a Juju user name", rule).map(Self)
+    }
+
+    /// The user whose access reaches everyone with a domain.
+    pub fn everyone() -> Self {
+        Self(EVERYONE.to_owned())
+    }
+
+    pub fn is_everyone(&self) -> bool {
+        self.0 == EVERYONE
+    }
+
+    pub fn is_local(&self) -> bool {
+        !self.0.contains('@')
+    }
+
+    pub fn lower_case(&self) -> Self {
+        Self(self.0.to_ascii_lowercase())
+    }
+}
+
+impl ControllerName {
+    pub fn parse(text: &str) -> Result<Self, Error> {
+        let name = text.trim().to_ascii_lowercase();
+        let valid = is_word(&name, "._-");
+        checked(
+            name,
+            valid,
+            "a controller name",
+            "Use letters, digits and . _ -",
+        )
+        .map(Self)
+    }
+}
+
+impl SetName {
+    pub fn parse(text: &str) -> Result<Self, Error> {
+        let name = text.trim().to_ascii_lowercase();
+        let valid = (1..=64).contains(&name.len())
+            && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
+        checked(
+            name,
+            valid,
+            "a set name",
+            "Use 1 to 64 letters, digits and hyphens.",
+        )
+        .map(Self)
+    }
+}
+
+pub(super) fn model_name(text: &str) -> Result<String, Error> {
+    let name = text.trim().to_ascii_lowercase();
+    let valid = is_word(&name, "-");
+    checked(
+        name,
+        valid,
+        "a model name",
+        "Use letters, digits and hyphens.",
+    )
+}
+
+pub(super) fn offer_name(text: &str) -> Result<String, Error> {
+    let name = text.trim().to_ascii_lowercase();
+    let valid = is_word(&name, "-")
+        && name.starts_with(|c: char| c.is_ascii_alphabetic())
+        && name
+            .split('-')
+            .all(|part| part.contains(|c: char| c.is_ascii_alphabetic()));
+    let rule = "Use letters, digits and hyphens, with a letter first and in every part.";
+    checked(name, valid, "an offer name", rule)
+}
+
+pub(super) fn cloud_name(text: &str) -> Result<String, Error> {
+    let name = text.trim().to_owned();
+    let valid = is_word(&name, "._-");
+    checked(name, valid, "a cloud name", "Use letters, digits and . _ -")
+}
+
+/// A reason, a manager or a person's name: trimmed, and `None` if nothing is left.
+pub fn free_text(text: &str) -> Result<Option<String>, Error> {
+    let text = text.trim();
+    if text.len() > LONGEST_TEXT {
+        return Err(Error::invalid(format!("Use at most {LONGEST_TEXT} bytes.")));
+    }
+    // PostgreSQL cannot store it.
+    if text.contains('\0') {
+        return Err(Error::invalid("Remove the NUL character."));
+    }
+    Ok((!text.is_empty()).then(|| text.to_owned()))
+}

@@ -1,0 +1,51 @@
+//! Rule 8: outside access that is never imported, revoked or removed by exclusivity.
+
+use std::collections::BTreeMap;
+
+use super::{ControllerName, Kind, Level, Series, Standing, Target, TargetRecord, UserName};
+
+#[derive(Debug, Default)]
+pub struct Protection {
+    pub users: Vec<UserName>,
+    /// The gateway's own account on each controller.
+    pub accounts: BTreeMap<ControllerName, UserName>,
+}
+
+impl Protection {
+    pub fn standing(&self, record: &TargetRecord, user: &UserName) -> Standing {
+        Standing {
+            kind: record.target.kind(),
+            exclusive: record.exclusive.is_some(),
+            spared: self.spared(&record.target, user),
+        }
+    }
+
+    /// The level up to which the user's outside access is protected.
+    fn spared(&self, target: &Target, user: &UserName) -> Option<Level> {
+        let is_default_reader = target.kind() == Kind::Offer && user.is_everyone();
+        self.spared_when_named(target, user)
+            .or(is_default_reader.then_some(Level::Read))
+    }
+
+    /// The same, against a `revoke` or `import=true` of that very grant.
+    pub(super) fn spared_when_named(&self, target: &Target, user: &UserName) -> Option<Level> {
+        let owner = target.id.owner();
+        let mut protected = self
+            .users
+            .iter()
+            .chain(self.accounts.get(&target.id.controller))
+            .chain(owner);
+        let may_be_owner = target.series == Series::Juju4Early
+            && owner.is_some_and(|owner| owner.as_str() == qualifier(user));
+        let is_protected =
+            may_be_owner || protected.any(|name| target.series.same_user(name, user));
+        target.kind().highest().filter(|_| is_protected)
+    }
+}
+
+/// How Juju 4.0.0 to 4.0.6 spell an owner (`core/model/model.go`).
+fn qualifier(user: &UserName) -> String {
+    user.as_str()
+        .to_ascii_lowercase()
+        .replace(['.', '+', '@'], "-")
+}

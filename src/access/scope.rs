@@ -1,0 +1,149 @@
+//! Narrowing: the targets that a token may see and the levels that it may claim.
+
+use std::fmt;
+
+use super::{ControllerName, Error, Kind, Level, Series, TargetId, listing};
+
+/// The default is unlimited. An empty list allows nothing.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Scope {
+    pub targets: Option<Vec<Pattern>>,
+    pub levels: Option<Vec<Level>>,
+}
+
+/// A target ID in which `*` matches any run of characters within one part.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Pattern {
+    kind: Kind,
+    /// The parts after the kind.
+    parts: Vec<String>,
+}
+
+const OWNER_PART: usize = 1;
+
+impl Pattern {
+    pub fn parse(text: &str) -> Result<Self, Error> {
+        let mut parts = text.split('~').map(str::trim);
+        let first = parts.next().unwrap_or_default().to_ascii_lowercase();
+        let parts: Vec<&str> = parts.collect();
+        let fits = |kind: &&Kind| {
+            glob(&first, kind.as_str()) && kind.id_form().matches('~').count() == parts.len()
+        };
+        let is_part = |part: &&str| {
+            !part.is_empty()
+                && part
+                    .chars()
+                    .all(|c| c.is_ascii_alphanumeric() || "*.+-@_".contains(c))
+        };
+        let kind = Kind::ALL
+            .iter()
+            .find(fits)
+            .filter(|_| parts.iter().all(is_part));
+        let &kind = kind.ok_or_else(|| {
+            let forms = listing(Kind::ALL.iter().map(|kind| kind.id_form()));
+            Error::invalid(format!(
+                "{text:?} is not a target pattern. Give every part of a target ID, with * for any \
+                 text within a part: {forms}"
+            ))
+        })?;
+        // Only owners and clouds can hold capitals.
+        let parts = parts.iter().enumerate().map(|(index, part)| match index {
+            OWNER_PART => part.strip_suffix("@local").unwrap_or(part).to_owned(),
+            _ => part.to_ascii_lowercase(),
+        });
+        Ok(Self {
+            kind,
+            parts: parts.collect(),
+        })
+    }
+
+    /// A `None` among `parts` stands for any name.
+    fn matches(&self, kind: Kind, parts: &[Option<&str>], series: Series) -> bool {
+        let ignore_case = !series.is_juju4() && kind != Kind::Cloud;
+        self.kind == kind
+            && self
+                .parts
+                .iter()
+                .zip(parts)
+                .all(|(pattern, part)| match part {
+                    Some(part) if ignore_case => {
+                        glob(&pattern.to_ascii_lowercase(), &part.to_ascii_lowercase())
+                    }
+                    Some(part) => glob(pattern, part),
+                    None => true,
+                })
+    }
+}
+
+impl fmt::Display for Pattern {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}~{}", self.kind, self.parts.join("~"))
+    }
+}
+
+fn glob(pattern: &str, text: &str) -> bool {
+    let Some((head, tail)) = pattern.split_once('*') else {
+        return pattern == text;
+    };
+    let (middle, end) = tail.rsplit_once('*').unwrap_or(("", tail));
+    let between = text
+        .strip_prefix(head)
+        .and_then(|rest| rest.strip_suffix(end));
+    between
+        .and_then(|rest| {
+            middle
+                .split('*')
+                .try_fold(rest, |rest, piece| Some(rest.split_once(piece)?.1))
+        })
+        .is_some()
+}
+
+impl Scope {
+    pub fn is_narrowed(&self) -> bool {
+        self.targets.is_some() || self.levels.is_some()
+    }
+
+    pub fn allows(&self, id: &TargetId, series: Series) -> bool {
+        let Some(patterns) = &self.targets else {
+            return true;
+        };
+        let text = id.to_string();
+        let parts: Vec<_> = text.split('~').skip(1).map(Some).collect();
+        patterns
+            .iter()
+            .any(|pattern| pattern.matches(id.kind(), &parts, series))
+    }
+
+    /// Whether a target with these leading ID parts (the controller first) could be in scope,
+    /// whatever the parts that are `None` or left off, and whatever the controller's series.
+    pub fn could_allow(&self, kind: Kind, parts: &[Option<&str>]) -> bool {
+        self.targets.as_ref().is_none_or(|patterns| {
+            patterns
+                .iter()
+                .any(|pattern| pattern.matches(kind, parts, Series::Juju3))
+        })
+    }
+
+    pub fn reaches(&self, controller: &ControllerName) -> bool {
+        Kind::ALL
+            .iter()
+            .any(|&kind| self.could_allow(kind, &[Some(controller.as_str())]))
+    }
+
+    /// The same for a target that exists and one that does not.
+    pub fn refusal(target: impl fmt::Display) -> Error {
+        Error::forbidden(format!(
+            "This token's target patterns do not cover {target}. Use a token that does."
+        ))
+    }
+
+    pub fn require_level(&self, level: Level) -> Result<(), Error> {
+        match &self.levels {
+            Some(levels) if !levels.contains(&level) => Err(Error::forbidden(format!(
+                "This token may not claim {level}, only: {}.",
+                listing(levels)
+            ))),
+            _ => Ok(()),
+        }
+    }
+}

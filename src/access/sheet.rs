@@ -1,0 +1,294 @@
+//! One target's records beside what Juju shows of it.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::entry::Entry;
+use super::{
+    AuditRecord, Claim, Event, Extent, Grant, Happening, Holder, Kind, Level, Origin, Protection,
+    Reading, Snapshot, Standing, State, Target, TargetKey, TargetRecord, Time, UserName,
+};
+
+/// The ledger's records for a target, and a read of it that began at `read_at`.
+#[derive(Clone, Debug)]
+pub struct Survey {
+    pub target: Target,
+    pub stored: Option<TargetRecord>,
+    pub grants: BTreeMap<UserName, Grant>,
+    pub reading: Reading,
+    pub read_at: Time,
+}
+
+#[derive(Clone, Debug)]
+pub struct Sheet {
+    pub record: TargetRecord,
+    pub entries: BTreeMap<UserName, Entry>,
+    pub reading: Reading,
+    stored: Option<TargetRecord>,
+    extent: Extent,
+    pub(super) protection: Arc<Protection>,
+    pub(super) events: Vec<Event>,
+    /// The ledger's level for `everyone@external`, for where Juju does not list it.
+    recorded_everyone: Option<Level>,
+}
+
+/// What a commit must write.
+#[derive(Debug, Default)]
+pub struct Delta {
+    pub targets: BTreeMap<TargetKey, TargetRecord>,
+    pub grants: Vec<GrantDelta>,
+    pub audit: Vec<AuditRecord>,
+}
+
+#[derive(Debug)]
+pub struct GrantDelta {
+    pub target: TargetKey,
+    pub user: UserName,
+    /// `None` deletes the record.
+    pub grant: Option<Grant>,
+    /// `None` keeps it out of lists.
+    pub state: Option<State>,
+    /// The claims that changed; `None` ends one.
+    pub claims: Vec<(Holder, Option<Claim>)>,
+}
+
+impl Delta {
+    pub fn is_empty(&self) -> bool {
+        self.targets.is_empty() && self.grants.is_empty() && self.audit.is_empty()
+    }
+}
+
+impl Sheet {
+    /// Takes the records of the `named` users, or with `whole` everyone's, and observes them.
+    pub fn new(
+        survey: &Survey,
+        named: &[&UserName],
+        whole: bool,
+        protection: Arc<Protection>,
+    ) -> Self {
+        let extent = if whole {
+            Extent::Whole
+        } else {
+            Extent::of(named.iter().copied())
+        };
+        let grants = survey.grants.iter().filter(|(user, _)| extent.covers(user));
+        let entries = grants.map(|(user, grant)| (user.clone(), Entry::new(grant.clone())));
+        let recorded_everyone = survey
+            .grants
+            .get(&UserName::everyone())
+            .map(|grant| grant.live);
+        let default_everyone = (survey.target.kind() == Kind::Offer).then_some(Level::Read);
+        let mut sheet = Self {
+            record: survey
+                .stored
+                .clone()
+                .unwrap_or_else(|| survey.target.clone().into()),
+            entries: entries.collect(),
+            reading: survey.reading.clone(),
+            stored: survey.stored.clone(),
+            extent,
+            protection,
+            events: Vec::new(),
+            recorded_everyone: recorded_everyone.unwrap_or(default_everyone),
+        };
+        let series = sheet
+            .snapshot()
+            .map_or(&sheet.record.target, |seen| &seen.target)
+            .series;
+        for user in named {
+            sheet.entries.entry(series.canonical(user)).or_default();
+        }
+        sheet.observe(survey.reading.clone(), survey.read_at);
+        sheet
+    }
+
+    pub fn target(&self) -> &Target {
+        &self.record.target
+    }
+
+    pub fn snapshot(&self) -> Option<&Snapshot> {
+        match &self.reading {
+            Reading::Seen(snapshot) => Some(snapshot),
+            Reading::Gone | Reading::Failed(_) => None,
+        }
+    }
+
+    pub fn is_gone(&self) -> bool {
+        self.record.gone_at.is_some()
+    }
+
+    pub fn standing(&self, user: &UserName) -> Standing {
+        self.protection.standing(&self.record, user)
+    }
+
+    pub fn grant(&self, user: &UserName) -> Option<(&UserName, &Grant)> {
+        let (user, entry) = self
+            .entries
+            .get_key_value(&self.target().series.canonical(user))?;
+        Some((user, &entry.grant))
+    }
+
+    /// The claims that one set holds here.
+    pub fn claims_of<'a>(
+        &'a self,
+        holder: &'a Holder,
+    ) -> impl Iterator<Item = (&'a UserName, &'a Claim)> {
+        let entries = self.entries.iter();
+        entries.filter_map(move |(user, entry)| Some((user, entry.grant.claims.get(holder)?)))
+    }
+
+    /// Whether the set has claims here, or holds the target exclusively.
+    pub fn has_policy(&self, holder: &Holder) -> bool {
+        self.record.exclusive.as_ref() == Some(holder) || self.claims_of(holder).next().is_some()
+    }
+
+    /// What users with a domain get here without a grant of their own.
+    pub(super) fn everyone_level(&self) -> Option<Level> {
+        let everyone = UserName::everyone();
+        let snapshot = self.snapshot()?;
+        match self.entries.get(&everyone).filter(|entry| entry.is_named()) {
+            Some(entry) => entry.grant.live,
+            None if snapshot.sighting(&everyone).is_err() => self.recorded_everyone,
+            None => snapshot.level(&everyone),
+        }
+    }
+
+    /// Rules 1, 10 and 11, and then expiry.
+    pub fn observe(&mut self, reading: Reading, read_at: Time) {
+        match &reading {
+            Reading::Seen(snapshot) => self.observe_snapshot(snapshot, read_at),
+            Reading::Gone => {
+                if self.record.gone_at.is_none() {
+                    self.record.gone_at = Some(read_at);
+                    self.events
+                        .push(Event::new(Happening::TargetGone, Origin::system("drift")));
+                }
+                self.entries
+                    .values_mut()
+                    .for_each(|entry| entry.lose_sight(None));
+            }
+            Reading::Failed(_) => {}
+        }
+        self.reading = reading;
+        self.entries
+            .values_mut()
+            .for_each(|entry| entry.expire(read_at));
+        self.blame_reading();
+    }
+
+    /// Shows on each named grant why its target could not be read.
+    pub(super) fn blame_reading(&mut self) {
+        if let Reading::Failed(error) = &self.reading {
+            let named = self.entries.values_mut().filter(|entry| entry.is_named());
+            named.for_each(|entry| entry.lose_sight(Some(&error.detail)));
+        }
+    }
+
+    fn observe_snapshot(&mut self, snapshot: &Snapshot, read_at: Time) {
+        if self.record.gone_at.take().is_some() || self.record.target.id != snapshot.target.id {
+            self.events
+                .push(Event::new(Happening::TargetFound, Origin::system("drift")));
+        }
+        self.record.target.clone_from(&snapshot.target);
+        let ignores_case = !snapshot.target.series.is_juju4();
+        if !ignores_case {
+            self.respell(snapshot);
+        }
+        if self.extent == Extent::Whole {
+            self.record.surveyed_at = Some(read_at);
+            for user in snapshot.listed.keys().chain(snapshot.hidden.keys()) {
+                if !self.entries.contains_key(user) {
+                    self.entries.insert(user.clone(), Entry::default());
+                }
+            }
+        }
+        for (user, entry) in &mut self.entries {
+            entry.grant.any_case = ignores_case;
+            entry.observe(snapshot.sighting(user), snapshot.may_omit, read_at);
+        }
+    }
+
+    /// After a migration to Juju 4, `Bob` is no longer `bob`: his record must follow him, or his
+    /// access would pass for outside access.
+    fn respell(&mut self, snapshot: &Snapshot) {
+        let lost = |(user, entry): &(&UserName, &Entry)| {
+            entry.grant.any_case && !snapshot.listed.contains_key(user)
+        };
+        let moves = self.entries.iter().filter(lost).filter_map(|(user, _)| {
+            let spellings = snapshot
+                .listed
+                .keys()
+                .filter(|listed| listed.lower_case() == *user);
+            Some((user.clone(), spellings.min()?.clone()))
+        });
+        for (old, new) in moves.collect::<Vec<_>>() {
+            let grant = self
+                .entries
+                .get_mut(&old)
+                .map(|entry| std::mem::take(&mut entry.grant));
+            self.entries.entry(new).or_default().grant = grant.unwrap_or_default();
+        }
+    }
+
+    /// Adds what changed since the last call to `delta`, and regards it as stored.
+    pub fn drain_into(&mut self, delta: &mut Delta) {
+        let target = &self.record.target;
+        let audit = |user: Option<&UserName>, event| AuditRecord {
+            target: Some(target.id.clone()),
+            user: user.cloned(),
+            series: target.series,
+            event,
+        };
+        let whole = self.extent == Extent::Whole;
+        // A grant's state depends on its target's exclusivity and address.
+        let restated = self.stored.as_ref().is_none_or(|stored| {
+            stored.exclusive != self.record.exclusive || stored.target != *target
+        });
+        let first_grant = delta.grants.len();
+        let mut records = Vec::new();
+        for (user, entry) in &mut self.entries {
+            records.extend(entry.events.drain(..).map(|event| audit(Some(user), event)));
+            if whole && !entry.grant.unverified {
+                entry.stored.observed_at = entry.grant.observed_at;
+            }
+            let (grant, stored) = (&entry.grant, &entry.stored);
+            if (grant == stored && !restated) || (grant.is_void() && stored.is_void()) {
+                continue;
+            }
+            let ended = stored
+                .claims
+                .keys()
+                .filter(|holder| !grant.claims.contains_key(holder));
+            let made = grant
+                .claims
+                .iter()
+                .filter(|(holder, claim)| stored.claims.get(holder) != Some(claim));
+            let made = made.map(|(holder, claim)| (holder.clone(), Some(claim.clone())));
+            let standing = self.protection.standing(&self.record, user);
+            delta.grants.push(GrantDelta {
+                target: target.key.clone(),
+                user: user.clone(),
+                grant: (!grant.is_void()).then(|| grant.clone()),
+                state: (!grant.is_vacant()).then(|| grant.state(standing)),
+                claims: ended
+                    .map(|holder| (holder.clone(), None))
+                    .chain(made)
+                    .collect(),
+            });
+            entry.stored = grant.clone();
+        }
+        let has_records = delta.grants.len() > first_grant || self.record.exclusive.is_some();
+        if self.stored.is_some() || has_records {
+            delta
+                .audit
+                .extend(self.events.drain(..).map(|event| audit(None, event)));
+            if self.stored.as_ref() != Some(&self.record) {
+                delta
+                    .targets
+                    .insert(target.key.clone(), self.record.clone());
+                self.stored = Some(self.record.clone());
+            }
+        }
+        delta.audit.append(&mut records);
+    }
+}

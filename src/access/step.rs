@@ -1,0 +1,50 @@
+//! One move of one grant, and what can come of sending it.
+
+use super::Level;
+
+/// Rule 4: a grant moves in a single step, so nobody dips below their final level on the way.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Step {
+    Raise(Level),
+    Lower(Option<Level>),
+}
+
+impl Step {
+    pub fn destination(self) -> Option<Level> {
+        match self {
+            Self::Raise(level) => Some(level),
+            Self::Lower(level) => level,
+        }
+    }
+
+    pub fn is_raise(self) -> bool {
+        matches!(self, Self::Raise(_))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Answer {
+    Done,
+    AlreadyHas,
+    /// Juju answered with an error. It may have made the change all the same, but will not later.
+    Failed(Failure),
+    /// No answer came. The change may have been made, or may still be.
+    Unknown(String),
+    NotSent(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Failure {
+    pub cause: Cause,
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cause {
+    Retryable,
+    /// The gateway's account lacks the right.
+    Rights,
+    NotFound,
+    TargetGone,
+    Other,
+}

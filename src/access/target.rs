@@ -1,0 +1,105 @@
+//! A target's identity, as distinct from its address.
+
+use std::fmt;
+
+use super::{Holder, Kind, TargetId, Time, UserName, spelled_enum};
+
+spelled_enum! {
+    /// The Juju versions that the ownership rules tell apart.
+    Series {
+        /// 2.9 and 3.x.
+        Juju3 = "3",
+        /// 4.0.0 to 4.0.6, which show a model's owner in a normalised spelling.
+        Juju4Early = "4-early",
+        Juju4 = "4",
+    }
+}
+
+impl Series {
+    pub fn is_juju4(self) -> bool {
+        self != Self::Juju3
+    }
+
+    /// Juju 2.9 and 3 ignore letter case in user names.
+    pub fn canonical(self, user: &UserName) -> UserName {
+        if self.is_juju4() {
+            user.clone()
+        } else {
+            user.lower_case()
+        }
+    }
+
+    pub fn same_user(self, one: &UserName, other: &UserName) -> bool {
+        one == other || (!self.is_juju4() && one.as_str().eq_ignore_ascii_case(other.as_str()))
+    }
+}
+
+/// What the ledger and the locks know a target by: its kind and UUID, so that it follows a
+/// migration and a namesake inherits nothing. A cloud has its controller's UUID and its name.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct TargetKey(String);
+
+impl TargetKey {
+    pub fn new(kind: Kind, identity: &str) -> Self {
+        Self(format!("{kind}:{identity}"))
+    }
+
+    pub fn from_stored(key: String) -> Self {
+        Self(key)
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Display for TargetKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Target {
+    pub key: TargetKey,
+    pub id: TargetId,
+    pub series: Series,
+    /// The owner as Juju spells it, which offer URLs must match exactly.
+    pub owner_spelling: Option<String>,
+    /// The UUID of a model, or of an offer's model.
+    pub model_uuid: Option<String>,
+    /// Whether this is the model that the controller itself runs in. Only a read of its access tells.
+    pub hosts_controller: bool,
+}
+
+impl Target {
+    pub fn kind(&self) -> Kind {
+        self.id.kind()
+    }
+
+    pub fn uuid(&self) -> Option<&str> {
+        let (_, identity) = self.key.0.split_once(':')?;
+        (self.kind() != Kind::Cloud).then_some(identity)
+    }
+}
+
+/// What the ledger holds about a target.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TargetRecord {
+    pub target: Target,
+    pub gone_at: Option<Time>,
+    pub exclusive: Option<Holder>,
+    /// When all of its users were last read. It spares writing each unchanged grant at every scan.
+    pub surveyed_at: Option<Time>,
+}
+
+impl From<Target> for TargetRecord {
+    fn from(target: Target) -> Self {
+        Self {
+            target,
+            gone_at: None,
+            exclusive: None,
+            surveyed_at: None,
+        }
+    }
+}
