@@ -3,3 +3,5 @@
 
 #[allow(dead_code, unused_imports)]
 mod access;
+#[doc(hidden)]
+pub mod simulator;

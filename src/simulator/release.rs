@@ -1,0 +1,122 @@
+//! What differs between releases of Juju, each difference under a name of its own.
+
+use std::ops::RangeInclusive;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Dialect {
+    Juju29,
+    Juju36,
+    Juju4,
+}
+
+pub(super) struct Release {
+    pub dialect: Dialect,
+    pub version: String,
+    number: [u32; 3],
+}
+
+/// The leading numbers of a version such as `3.6.3` or `4.1-beta2`.
+fn number(version: &str) -> [u32; 3] {
+    let mut parts = version.split(['.', '-']);
+    [(); 3].map(|()| parts.next().and_then(|p| p.parse().ok()).unwrap_or(0))
+}
+
+impl Release {
+    pub fn new(dialect: Dialect, version: &str) -> Self {
+        Self {
+            dialect,
+            version: version.to_owned(),
+            number: number(version),
+        }
+    }
+
+    pub fn default_of(dialect: Dialect) -> Self {
+        let version = match dialect {
+            Dialect::Juju29 => "2.9.57",
+            Dialect::Juju36 => "3.6.3",
+            Dialect::Juju4 => "4.0.8",
+        };
+        Self::new(dialect, version)
+    }
+
+    pub fn is_4(&self) -> bool {
+        self.dialect == Dialect::Juju4
+    }
+
+    /// The versions served of each facade (`apiserver/facades/client/*/register.go`).
+    pub fn facades(&self) -> [(&'static str, RangeInclusive<u32>); 6] {
+        let [offers, cloud, controller, models, users] = match (self.dialect, self.number) {
+            (Dialect::Juju29, _) => [1..=4, 1..=7, 3..=11, 2..=9, 1..=3],
+            (Dialect::Juju36, [3, ..=4, _]) => [4..=4, 7..=7, 11..=11, 9..=9, 3..=3],
+            (Dialect::Juju36, _) => [4..=5, 7..=7, 11..=12, 9..=10, 3..=3],
+            (Dialect::Juju4, [4, 0, (6..)]) => [5..=6, 7..=7, 12..=14, 10..=11, 3..=3],
+            (Dialect::Juju4, _) => [5..=6, 7..=7, 12..=13, 10..=11, 3..=3],
+        };
+        [
+            ("ApplicationOffers", offers),
+            ("Cloud", cloud),
+            ("Controller", controller),
+            ("ModelManager", models),
+            ("Pinger", 1..=1),
+            ("UserManager", users),
+        ]
+    }
+
+    /// Older servers accept a login from another major version and then refuse its calls
+    /// (`apiserver/restrict_newer_client.go`).
+    pub fn refuses_client(&self, client_version: &str) -> bool {
+        let client = number(client_version)[0].max(2);
+        match self.number {
+            [2, 9, 42..=46] => client > 3,
+            [2, 9, ..=41] => client != 2,
+            [3, 0 | 2, _] | [3, 1, ..=7] | [3, 3, 0] => client != 3,
+            _ => false,
+        }
+    }
+
+    /// Whether removing a user also deletes their offer and cloud grants (`RemoveUser` in
+    /// `state/user.go`, and in `domain/access/state/user.go` on 4).
+    pub fn removal_clears_every_grant(&self) -> bool {
+        self.number >= [3, 6, 15]
+    }
+
+    /// Whether an offer's user list ends at a removed user (`getOfferAdminDetails` in
+    /// `applicationoffers/base.go`). 3.6.3 does and 3.6.20 does not; the boundary is assumed.
+    pub fn cuts_offer_lists(&self) -> bool {
+        !self.removal_clears_every_grant()
+    }
+
+    /// Whether `getModelInfo` takes a model with no users to mean no access, even for a superuser.
+    /// 2.9 and 3.6.3 do and 3.6.20 does not; the boundary is assumed.
+    pub fn denies_model_without_users(&self) -> bool {
+        self.number < [3, 6, 15]
+    }
+
+    /// `modifyOneOfferAccess` in 3.6.3 checks for a model admin and then drops the answer.
+    pub fn model_admin_may_change_offers(&self) -> bool {
+        self.dialect != Dialect::Juju36 || self.number > [3, 6, 3]
+    }
+
+    /// Whether an owner is shown in lower case with `-` for punctuation (`core/model/model.go`).
+    pub fn normalises_qualifiers(&self) -> bool {
+        matches!(self.number, [4, 0, ..=6])
+    }
+
+    /// Whether `ListApplicationOffers` is the only call that shows an offer's other users.
+    pub fn only_list_shows_offer_users(&self) -> bool {
+        matches!(self.number, [4, 0, ..=3])
+    }
+
+    /// Whether a caller with no grant on a model fails the whole of `ModifyModelAccess`, superuser
+    /// or not (`apiserver/stateauthenticator/delegator.go`).
+    pub fn needs_own_model_grant(&self) -> bool {
+        self.number >= [4, 0, 7]
+    }
+
+    pub fn unknown_offer_suffix(&self) -> &'static str {
+        match self.number {
+            [4, 0, 8] => "",
+            _ => " not found",
+        }
+    }
+}
