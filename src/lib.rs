@@ -3,5 +3,7 @@
 
 #[allow(dead_code, unused_imports)]
 mod access;
+#[allow(dead_code, unused_imports)]
+mod auth;
 #[doc(hidden)]
 pub mod simulator;
