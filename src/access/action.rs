@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Caller, Error, Holder, Origin, Target, Terms, UserName};
+use super::{Caller, Error, Grant, Holder, Origin, Target, TargetRecord, Terms, UserName};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Wish {
@@ -87,7 +87,7 @@ impl Extent {
 }
 
 impl Action {
-    pub(super) fn wishes(&self) -> &[Wish] {
+    pub fn wishes(&self) -> &[Wish] {
         match self {
             Self::Claim { wish, .. } => std::slice::from_ref(wish),
             Self::Edit { wishes, .. }
@@ -133,6 +133,48 @@ impl Action {
     /// Whether it can add a claim, which a block on the user must stop.
     pub fn claims(&self) -> bool {
         !self.wishes().is_empty() || matches!(self, Self::Import)
+    }
+
+    /// What it does to a namesake that is gone: it takes claims away, if anything.
+    pub fn for_namesake(&self) -> Option<Self> {
+        match self {
+            Self::Release(_) | Self::Revoke(_) | Self::DeletePolicy => Some(self.clone()),
+            Self::Edit { releases, .. } if !releases.is_empty() => Some(Self::Edit {
+                wishes: Vec::new(),
+                releases: releases.clone(),
+            }),
+            _ => None,
+        }
+    }
+
+    /// Adds what a list says of the same target under another name.
+    pub fn absorb(&mut self, other: Self) {
+        if let Self::Edit { wishes, .. } | Self::ReplaceUser { wishes, .. } = self {
+            wishes.extend_from_slice(other.wishes());
+        }
+        if let (Self::Edit { releases, .. }, Self::Edit { releases: more, .. }) = (self, other) {
+            releases.extend(more);
+        }
+    }
+
+    /// Whether these records hold anything that it could end.
+    pub fn finds(
+        &self,
+        holder: &Holder,
+        record: &TargetRecord,
+        grants: &BTreeMap<UserName, Grant>,
+    ) -> bool {
+        let extent = self.extent();
+        let mut grants = grants.iter().filter(|(user, _)| extent.covers(user));
+        (self.is_whole() && record.exclusive.as_ref() == Some(holder))
+            || grants.any(|(_, grant)| self.is_revoke() || grant.claims.contains_key(holder))
+    }
+
+    pub fn extent(&self) -> Extent {
+        match self.is_whole() {
+            true => Extent::Whole,
+            false => Extent::of(self.users()),
+        }
     }
 
     /// Whether it only takes claims away, and so can be accepted while Juju is down.

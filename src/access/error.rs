@@ -120,6 +120,12 @@ impl Error {
         self
     }
 
+    /// Puts a list's item in front of the field that the error names.
+    pub fn within(mut self, item: &str) -> Self {
+        self.detail = format!("`{item}.{}", self.detail.trim_start_matches('`'));
+        self
+    }
+
     pub fn with_code(self, code: Code) -> Self {
         Self { code, ..self }
     }

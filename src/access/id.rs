@@ -117,6 +117,26 @@ impl TargetId {
         }
     }
 
+    /// The ID of an offer's model.
+    pub fn host(&self) -> Option<Self> {
+        (self.kind() == Kind::Offer).then(|| self.clone().with_offer(None))
+    }
+
+    /// The ID of this offer, or with `None` of the model itself, in the same model.
+    pub fn with_offer(mut self, offer: Option<&str>) -> Self {
+        if let Path::Model { owner, model } | Path::Offer { owner, model, .. } = self.path.clone() {
+            self.path = match offer.map(str::to_owned) {
+                Some(offer) => Path::Offer {
+                    owner,
+                    model,
+                    offer,
+                },
+                None => Path::Model { owner, model },
+            };
+        }
+        self
+    }
+
     /// The last part of the ID.
     pub fn name(&self) -> &str {
         match &self.path {

@@ -18,12 +18,6 @@ macro_rules! name_type {
         #[serde(try_from = "String")]
         pub struct $name(String);
 
-        impl $name {
-            pub fn as_str(&self) -> &str {
-                &self.0
-            }
-        }
-
         impl TryFrom<String> for $name {
             type Error = Error;
 
@@ -71,6 +65,10 @@ fn checked(name: String, valid: bool, what: &str, rule: &str) -> Result<String, 
 }
 
 impl UserName {
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
     pub fn parse(text: &str) -> Result<Self, Error> {
         let text = text.trim();
         let name = match text.split_once('@') {
@@ -110,6 +108,10 @@ impl UserName {
 }
 
 impl ControllerName {
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
     pub fn parse(text: &str) -> Result<Self, Error> {
         let name = text.trim().to_ascii_lowercase();
         let valid = is_word(&name, "._-");

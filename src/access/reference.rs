@@ -87,7 +87,13 @@ impl TargetRef {
     }
 
     pub fn kind(&self) -> Kind {
-        match &self.reference {
+        self.reference.kind()
+    }
+}
+
+impl Reference {
+    pub fn kind(&self) -> Kind {
+        match self {
             Reference::Full(Path::Offer { .. }) | Reference::Ownerless { offer: Some(_), .. } => {
                 Kind::Offer
             }

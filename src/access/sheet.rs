@@ -128,6 +128,13 @@ impl Sheet {
         Some((user, &entry.grant))
     }
 
+    /// Replaces a user's record with a newer one, if the sheet covers them.
+    pub fn supersede(&mut self, user: &UserName, grant: Grant) {
+        if self.extent.covers(user) {
+            self.entries.insert(user.clone(), Entry::new(grant));
+        }
+    }
+
     /// The claims that one set holds here.
     pub fn claims_of<'a>(
         &'a self,

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use super::{Error, Level, Target, UserName};
+use super::{Error, Grant, Level, Target, UserName};
 
 #[derive(Clone, Debug)]
 pub enum Reading {
@@ -44,6 +44,38 @@ pub enum Hidden {
     /// Juju never shows this user's own level here.
     Unlistable,
     CutShort,
+    /// Missing from a list that can be cut short, and proved to hold less than `consume`.
+    ReadOrNone,
+}
+
+/// What the ledger believes of a user, which tells a read how hard to look for them.
+#[derive(Clone, Debug)]
+pub struct Expectation {
+    pub user: UserName,
+    /// The range of levels that the user may hold, if any.
+    pub lowest: Option<Level>,
+    pub highest: Option<Level>,
+    pub revoking: bool,
+    /// The level that is about to be asked for.
+    pub wished: Option<Level>,
+}
+
+impl Expectation {
+    pub fn new(user: &UserName, grant: &Grant) -> Self {
+        let in_doubt = grant.doubt.as_ref().and_then(|doubt| doubt.latest);
+        Self {
+            user: user.clone(),
+            lowest: grant.live.into_iter().chain(in_doubt).min(),
+            highest: grant.known(),
+            revoking: grant.revoking().is_some(),
+            wished: grant.asked(),
+        }
+    }
+
+    /// Whether a list without this user needs a second look.
+    pub fn needs_explaining(&self) -> bool {
+        self.highest.is_some() || self.revoking
+    }
 }
 
 impl Snapshot {

@@ -7,6 +7,10 @@ use super::Level;
 pub enum Step {
     Raise(Level),
     Lower(Option<Level>),
+    /// Asks whether an unlisted user still reads an offer, by lowering them to `read`: that moves
+    /// nobody who holds `read` or nothing, and fails for the latter. A raise to `read` would tell
+    /// the same, but not if its answer were lost.
+    Probe,
 }
 
 impl Step {
@@ -14,11 +18,13 @@ impl Step {
         match self {
             Self::Raise(level) => Some(level),
             Self::Lower(level) => level,
+            Self::Probe => Some(Level::Read),
         }
     }
 
+    /// Whether it is a raise, or prepares one.
     pub fn is_raise(self) -> bool {
-        matches!(self, Self::Raise(_))
+        !matches!(self, Self::Lower(_))
     }
 }
 

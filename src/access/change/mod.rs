@@ -2,8 +2,10 @@
 //!
 //! This file plans. `progress` yields the steps and takes in their results.
 
+mod part;
 mod progress;
 
+pub use part::{Found, Part};
 pub use progress::Move;
 
 use std::collections::BTreeSet;
@@ -14,11 +16,11 @@ use super::consent::{concerns, falling_below};
 use super::plan::Planner;
 use super::warning::aftermath;
 use super::{
-    Action, Caution, Code, Error, GrantId, Holder, Level, Options, Origin, Reading, Request, Sheet,
-    State, TargetId, Time, UserName, Warning,
+    Action, Caution, Code, Error, GrantId, Holder, Level, Options, Request, Scope, Sheet, TargetId,
+    Time, UserName, Warning,
 };
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Change {
     /// `None` for the gateway's own jobs.
     pub request: Option<Request>,
@@ -26,101 +28,6 @@ pub struct Change {
     warnings: Vec<Warning>,
     /// Whether the set held no claim here before.
     pub is_new: bool,
-}
-
-#[derive(Debug)]
-pub struct Part {
-    pub sheet: Sheet,
-    pub action: Action,
-    /// The address that the request used.
-    address: TargetId,
-    found: Found,
-    earlier_exclusive: Option<Holder>,
-}
-
-/// How an address was matched to a target.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Found {
-    /// By a fresh listing.
-    Live,
-    /// By an earlier listing, which the read under the lock must bear out.
-    Remembered,
-    /// Only the ledger has it there.
-    InLedger,
-}
-
-impl Part {
-    pub fn new(sheet: Sheet, action: Action, address: TargetId, found: Found) -> Self {
-        let earlier_exclusive = sheet.record.exclusive.clone();
-        Self {
-            sheet,
-            action,
-            address,
-            found,
-            earlier_exclusive,
-        }
-    }
-
-    fn has_left_address(&self) -> bool {
-        self.sheet.is_gone() || self.sheet.target().id != self.address
-    }
-
-    fn require_readable(&self) -> Result<(), Error> {
-        match (&self.sheet.reading, &self.action) {
-            (
-                Reading::Failed(_),
-                Action::Offboard(_) | Action::Resume { .. } | Action::Scan { .. },
-            ) => Ok(()),
-            (Reading::Failed(error), action)
-                if error.code == Code::JujuUnavailable && action.only_releases() =>
-            {
-                Ok(())
-            }
-            (Reading::Failed(error), _) => Err(error.clone()),
-            _ if self.found == Found::Remembered && self.has_left_address() => Err(Error::stale()),
-            (Reading::Gone, Action::Import | Action::Reconcile) => {
-                Err(Error::target_not_found(self.address.described()))
-            }
-            _ => Ok(()),
-        }
-    }
-
-    /// Names the grants that a job should move.
-    fn plan_job(&mut self, now: Time) {
-        let everything = matches!(self.action, Action::Resume { everything: true });
-        for entry in self.sheet.entries.values_mut() {
-            if entry.grant.is_due(now) || (everything && entry.grant.due_at.is_some()) {
-                entry.resume();
-            }
-        }
-        if matches!(self.action, Action::Scan { repair: true }) && self.sheet.snapshot().is_some() {
-            self.repair(now);
-        }
-    }
-
-    /// Nobody is there to consent, so drift whose repair would need it is left alone.
-    fn repair(&mut self, now: Time) {
-        let sheet = &mut self.sheet;
-        let drifted = sheet
-            .entries
-            .iter()
-            .filter(|(user, entry)| entry.grant.state(sheet.standing(user)) == State::Drifted);
-        let drifted: Vec<UserName> = drifted.map(|(user, _)| user.clone()).collect();
-        for user in &drifted {
-            sheet
-                .entries
-                .entry(user.clone())
-                .and_modify(|entry| entry.reconcile(&Origin::system("drift"), now));
-        }
-        for concern in concerns(sheet, &Options::default(), &BTreeSet::new()) {
-            if concern.refusal().is_some() && drifted.contains(&concern.id.user) {
-                sheet
-                    .entries
-                    .entry(concern.id.user)
-                    .and_modify(|entry| entry.grant.work = None);
-            }
-        }
-    }
 }
 
 impl Change {
@@ -159,6 +66,19 @@ impl Change {
         blocked: &[UserName],
         now: Time,
     ) -> Result<(), Error> {
+        // A target that has migrated may have left the scope.
+        let in_scope =
+            |target: &super::Target| request.caller.scope.allows(&target.id, target.series);
+        if let Some(part) = self
+            .parts
+            .iter()
+            .find(|part| !in_scope(part.sheet.target()))
+        {
+            return Err(Scope::refusal(format!(
+                "the new address of {}",
+                part.address.described()
+            )));
+        }
         self.is_new = !self.parts.iter().any(|part| part.holds(&request.holder));
         self.require_match(request)?;
         self.note_unclaimed(request)?;
@@ -283,16 +203,17 @@ impl Change {
         Ok(())
     }
 
-    pub fn sheets(&self) -> impl Iterator<Item = &Sheet> {
+    pub fn sheets(&self) -> impl Iterator<Item = &Sheet> + Clone {
         self.parts.iter().map(|part| &part.sheet)
     }
 
     /// The entity tag of the resource that the request addresses.
     pub fn tag_for(&self, holder: &Holder) -> String {
-        Self::tag_of(
-            holder,
-            self.parts.iter().map(|part| (&part.sheet, part.subject())),
-        )
+        // Gone namesakes come after the target that a GET shows, and are no part of its tag.
+        let parts = self.parts.iter().enumerate();
+        let shown =
+            parts.filter(|(index, part)| *index == 0 || part.action.for_namesake().is_none());
+        Self::tag_of(holder, shown.map(|(_, part)| (&part.sheet, part.subject())))
     }
 
     /// A hash of a set's claims on these sheets: one user's, or with `None` the whole policy.
@@ -374,27 +295,6 @@ impl Change {
         warnings.sort();
         warnings.dedup();
         warnings
-    }
-}
-
-impl Part {
-    /// The one user that the action is about.
-    fn subject(&self) -> Option<&UserName> {
-        self.action
-            .users()
-            .first()
-            .copied()
-            .filter(|_| !self.action.is_whole())
-    }
-
-    fn holds(&self, holder: &Holder) -> bool {
-        match self.subject() {
-            Some(user) => self
-                .sheet
-                .grant(user)
-                .is_some_and(|(_, grant)| grant.claims.contains_key(holder)),
-            None => self.sheet.has_policy(holder),
-        }
     }
 }
 

@@ -138,19 +138,37 @@ impl Change {
         }
     }
 
-    /// Runs the plan as if Juju did all that it was asked, and returns the steps.
-    pub fn rehearse(&mut self, now: Time) -> Vec<Move> {
-        let mut all = Vec::new();
+    /// For a dry run: Juju would refuse this step.
+    pub fn foresee_refusal(&mut self, next: &Move, failure: Failure) {
+        let sheet = self.parts.get_mut(next.part).map(|part| &mut part.sheet);
+        if let Some(entry) = sheet.and_then(|sheet| sheet.entries.get_mut(&next.user)) {
+            entry.refusal = Some(failure);
+        }
+    }
+
+    /// Shows the named grants as pending, as the ledger still has them after a failed commit.
+    pub fn reopen(&mut self, error: &str, now: Time) {
+        let Some(request) = &self.request else { return };
+        let entries = self
+            .parts
+            .iter_mut()
+            .flat_map(|part| part.sheet.entries.values_mut());
+        for entry in entries.filter(|entry| entry.is_named()) {
+            entry.name(&request.origin, now).last_error = Some(error.to_owned());
+        }
+    }
+
+    /// Runs the plan as if Juju did all that it was asked.
+    pub fn rehearse(&mut self, now: Time) {
         loop {
             let moves = self.next_moves(now);
             if moves.is_empty() {
-                return all;
+                return;
             }
             for next in &moves {
                 self.launch(next, now);
                 self.land(next, Answer::Done, now);
             }
-            all.extend(moves);
         }
     }
 
@@ -164,13 +182,5 @@ impl Change {
                 .for_each(|entry| entry.schedule(now, jitter));
             sheet.drain_into(delta);
         }
-    }
-}
-
-impl Part {
-    /// Whether the target must be read again before its work can go on.
-    pub fn awaits_read(&self) -> bool {
-        !matches!(self.sheet.reading, Reading::Gone)
-            && self.sheet.entries.values().any(|entry| entry.awaits_read())
     }
 }

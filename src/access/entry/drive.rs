@@ -1,16 +1,11 @@
 //! Moving one grant to its destination: the next step, and what each answer means.
 
-use std::time::Duration;
-
 use super::{Entry, Flight, Sight};
 use crate::access::grant::Doubt;
+use crate::access::retry::{DOUBT_CHECK, FIRST_RETRY, LONGEST_RETRY, backoff};
 use crate::access::{
     Answer, Cause, Event, Failure, Happening, Hidden, Kind, Level, Origin, Standing, Step, Time,
 };
-
-const FIRST_RETRY: Duration = Duration::from_secs(1);
-const LONGEST_RETRY: Duration = Duration::from_secs(30);
-const DOUBT_CHECK: Duration = Duration::from_secs(2);
 
 impl Entry {
     /// Drops what is done, and returns the step that the grant needs now.
@@ -63,7 +58,7 @@ impl Entry {
     fn drop_met_asks(&mut self) {
         let proved = match self.sight {
             // The user may be missing because they were removed, so only Juju's answer will do.
-            Sight::Hidden(Hidden::CutShort) => self.rung,
+            Sight::Hidden(Hidden::CutShort | Hidden::ReadOrNone) => self.rung,
             _ => self.grant.live,
         };
         let Some(work) = &mut self.grant.work else {
@@ -91,6 +86,11 @@ impl Entry {
             .is_some_and(|revoking| revoking.spared.is_none())
             && destination < standing.kind.highest();
         match (self.sight, grant.asked()) {
+            (Sight::Hidden(Hidden::ReadOrNone), Some(_))
+                if grant.outside == Some(Level::Read) && self.rung.is_none() =>
+            {
+                Some(Step::Probe)
+            }
             // One level at a time, so that "already has" tells what the user held.
             (Sight::Hidden(_), Some(_)) => standing.kind.above(self.rung).map(Step::Raise),
             (_, Some(asked)) => Some(Step::Raise(asked)),
@@ -164,6 +164,7 @@ impl Entry {
         let held_at_most = match step {
             Step::Raise(level) => kind.below(level),
             Step::Lower(level) => level,
+            Step::Probe => after,
         };
         self.grant.outside = self.grant.outside.min(held_at_most);
         self.grant.live = after;
@@ -225,11 +226,9 @@ impl Entry {
                 } else {
                     LONGEST_RETRY
                 };
-                let delay = FIRST_RETRY
-                    .saturating_mul(2u32.saturating_pow(work.attempts))
-                    .min(longest);
+                let delay = backoff(work.attempts, longest, jitter);
                 work.attempts = work.attempts.saturating_add(1);
-                Some(now + delay.mul_f64(0.5 + jitter / 2.0))
+                Some(now + delay)
             }
         };
     }

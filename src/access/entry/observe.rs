@@ -74,7 +74,9 @@ impl Entry {
         match step {
             _ if failure.cause == Cause::Retryable => {}
             Step::Raise(level) if listed && self.grant.live >= Some(level) => {}
-            Step::Raise(_) => self.refusal = Some(failure),
+            Step::Probe if listed => {}
+            Step::Probe if failure.cause == Cause::NotFound => self.observe_listed(None),
+            Step::Raise(_) | Step::Probe => self.refusal = Some(failure),
             Step::Lower(level) if listed && self.grant.live <= level => self.lowered = true,
             // How Juju 3 says that the user holds nothing.
             Step::Lower(_) if !listed && failure.cause == Cause::NotFound => {

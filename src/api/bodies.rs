@@ -1,0 +1,347 @@
+//! Request bodies, and turning their text into checked names and terms.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde_json::Value;
+use utoipa::ToSchema;
+
+use super::params::parse_time;
+use crate::access::{Action, Error, Kind, TargetRef, Terms, Time, UserName, Wish, free_text};
+use crate::settings::parse_duration;
+
+/// Declares a body that claims a level, with the fields that all such bodies share.
+macro_rules! claiming_body {
+    ($(#[$meta:meta])* $name:ident { $($fields:tt)* }) => {
+        #[derive(Deserialize, ToSchema)]
+        $(#[$meta])*
+        pub(super) struct $name {
+            /// A level of the target's kind.
+            access: String,
+            /// How long the claim lasts, such as `90s`, `8h` or `7d`. Not with `expires_at`.
+            ttl: Option<String>,
+            /// When the claim ends. Without this or `ttl`, it is permanent.
+            #[schema(format = DateTime)]
+            expires_at: Option<String>,
+            /// Why, for the audit trail.
+            reason: Option<String>,
+            $($fields)*
+        }
+
+        impl $name {
+            fn terms(&self, kind: Kind, now: Time) -> Result<Terms, Error> {
+                let reason = free_text(self.reason.as_deref().unwrap_or_default());
+                Ok(Terms {
+                    level: kind.level(&self.access).map_err(|error| error.at("access"))?,
+                    expires_at: expiry(self.ttl.as_deref(), self.expires_at.as_deref(), now)?,
+                    reason: reason.map_err(|error| error.at("reason"))?,
+                })
+            }
+        }
+    };
+}
+
+claiming_body! {
+    #[serde(deny_unknown_fields)]
+    #[schema(examples(json!({
+        "kind": "model", "target": "prod:alice/web", "user": "bob", "access": "write", "ttl": "8h", "reason": "OPS-12"
+    })))]
+    NewGrant {
+        /// `model`, `offer`, `cloud` or `controller`. Not needed with a target ID.
+        kind: Option<String>,
+        /// A target ID, or Juju's spelling such as `prod:alice/web`.
+        target: String,
+        user: String,
+    }
+}
+
+claiming_body! {
+    /// The other fields of a grant may be sent back, and are ignored.
+    #[schema(examples(json!({"access": "write", "ttl": "8h", "reason": "OPS-12"})))]
+    GrantTerms {
+        #[serde(flatten)]
+        #[schema(ignore)]
+        echoed: Echoed,
+    }
+}
+
+claiming_body! {
+    #[serde(deny_unknown_fields)]
+    NewBinding {
+        users: Vec<String>,
+    }
+}
+
+claiming_body! {
+    #[serde(deny_unknown_fields)]
+    NewUserBinding {
+        /// Not needed with target IDs.
+        kind: Option<String>,
+        targets: Vec<String>,
+    }
+}
+
+claiming_body! {
+    #[serde(deny_unknown_fields)]
+    BulkGrant {
+        /// Not needed with target IDs.
+        kind: Option<String>,
+        targets: Vec<String>,
+        users: Vec<String>,
+    }
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct BulkRelease {
+    /// Not needed with target IDs.
+    kind: Option<String>,
+    targets: Vec<String>,
+    users: Vec<String>,
+}
+
+/// The other fields of a policy may be sent back, and are ignored.
+#[derive(Deserialize, ToSchema)]
+#[schema(examples(json!({"bindings": [{"access": "read", "users": ["bob", "carol"]}]})))]
+pub(super) struct NewPolicy {
+    /// Whether to remove all access that this manager does not claim. Left out, it stays as it is.
+    exclusive: Option<bool>,
+    bindings: Vec<NewBinding>,
+    #[serde(flatten)]
+    #[schema(ignore)]
+    echoed: Echoed,
+}
+
+/// The other fields of a user's grants may be sent back, and are ignored.
+#[derive(Deserialize, ToSchema)]
+#[schema(examples(json!({"bindings": [{"kind": "model", "targets": ["prod:alice/web"], "access": "read"}]})))]
+pub(super) struct NewUserGrants {
+    bindings: Vec<NewUserBinding>,
+    #[serde(flatten)]
+    #[schema(ignore)]
+    echoed: Echoed,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+#[schema(examples(json!({
+    "grant": [{"kind": "model", "targets": ["prod:alice/web"], "users": ["bob", "carol"], "access": "read"}]
+})))]
+pub(super) struct NewChanges {
+    #[serde(default)]
+    grant: Vec<BulkGrant>,
+    #[serde(default)]
+    release: Vec<BulkRelease>,
+}
+
+/// Fields that are no part of the request. Only those of the route's own answer may be among them.
+#[derive(Deserialize, ToSchema)]
+struct Echoed(BTreeMap<String, Value>);
+
+impl Echoed {
+    fn require_among(&self, answer: &str, taken: &str) -> Result<(), Error> {
+        let shown = format!("{answer} state changes warnings dry_run");
+        for (field, value) in &self.0 {
+            if !shown.split(' ').any(|known| known == field) {
+                return Err(
+                    Error::invalid(format!("There is no such field. Use: {taken}.")).at(field),
+                );
+            }
+            if field == "dry_run" && *value != false {
+                return Err(Error::invalid("Put it in the query string: ?dry_run=true").at(field));
+            }
+        }
+        Ok(())
+    }
+
+    /// A body about somebody else was most likely sent to the wrong address.
+    fn require_user(&self, user: &UserName) -> Result<(), Error> {
+        let named = self
+            .0
+            .get("user")
+            .and_then(Value::as_str)
+            .map(UserName::parse);
+        match named {
+            Some(Ok(named)) if named.lower_case() == user.lower_case() => Ok(()),
+            Some(_) => Err(
+                Error::invalid(format!("The path names {user}. Make the two agree.")).at("user"),
+            ),
+            None => Ok(()),
+        }
+    }
+}
+
+fn expiry(ttl: Option<&str>, expires_at: Option<&str>, now: Time) -> Result<Option<Time>, Error> {
+    use chrono::SubsecRound;
+    match (ttl, expires_at) {
+        (Some(_), Some(_)) => Err(Error::invalid("Give this or `expires_at`, not both.").at("ttl")),
+        (Some(ttl), None) => {
+            let ttl = parse_duration(ttl).map_err(|why| Error::invalid(why).at("ttl"))?;
+            Ok(Some((now + ttl).trunc_subsecs(3)))
+        }
+        (None, time) => time
+            .map(parse_time)
+            .transpose()
+            .map_err(|error| error.at("expires_at")),
+    }
+}
+
+/// Only a replacing PUT passes over a binding that has expired.
+fn unexpired(terms: Terms, now: Time) -> Result<Terms, Error> {
+    match terms.has_expired(now) {
+        true => Err(Error::invalid("That time is past.").at("expires_at")),
+        false => Ok(terms),
+    }
+}
+
+fn parse_kind(kind: &Option<String>) -> Result<Option<Kind>, Error> {
+    kind.as_deref()
+        .map(Kind::parse)
+        .transpose()
+        .map_err(|error| error.at("kind"))
+}
+
+fn parse_targets(kind: &Option<String>, names: &[String]) -> Result<Vec<TargetRef>, Error> {
+    let kind = parse_kind(kind)?;
+    let parse = |name: &String| TargetRef::parse(kind, name).map_err(|error| error.at("targets"));
+    names.iter().map(parse).collect()
+}
+
+fn parse_users(names: &[String]) -> Result<Vec<UserName>, Error> {
+    let parse = |name: &String| UserName::parse(name).map_err(|error| error.at("users"));
+    names.iter().map(parse).collect()
+}
+
+fn wishes(users: &[UserName], terms: &Terms) -> Vec<Wish> {
+    let wish = |user: &UserName| Wish {
+        user: user.clone(),
+        terms: terms.clone(),
+    };
+    users.iter().map(wish).collect()
+}
+
+/// Parses each item of a list, and says which one an error is in.
+fn each<T, U>(
+    field: &str,
+    items: &[T],
+    parse: impl Fn(&T) -> Result<Vec<U>, Error>,
+) -> Result<Vec<U>, Error> {
+    let mut all = Vec::new();
+    for (index, item) in items.iter().enumerate() {
+        all.extend(parse(item).map_err(|error| error.within(&format!("{field}[{index}]")))?);
+    }
+    Ok(all)
+}
+
+impl NewGrant {
+    pub fn parse(&self, now: Time) -> Result<(TargetRef, Wish), Error> {
+        let target = TargetRef::parse(parse_kind(&self.kind)?, &self.target);
+        let target = target.map_err(|error| error.at("target"))?;
+        let wish = Wish {
+            user: UserName::parse(&self.user).map_err(|error| error.at("user"))?,
+            terms: unexpired(self.terms(target.kind(), now)?, now)?,
+        };
+        Ok((target, wish))
+    }
+}
+
+impl GrantTerms {
+    pub fn parse(&self, kind: Kind, user: &UserName, now: Time) -> Result<Wish, Error> {
+        let answer = "id kind target target_id target_uuid user live_access outside_access \
+            observed_at protected pending claims";
+        self.echoed
+            .require_among(answer, "access, ttl, expires_at, reason")?;
+        self.echoed.require_user(user)?;
+        Ok(Wish {
+            user: user.clone(),
+            terms: unexpired(self.terms(kind, now)?, now)?,
+        })
+    }
+}
+
+impl NewPolicy {
+    pub fn size(&self) -> usize {
+        self.bindings.iter().map(|one| one.users.len()).sum()
+    }
+
+    pub fn parse(&self, kind: Kind, now: Time) -> Result<Action, Error> {
+        let answer = "kind target target_id target_uuid manager set grants incomplete";
+        self.echoed.require_among(answer, "exclusive, bindings")?;
+        let wishes = each("bindings", &self.bindings, |binding| {
+            Ok(wishes(
+                &parse_users(&binding.users)?,
+                &binding.terms(kind, now)?,
+            ))
+        })?;
+        if wishes.is_empty() {
+            return Err(
+                Error::invalid("It names no user. To release everyone, use DELETE.").at("bindings"),
+            );
+        }
+        let exclusive = self.exclusive;
+        Ok(Action::ReplacePolicy { wishes, exclusive })
+    }
+}
+
+impl NewUserGrants {
+    pub fn size(&self) -> usize {
+        self.bindings.iter().map(|one| one.targets.len()).sum()
+    }
+
+    pub fn parse(&self, user: &UserName, now: Time) -> Result<Vec<(TargetRef, Wish)>, Error> {
+        self.echoed
+            .require_among("user manager set grants incomplete", "bindings")?;
+        each("bindings", &self.bindings, |binding| {
+            let wish = |target: TargetRef| {
+                let (user, terms) = (user.clone(), binding.terms(target.kind(), now)?);
+                Ok((target, Wish { user, terms }))
+            };
+            parse_targets(&binding.kind, &binding.targets)?
+                .into_iter()
+                .map(wish)
+                .collect()
+        })
+    }
+}
+
+impl NewChanges {
+    pub fn size(&self) -> usize {
+        let grants = self
+            .grant
+            .iter()
+            .map(|one| one.targets.len() * one.users.len());
+        let releases = self
+            .release
+            .iter()
+            .map(|one| one.targets.len() * one.users.len());
+        grants.chain(releases).sum()
+    }
+
+    pub fn parse(&self, now: Time) -> Result<Vec<(TargetRef, Action)>, Error> {
+        let mut actions = each("grant", &self.grant, |grant| {
+            let users = parse_users(&grant.users)?;
+            let edit = |target: TargetRef| {
+                let terms = unexpired(grant.terms(target.kind(), now)?, now)?;
+                let (wishes, releases) = (wishes(&users, &terms), Vec::new());
+                Ok((target, Action::Edit { wishes, releases }))
+            };
+            parse_targets(&grant.kind, &grant.targets)?
+                .into_iter()
+                .map(edit)
+                .collect()
+        })?;
+        actions.extend(each("release", &self.release, |release| {
+            let (wishes, releases) = (Vec::new(), parse_users(&release.users)?);
+            let action = Action::Edit { wishes, releases };
+            let targets = parse_targets(&release.kind, &release.targets)?.into_iter();
+            Ok(targets.map(|target| (target, action.clone())).collect())
+        })?);
+        actions.retain(|(_, action)| !action.users().is_empty());
+        if actions.is_empty() {
+            return Err(Error::invalid(
+                "Name some targets and users under `grant` or `release`.",
+            ));
+        }
+        Ok(actions)
+    }
+}

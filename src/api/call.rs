@@ -1,0 +1,230 @@
+//! What every `/v1` route extracts first: the caller, held to a role, and the parameters.
+
+use std::sync::Arc;
+
+use axum::body::Body;
+use axum::extract::{FromRequestParts, MatchedPath, RawPathParams};
+use axum::http::request::Parts;
+use axum::http::{HeaderMap, header};
+use serde::de::DeserializeOwned;
+
+use super::observe::RequestId;
+use super::params::Params;
+use super::views::Viewer;
+use super::{App, spec};
+use crate::access::{
+    Caller, Code, Error, GrantId, Holder, Options, Origin, Request, Role, Scope, Series, SetName,
+    TargetId, UserName,
+};
+
+pub(super) type Reader = Call<{ Role::Reader as usize }>;
+pub(super) type Writer = Call<{ Role::Writer as usize }>;
+pub(super) type Admin = Call<{ Role::Admin as usize }>;
+
+/// It counts against its manager's requests in flight until it is dropped.
+pub(super) struct Call<const ROLE: usize> {
+    pub app: Arc<App>,
+    pub caller: Caller,
+    pub params: Params,
+    pub headers: HeaderMap,
+    /// The route's one path parameter, if it has one.
+    segment: String,
+    request_id: Option<String>,
+}
+
+impl<const ROLE: usize> FromRequestParts<Arc<App>> for Call<ROLE> {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Error> {
+        let caller = app
+            .authenticator
+            .authenticate(bearer(&parts.headers)?)
+            .await?;
+        tracing::Span::current().record("actor", &caller.actor);
+        caller.require(const { Role::ALL[ROLE] }, "This route")?;
+
+        let route = parts
+            .extensions
+            .get::<MatchedPath>()
+            .map(MatchedPath::as_str);
+        let accepted = spec::query_parameters(route.unwrap_or_default(), &parts.method);
+        let params = Params::parse(parts.uri.query().unwrap_or_default(), accepted)?;
+        let segments = RawPathParams::from_request_parts(parts, app).await;
+        let segments =
+            segments.map_err(|_| Error::new(Code::MalformedId, "The path is not UTF-8."))?;
+
+        let mut in_flight = app.in_flight.lock();
+        let count = in_flight.entry(caller.manager.clone()).or_default();
+        if *count >= app.limits.requests_in_flight.get() {
+            let detail = format!(
+                "{} has {count} requests in flight, which is the limit. Wait for some to be answered.",
+                caller.manager
+            );
+            return Err(Error::new(Code::TooManyRequests, detail));
+        }
+        *count += 1;
+        Ok(Self {
+            app: app.clone(),
+            caller,
+            params,
+            headers: std::mem::take(&mut parts.headers),
+            segment: segments.iter().map(|(_, value)| value).collect(),
+            request_id: parts.extensions.remove().map(|RequestId(id)| id),
+        })
+    }
+}
+
+impl<const ROLE: usize> Drop for Call<ROLE> {
+    fn drop(&mut self) {
+        let mut in_flight = self.app.in_flight.lock();
+        match in_flight.get_mut(&self.caller.manager) {
+            Some(count) if *count > 1 => *count -= 1,
+            _ => drop(in_flight.remove(&self.caller.manager)),
+        }
+    }
+}
+
+fn bearer(headers: &HeaderMap) -> Result<&str, Error> {
+    let value = headers
+        .get(header::AUTHORIZATION)
+        .and_then(|value| value.to_str().ok());
+    match value.and_then(|value| value.trim().split_once(' ')) {
+        Some((scheme, token)) if scheme.eq_ignore_ascii_case("bearer") => Ok(token.trim()),
+        _ => Err(Error::new(
+            Code::Unauthenticated,
+            "Send a token in the header `Authorization: Bearer TOKEN`.",
+        )),
+    }
+}
+
+impl<const ROLE: usize> Call<ROLE> {
+    pub fn grant_id(&self) -> Result<GrantId, Error> {
+        GrantId::parse(&self.segment)
+    }
+
+    pub fn target_id(&self) -> Result<TargetId, Error> {
+        TargetId::parse(&self.segment)
+    }
+
+    pub fn user(&self) -> Result<UserName, Error> {
+        UserName::parse(&self.segment).map_err(|error| error.with_code(Code::MalformedId))
+    }
+
+    /// Whose claims the call is about. `default_set` is the route's own.
+    pub fn holder(&self, default_set: &str) -> Result<Holder, Error> {
+        let set = self.params.get("set", SetName::parse)?;
+        Ok(Holder {
+            manager: self.caller.acting_as(self.params.name("manager")?)?,
+            set: set.map_or_else(|| SetName::parse(default_set), Ok)?,
+        })
+    }
+
+    pub fn viewer<'a>(&'a self, holder: &'a Holder) -> Viewer<'a> {
+        let protection = &self.app.directory.protection;
+        Viewer { holder, protection }
+    }
+
+    pub fn request(&self, default_set: &str) -> Result<Request, Error> {
+        let (params, holder) = (&self.params, self.holder(default_set)?);
+        let options = Options {
+            dry_run: params.flag("dry_run")?,
+            import: params.flag("import")?,
+            take_over: params.flag("take_over")?,
+            allow_lockout: params.flag("allow_lockout")?,
+            allow_suspend: params.flag("allow_suspend")?,
+            if_match: self.if_match(),
+        };
+        for (asked, doing) in [
+            (options.import, "import=true"),
+            (options.take_over, "take_over=true"),
+        ] {
+            if asked {
+                self.caller.require(Role::Admin, doing)?;
+            }
+        }
+        Ok(Request {
+            origin: Origin {
+                actor: self.caller.actor.clone(),
+                holder: Some(holder.clone()),
+                on_behalf_of: params.remark("on_behalf_of")?,
+                reason: params.remark("reason")?,
+                expires_at: None,
+                request_id: self.request_id.clone(),
+            },
+            caller: self.caller.clone(),
+            holder,
+            options,
+        })
+    }
+
+    /// A shell eats the quotes, and a compressing proxy adds `W/`, so both are optional.
+    fn if_match(&self) -> Option<Vec<String>> {
+        let values = self.headers.get_all(header::IF_MATCH).into_iter();
+        let tags = values.flat_map(|value| value.to_str().unwrap_or_default().split(','));
+        let tags = tags.map(|tag| {
+            tag.trim()
+                .trim_start_matches("W/")
+                .trim_matches('"')
+                .to_owned()
+        });
+        Some(Vec::from_iter(tags)).filter(|tags| !tags.is_empty())
+    }
+
+    /// Reads the body as JSON, whatever its `Content-Type`.
+    pub async fn json<T: DeserializeOwned>(&self, body: Body) -> Result<T, Error> {
+        let limits = self.app.limits;
+        let reading = axum::body::to_bytes(body, limits.body_bytes.get() as usize);
+        let read = tokio::time::timeout(limits.client_timeout, reading).await;
+        let bytes = read
+            .map_err(|_| {
+                Error::new(
+                    Code::RequestTimeout,
+                    "The body did not arrive in time. Send it again.",
+                )
+            })?
+            .map_err(|_| {
+                let detail = format!(
+                    "A body may have at most {} bytes. Split the request.",
+                    limits.body_bytes
+                );
+                Error::new(Code::TooLarge, detail)
+            })?;
+        let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
+        let json: &serde_json::value::RawValue =
+            serde_json::from_slice(bytes).map_err(|error| {
+                Error::new(
+                    Code::MalformedRequest,
+                    format!("The body is not JSON in UTF-8: {error}."),
+                )
+            })?;
+        if !json.get().starts_with('{') {
+            return Err(Error::invalid("The body must be a JSON object."));
+        }
+        let mut fields = serde_json::Deserializer::from_str(json.get());
+        serde_path_to_error::deserialize(&mut fields).map_err(|error| {
+            let (path, error) = (
+                error.path().to_string(),
+                Error::invalid(format!("{}.", error.inner())),
+            );
+            if path == "." { error } else { error.at(&path) }
+        })
+    }
+
+    /// For a filter. Its rows are held to the scope anyway, but an empty list would mislead.
+    pub fn require_in_scope(&self, target: Option<&TargetId>) -> Result<(), Error> {
+        match target.filter(|id| !self.caller.scope.allows(id, Series::Juju3)) {
+            Some(id) => Err(Scope::refusal(id.described())),
+            None => Ok(()),
+        }
+    }
+
+    pub fn require_few(&self, grants: usize) -> Result<(), Error> {
+        let limit = self.app.limits.grants_per_request.get() as usize;
+        if grants <= limit {
+            return Ok(());
+        }
+        let detail =
+            format!("This request names {grants} grants, and the limit is {limit}. Split it.");
+        Err(Error::new(Code::TooLarge, detail))
+    }
+}

@@ -1,0 +1,127 @@
+//! Prometheus metrics. They are served without a token, so no label names a user, target or manager.
+
+use std::time::Duration;
+
+use axum::http::{Method, StatusCode};
+use prometheus_client::encoding::text::{encode_eof, encode_registry};
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::ConstGauge;
+use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
+use prometheus_client::registry::Registry;
+
+use crate::access::Scope;
+use crate::directory::Directory;
+use crate::juju::CallCounts;
+
+const PREFIX: &str = "jag";
+
+type Labels<const N: usize> = [(&'static str, String); N];
+
+pub struct Metrics {
+    registry: Registry,
+    requests: Family<Labels<3>, Counter>,
+    durations: Family<Labels<2>, Histogram>,
+}
+
+impl Metrics {
+    pub fn new(juju_calls: CallCounts) -> Self {
+        let requests = Family::default();
+        let histogram: fn() -> Histogram = || Histogram::new(exponential_buckets(0.005, 2.0, 14));
+        let durations = Family::new_with_constructor(histogram);
+        let mut registry = Registry::with_prefix(PREFIX);
+        registry.register("http_requests", "Requests answered", requests.clone());
+        registry.register(
+            "http_request_duration_seconds",
+            "Time to answer",
+            durations.clone(),
+        );
+        registry.register(
+            "juju_calls",
+            "Calls to Juju, without logins and pings",
+            juju_calls,
+        );
+        Self {
+            registry,
+            requests,
+            durations,
+        }
+    }
+
+    pub(super) fn count(
+        &self,
+        method: &Method,
+        route: Option<&str>,
+        status: StatusCode,
+        took: Duration,
+    ) {
+        // A caller can invent methods, and each label value lives for ever.
+        let is_usual = [Method::GET, Method::POST, Method::PUT, Method::DELETE].contains(method);
+        let method = (
+            "method",
+            if is_usual { method.as_str() } else { "other" }.to_owned(),
+        );
+        let route = ("route", route.unwrap_or("none").to_owned());
+        let labels = [
+            method.clone(),
+            route.clone(),
+            ("status", status.as_u16().to_string()),
+        ];
+        self.requests.get_or_create(&labels).inc();
+        self.durations
+            .get_or_create(&[method, route])
+            .observe(took.as_secs_f64());
+    }
+
+    /// The gauges are counted now, so every replica reports the same.
+    pub(super) async fn render(&self, directory: &Directory) -> Result<String, std::fmt::Error> {
+        let backlog = directory.ledger.backlog(directory.clock.now()).await;
+        let mut gauges = Registry::with_prefix(PREFIX);
+        let mut gauge =
+            |name, help, value: i64| gauges.register(name, help, ConstGauge::new(value));
+        let controllers = directory.controllers(&Scope::default()).into_iter();
+        let away = controllers.filter(|one| !one.status().connected).count();
+        gauge(
+            "controllers_disconnected",
+            "Controllers with no connection",
+            away as i64,
+        );
+        gauge(
+            "ledger_up",
+            "Whether the ledger can be read",
+            backlog.is_ok().into(),
+        );
+        if let Ok(backlog) = backlog {
+            gauge(
+                "grants_pending",
+                "Grants with unfinished work",
+                backlog.pending,
+            );
+            gauge(
+                "grants_drifted",
+                "Grants that Juju does not hold as wanted",
+                backlog.drifted,
+            );
+            gauge(
+                "grants_unverified",
+                "Grants that Juju does not show",
+                backlog.unverified,
+            );
+            gauge(
+                "expiries_overdue",
+                "Expired claims whose access is not yet lowered",
+                backlog.overdue,
+            );
+            gauge(
+                "offboardings_unfinished",
+                "Controllers still to be swept for a user",
+                backlog.offboardings,
+            );
+        }
+        let mut text = String::new();
+        encode_registry(&mut text, &self.registry)?;
+        encode_registry(&mut text, &gauges)?;
+        encode_eof(&mut text)?;
+        Ok(text)
+    }
+}

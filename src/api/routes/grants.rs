@@ -1,0 +1,172 @@
+//! Single grants, and many at once.
+
+use axum::Json;
+use axum::body::Body;
+use axum::http::{StatusCode, header};
+use axum::response::{IntoResponse, Response};
+
+use super::{DEFAULT_SET, Written, named_sheet, tagged};
+use crate::access::{Action, Change, Error, Request, TargetRef};
+use crate::api::bodies::{GrantTerms, NewChanges, NewGrant};
+use crate::api::call::{Admin, Call, Reader, Writer};
+use crate::api::params::{Claiming, Conditional, GrantPath, Holding, Reason, Writing};
+use crate::api::problem;
+use crate::api::views::{Grant, GrantResult, GrantsResult};
+use crate::query;
+
+async fn write_grant<const ROLE: usize>(
+    call: &Call<ROLE>,
+    request: &Request,
+    target: impl Into<TargetRef>,
+    action: Action,
+) -> Result<Response, Error> {
+    let user = action
+        .users()
+        .pop()
+        .cloned()
+        .ok_or_else(problem::internal)?;
+    let creates = action.claims() && !request.options.dry_run;
+    let Written {
+        change,
+        mut status,
+        effects,
+    } = call.write(request, target, action).await?;
+    if creates && change.is_new && status == StatusCode::OK {
+        status = StatusCode::CREATED;
+    }
+    let grant = call
+        .viewer(&request.holder)
+        .grant_of(named_sheet(&change)?, &user);
+    let grant = grant.ok_or_else(problem::internal)?;
+    let location = creates.then(|| [(header::LOCATION, format!("/v1/grants/{}", grant.id))]);
+    let tag = change.tag_for(&request.holder);
+    Ok((
+        location,
+        tagged(status, tag, GrantResult { grant, effects }),
+    )
+        .into_response())
+}
+
+/// Grant access
+///
+/// Makes a claim by Juju's names. A repeat is 200 and keeps the first expiry. Another level, or a
+/// timed claim against a permanent one, is 409 `claim-exists`. Takes the writer role.
+#[utoipa::path(post, path = "/v1/grants", tag = "grants", request_body = NewGrant,
+    params(Holding, Writing, Claiming),
+    responses(
+        (status = 200, body = GrantResult, description = "The claim was already there, or this is a dry run.", headers(("ETag" = String))),
+        (status = 201, body = GrantResult, description = "The claim is new.", headers(("ETag" = String), ("Location" = String))),
+        (status = 202, body = GrantResult, description = "The claim is recorded, and a job will finish the change.", headers(("ETag" = String), ("Location" = String))),
+    ),
+)]
+pub(super) async fn create_grant(call: Writer, body: Body) -> Result<Response, Error> {
+    let request = call.request(DEFAULT_SET)?;
+    let body: NewGrant = call.json(body).await?;
+    let (target, wish) = body.parse(call.app.directory.clock.now())?;
+    write_grant(
+        &call,
+        &request,
+        target,
+        Action::Claim { wish, create: true },
+    )
+    .await
+}
+
+/// Read a grant
+///
+/// Reads Juju, so it also shows access that only exists outside the gateway.
+#[utoipa::path(get, path = "/v1/grants/{id}", tag = "grants", params(GrantPath, Holding),
+    responses((status = 200, body = Grant, description = "The grant.", headers(("ETag" = String)))),
+)]
+pub(super) async fn get_grant(call: Reader) -> Result<Response, Error> {
+    let (id, holder) = (call.grant_id()?, call.holder(DEFAULT_SET)?);
+    let sheet = query::grant(&call.app.directory, &call.caller.scope, &id).await?;
+    let grant = call.viewer(&holder).grant_of(&sheet, &id.user);
+    let tag = Change::tag_of(&holder, [(&sheet, Some(&id.user))].into_iter());
+    Ok(tagged(
+        StatusCode::OK,
+        tag,
+        grant.ok_or_else(problem::internal)?,
+    ))
+}
+
+/// Make or replace a claim
+///
+/// Takes the writer role.
+#[utoipa::path(put, path = "/v1/grants/{id}", tag = "grants", request_body = GrantTerms,
+    params(GrantPath, Holding, Writing, Claiming, Conditional),
+    responses(
+        (status = 200, body = GrantResult, description = "The claim was replaced, or this is a dry run.", headers(("ETag" = String))),
+        (status = 201, body = GrantResult, description = "The claim is new.", headers(("ETag" = String), ("Location" = String))),
+        (status = 202, body = GrantResult, description = "The claim is recorded, and a job will finish the change.", headers(("ETag" = String))),
+    ),
+)]
+pub(super) async fn put_grant(call: Writer, body: Body) -> Result<Response, Error> {
+    let (id, request) = (call.grant_id()?, call.request(DEFAULT_SET)?);
+    let body: GrantTerms = call.json(body).await?;
+    let wish = body.parse(id.target.kind(), &id.user, call.app.directory.clock.now())?;
+    write_grant(
+        &call,
+        &request,
+        id.target,
+        Action::Claim {
+            wish,
+            create: false,
+        },
+    )
+    .await
+}
+
+/// Release a claim
+///
+/// The user falls back to what they had before, or what others still claim. Takes the writer role.
+#[utoipa::path(delete, path = "/v1/grants/{id}", tag = "grants",
+    params(GrantPath, Holding, Writing, Reason, Conditional),
+    responses(
+        (status = 200, body = GrantResult, description = "What remains.", headers(("ETag" = String))),
+        (status = 202, body = GrantResult, description = "The claim has ended, and a job will lower the level.", headers(("ETag" = String))),
+    ),
+)]
+pub(super) async fn release_grant(call: Writer) -> Result<Response, Error> {
+    let (id, request) = (call.grant_id()?, call.request(DEFAULT_SET)?);
+    write_grant(&call, &request, id.target, Action::Release(id.user)).await
+}
+
+/// Revoke a grant, whoever gave it
+///
+/// Ends every manager's claim, and the outside access unless it is protected. Takes the admin role.
+#[utoipa::path(post, path = "/v1/grants/{id}/revoke", tag = "grants", params(GrantPath, Writing, Reason),
+    responses(
+        (status = 200, body = GrantResult, description = "What remains.", headers(("ETag" = String))),
+        (status = 202, body = GrantResult, description = "The claims have ended, and a job will lower the level.", headers(("ETag" = String))),
+    ),
+)]
+pub(super) async fn revoke_grant(call: Admin) -> Result<Response, Error> {
+    let (id, request) = (call.grant_id()?, call.request(DEFAULT_SET)?);
+    write_grant(&call, &request, id.target, Action::Revoke(id.user)).await
+}
+
+/// Grant and release many at once
+///
+/// Many users on many targets, all or nothing. Takes the writer role.
+#[utoipa::path(post, path = "/v1/changes", tag = "grants", request_body = NewChanges,
+    params(Holding, Writing, Claiming),
+    responses(
+        (status = 200, body = GrantsResult, description = "The grants that were claimed or released."),
+        (status = 202, body = GrantsResult, description = "The claims are recorded, and a job will finish the change."),
+    ),
+)]
+pub(super) async fn apply_changes(call: Writer, body: Body) -> Result<Response, Error> {
+    let request = call.request(DEFAULT_SET)?;
+    let body: NewChanges = call.json(body).await?;
+    call.require_few(body.size())?;
+    let actions = body.parse(call.app.directory.clock.now())?;
+    let outcome = call.app.writer.apply(&request, &actions).await?;
+    let Written {
+        change,
+        status,
+        effects,
+    } = Written::new(&request, outcome);
+    let grants = call.viewer(&request.holder).addressed(&change);
+    Ok((status, Json(GrantsResult { grants, effects })).into_response())
+}

@@ -1,0 +1,162 @@
+//! One user, many targets.
+
+use axum::Json;
+use axum::body::Body;
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+
+use super::{DEFAULT_SET, Written, status, tagged};
+use crate::access::{Caution, Change, Code, Error, Request, Sheet, UserName, Warning};
+use crate::api::bodies::NewUserGrants;
+use crate::api::call::{Admin, Reader, Writer};
+use crate::api::params::{Claiming, Conditional, Holding, Reason, UserPath, Writing};
+use crate::api::views::{Effects, Offboarding, UserAccess, UserGrants, UserGrantsResult};
+use crate::directory::Gap;
+use crate::query::{self, Holdings};
+use crate::write::Departure;
+
+const USER_SET: &str = "user";
+
+/// Read everything that a user holds
+///
+/// Reads every target of every controller.
+#[utoipa::path(get, path = "/v1/users/{user}", tag = "users", params(UserPath, Holding),
+    responses((status = 200, body = UserAccess, description = "The user's grants.")),
+)]
+pub(super) async fn get_user(call: Reader) -> Result<Json<UserAccess>, Error> {
+    let (user, holder, directory) = (call.user()?, call.holder(DEFAULT_SET)?, &call.app.directory);
+    let Holdings { sheets, gaps } = query::user(directory, &call.caller.scope, &user).await?;
+    let blocked = !directory.blocks_on(&user).await?.is_empty();
+    Ok(Json(call.viewer(&holder).user(
+        &user,
+        blocked,
+        &Vec::from_iter(&sheets),
+        gaps,
+    )))
+}
+
+/// Read a set's claims for a user
+#[utoipa::path(get, path = "/v1/users/{user}/grants", tag = "users", params(UserPath, Holding),
+    responses((status = 200, body = UserGrants, description = "The claims and their grants.", headers(("ETag" = String)))),
+)]
+pub(super) async fn get_user_grants(call: Reader) -> Result<Response, Error> {
+    let (user, holder) = (call.user()?, call.holder(USER_SET)?);
+    let holdings = query::user_set(&call.app.directory, &call.caller.scope, &user, &holder).await?;
+    let sheets = Vec::from_iter(&holdings.sheets);
+    let tag = Change::tag_of(&holder, sheets.iter().map(|&sheet| (sheet, Some(&user))));
+    Ok(tagged(
+        StatusCode::OK,
+        tag,
+        call.viewer(&holder).user_grants(&user, &sheets),
+    ))
+}
+
+/// Replace a set's claims for a user
+///
+/// All or nothing. An empty list releases them all. Takes the writer role.
+#[utoipa::path(put, path = "/v1/users/{user}/grants", tag = "users", request_body = NewUserGrants,
+    params(UserPath, Holding, Writing, Claiming, Conditional),
+    responses(
+        (status = 200, body = UserGrantsResult, description = "The claims and their grants.", headers(("ETag" = String))),
+        (status = 202, body = UserGrantsResult, description = "The claims are recorded, and a job will finish the change.", headers(("ETag" = String))),
+    ),
+)]
+pub(super) async fn put_user_grants(call: Writer, body: Body) -> Result<Response, Error> {
+    let (user, request) = (call.user()?, call.request(USER_SET)?);
+    let body: NewUserGrants = call.json(body).await?;
+    call.require_few(body.size())?;
+    let wishes = body.parse(&user, call.app.directory.clock.now())?;
+    let outcome = call
+        .app
+        .writer
+        .replace_user(&request, &user, wishes)
+        .await?;
+    let Written {
+        change,
+        status,
+        effects,
+    } = Written::new(&request, outcome);
+    let grants = call
+        .viewer(&request.holder)
+        .user_grants(&user, &Vec::from_iter(change.sheets()));
+    Ok(tagged(
+        status,
+        change.tag_for(&request.holder),
+        UserGrantsResult { grants, effects },
+    ))
+}
+
+fn offboarding_request(call: &Admin) -> Result<(UserName, Request), Error> {
+    if call.caller.scope.is_narrowed() {
+        return Err(Error::forbidden(
+            "Offboarding reaches every target, so it takes a token that is not narrowed.",
+        ));
+    }
+    let request = call.request(DEFAULT_SET)?;
+    if request.options.if_match.is_some() {
+        return Err(Error::new(
+            Code::PreconditionFailed,
+            "This route has no ETag. Leave If-Match out.",
+        ));
+    }
+    Ok((call.user()?, request))
+}
+
+/// Offboard a user
+///
+/// Blocks the user, and revokes everything that is not protected on every controller. Takes the
+/// admin role, and a token that is not narrowed.
+#[utoipa::path(post, path = "/v1/users/{user}/offboard", tag = "users", params(UserPath, Writing, Reason),
+    responses(
+        (status = 200, body = Offboarding, description = "What remains."),
+        (status = 202, body = Offboarding, description = "The user is blocked, and a job will finish the rest."),
+    ),
+)]
+pub(super) async fn offboard_user(call: Admin) -> Result<Response, Error> {
+    let (user, request) = offboarding_request(&call)?;
+    let Departure { changes, mut gaps } = call.app.writer.offboard(&request, &user).await?;
+    let sheets = changes.iter().flat_map(Change::sheets);
+    let is_pending = !gaps.is_empty() || changes.iter().any(Change::is_pending);
+    let mut warnings = Vec::from_iter(changes.iter().flat_map(Change::warnings));
+    if !is_pending && !changes.iter().any(Change::found_access) {
+        let detail = format!("{user} had no claim or access anywhere. Check the spelling.");
+        warnings.push(Warning::new(&user, Caution::NothingFound, detail));
+    }
+    gaps.extend(sheets.clone().filter_map(Gap::in_reading));
+    let remains = |sheet: &&Sheet| {
+        !sheet.is_gone()
+            && sheet
+                .grant(&user)
+                .is_some_and(|(_, grant)| !grant.is_vacant())
+    };
+    let remaining = Vec::from_iter(sheets.clone().filter(remains));
+    let access = call
+        .viewer(&request.holder)
+        .user(&user, true, &remaining, gaps);
+    let effects = Effects::new(request.options.dry_run, sheets, warnings);
+    let answer = Offboarding::new(access, is_pending, effects);
+    Ok((status(&request, is_pending), Json(answer)).into_response())
+}
+
+/// Lift a user's block
+///
+/// They can be given access again. Nothing that was revoked comes back. Takes the admin role, and a
+/// token that is not narrowed.
+#[utoipa::path(delete, path = "/v1/users/{user}/offboard", tag = "users", params(UserPath, Writing, Reason),
+    responses((status = 200, body = Offboarding, description = "What the user holds.")),
+)]
+pub(super) async fn unblock_user(call: Admin) -> Result<Json<Offboarding>, Error> {
+    let (user, request) = offboarding_request(&call)?;
+    let Holdings { sheets, gaps } =
+        query::user(&call.app.directory, &call.caller.scope, &user).await?;
+    let mut warnings = Vec::new();
+    if !call.app.writer.lift_block(&request, &user).await? {
+        let detail = format!("{user} was not blocked. Check the spelling.");
+        warnings.push(Warning::new(&user, Caution::NothingFound, detail));
+    }
+    let access = call
+        .viewer(&request.holder)
+        .user(&user, false, &Vec::from_iter(&sheets), gaps);
+    let effects = Effects::new(request.options.dry_run, [].into_iter(), warnings);
+    Ok(Json(Offboarding::new(access, false, effects)))
+}

@@ -1,0 +1,148 @@
+//! The OpenAPI document: the routes' own descriptions, and what all of them have in common.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::LazyLock;
+
+use axum::http::Method;
+use utoipa::OpenApi;
+use utoipa::openapi::path::{Operation, ParameterIn, PathItem};
+use utoipa::openapi::security::{HttpAuthScheme, HttpBuilder, SecurityRequirement, SecurityScheme};
+use utoipa::openapi::{Content, Header, Ref, RefOr, ResponseBuilder};
+
+use super::problem::{MEDIA_TYPE, Problem, status_of};
+use super::routes;
+use crate::access::{Code, listing};
+
+const SCHEME: &str = "bearer";
+
+#[derive(OpenApi)]
+#[openapi(
+    info(
+        title = "Juju access gateway",
+        description = "Grants and revokes access to Juju models, offers, clouds and controllers. It \
+            records who asked for what, and never disturbs access that it did not give.",
+        license(name = "Apache-2.0", identifier = "Apache-2.0"),
+    ),
+    servers((url = "/")),
+    components(schemas(Problem)),
+    tags(
+        (name = "grants", description = "One user's access to one target, or many at once."),
+        (name = "targets", description = "Models, offers, clouds and controllers."),
+        (name = "policies", description = "One target, many users."),
+        (name = "users", description = "One user, many targets."),
+        (name = "audit", description = "Who changed what, and why."),
+        (name = "service", description = "Health, metrics and this document. They need no token."),
+    ),
+)]
+struct Outline;
+
+static SPEC: LazyLock<utoipa::openapi::OpenApi> = LazyLock::new(|| {
+    let mut spec = Outline::openapi().merge_from(routes::all().into_openapi());
+    let bearer = HttpBuilder::new()
+        .scheme(HttpAuthScheme::Bearer)
+        .bearer_format("JWT");
+    let components = spec.components.get_or_insert_default();
+    components.add_security_scheme(SCHEME, SecurityScheme::Http(bearer.build()));
+    for (path, item) in &mut spec.paths.paths {
+        for (method, operation) in operations(item) {
+            complete(path, &method, operation);
+        }
+    }
+    spec
+});
+
+fn operations(item: &mut PathItem) -> impl Iterator<Item = (Method, &mut Operation)> {
+    let all = [
+        (Method::GET, &mut item.get),
+        (Method::PUT, &mut item.put),
+        (Method::POST, &mut item.post),
+        (Method::DELETE, &mut item.delete),
+    ];
+    all.into_iter()
+        .filter_map(|(method, operation)| Some((method, operation.as_mut()?)))
+}
+
+/// Adds the token, the errors that an operation of its shape can give, and the request ID.
+fn complete(path: &str, method: &Method, operation: &mut Operation) {
+    let is_api = path.starts_with("/v1/");
+    let token = is_api.then(|| SecurityRequirement::new(SCHEME, [""; 0]));
+    operation.security = Some(token.into_iter().collect());
+    let (writes, has_body) = (*method != Method::GET, operation.request_body.is_some());
+    let asks_juju = writes || path.contains('{') || path == "/v1/targets";
+    let can_give = |code: Code| match status_of(code).as_u16() {
+        _ if !is_api => path == "/readyz" && code == Code::LedgerUnavailable,
+        404 | 422 | 502 => asks_juju && code != Code::NoRoute,
+        405 => false,
+        408 | 413 => has_body,
+        409 | 412 => writes,
+        _ => true,
+    };
+    let mut codes = BTreeMap::<_, Vec<_>>::new();
+    for &code in Code::ALL.iter().filter(|&&code| can_give(code)) {
+        codes
+            .entry(status_of(code).as_u16())
+            .or_default()
+            .push(format!("`{code}`"));
+    }
+    let responses = &mut operation.responses.responses;
+    for (status, codes) in codes {
+        let response = ResponseBuilder::new()
+            .description(format!("Codes with this status: {}.", listing(codes)))
+            .content(
+                MEDIA_TYPE,
+                Content::new(Some(Ref::from_schema_name("Problem"))),
+            );
+        responses.insert(status.to_string(), response.into());
+    }
+    for (status, response) in responses {
+        let RefOr::T(response) = response else {
+            continue;
+        };
+        let retry = ["429", "503"]
+            .contains(&status.as_str())
+            .then_some("Retry-After");
+        for name in retry.into_iter().chain(["X-Request-Id"]) {
+            response
+                .headers
+                .insert(name.to_owned(), RefOr::T(Header::default()));
+        }
+    }
+}
+
+/// The spec, as it is served and committed.
+pub fn document() -> &'static str {
+    static TEXT: LazyLock<String> =
+        LazyLock::new(|| SPEC.to_pretty_json().unwrap_or_default() + "\n");
+    &TEXT
+}
+
+/// The names that the spec gives an operation, which are all that it accepts.
+pub(super) fn query_parameters(route: &str, method: &Method) -> &'static [String] {
+    static NAMES: LazyLock<HashMap<String, HashMap<Method, Vec<String>>>> = LazyLock::new(|| {
+        let names = |(method, operation): (Method, &mut Operation)| {
+            let names =
+                operation
+                    .parameters
+                    .iter()
+                    .flatten()
+                    .filter_map(|parameter| match parameter {
+                        RefOr::T(one) if one.parameter_in == ParameterIn::Query => {
+                            Some(one.name.clone())
+                        }
+                        _ => None,
+                    });
+            (method, names.collect())
+        };
+        let paths = SPEC.paths.paths.clone().into_iter();
+        paths
+            .map(|(path, mut item)| (path, operations(&mut item).map(names).collect()))
+            .collect()
+    });
+    let method = if method == Method::HEAD {
+        &Method::GET
+    } else {
+        method
+    };
+    let names = NAMES.get(route).and_then(|methods| methods.get(method));
+    names.map_or(&[], Vec::as_slice)
+}

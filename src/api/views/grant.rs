@@ -1,0 +1,186 @@
+//! One user's access to one target.
+
+use chrono::{DateTime, Utc};
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::{Effects, Grants, unread};
+use crate::access::{self, Holder, Level, Protection, Sheet, State, TargetRecord, UserName};
+
+/// One user's access to one target.
+#[derive(Serialize, ToSchema)]
+pub(in crate::api) struct Grant {
+    #[schema(example = "model~prod~alice~web~bob")]
+    pub id: String,
+    #[schema(example = "model")]
+    pub kind: &'static str,
+    #[schema(example = "prod:alice/web")]
+    pub target: String,
+    #[schema(example = "model~prod~alice~web")]
+    pub target_id: String,
+    #[schema(required)]
+    pub target_uuid: Option<String>,
+    #[schema(example = "bob")]
+    pub user: String,
+    /// The level of the caller's own claim, whose expiry and reason follow.
+    #[schema(required, example = "write")]
+    access: Option<&'static str>,
+    #[schema(required)]
+    expires_at: Option<DateTime<Utc>>,
+    #[schema(required, example = "OPS-12")]
+    reason: Option<String>,
+    /// What Juju holds.
+    #[schema(required, example = "write")]
+    pub live_access: Option<String>,
+    /// What the gateway did not give.
+    #[schema(required, example = "read")]
+    pub outside_access: Option<String>,
+    #[schema(required)]
+    pub observed_at: Option<DateTime<Utc>>,
+    /// The first that applies of `target_gone`, `pending`, `unverified`, `drifted`, `unmanaged`
+    /// and `in_sync`.
+    #[schema(value_type = String, example = "in_sync")]
+    pub state: State,
+    /// Whether the outside access is of a kind that the gateway never removes.
+    pub protected: bool,
+    #[schema(required)]
+    pending: Option<Pending>,
+    /// Every manager's claims.
+    pub claims: Vec<Claim>,
+}
+
+/// Work that a job will finish.
+#[derive(Serialize, ToSchema)]
+struct Pending {
+    /// The level that it is heading for.
+    #[schema(required)]
+    access: Option<&'static str>,
+    since: DateTime<Utc>,
+    #[schema(required)]
+    last_error: Option<String>,
+}
+
+/// One manager's wish that a grant be at least at some level.
+#[derive(Serialize, ToSchema)]
+pub(in crate::api) struct Claim {
+    #[schema(example = "local:portal")]
+    pub manager: String,
+    #[schema(example = "default")]
+    pub set: String,
+    #[schema(example = "write")]
+    pub access: &'static str,
+    #[schema(required)]
+    pub expires_at: Option<DateTime<Utc>>,
+    #[schema(required)]
+    pub reason: Option<String>,
+    #[schema(example = "local:portal")]
+    pub actor: String,
+    #[schema(required)]
+    pub on_behalf_of: Option<String>,
+    pub created_at: DateTime<Utc>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub(in crate::api) struct GrantResult {
+    #[serde(flatten)]
+    pub grant: Grant,
+    #[serde(flatten)]
+    pub effects: Effects,
+}
+
+#[derive(Serialize, ToSchema)]
+pub(in crate::api) struct GrantsResult {
+    #[serde(flatten)]
+    pub grants: Grants,
+    #[serde(flatten)]
+    pub effects: Effects,
+}
+
+/// Shows records to one set of one manager.
+#[derive(Clone, Copy)]
+pub(in crate::api) struct Viewer<'a> {
+    pub holder: &'a Holder,
+    pub protection: &'a Protection,
+}
+
+impl Viewer<'_> {
+    pub fn grant(self, record: &TargetRecord, user: &UserName, grant: &access::Grant) -> Grant {
+        let (target, standing) = (&record.target, self.protection.standing(record, user));
+        let own = grant.claims.get(self.holder).map(|claim| &claim.terms);
+        let state = match record.gone_at {
+            Some(_) => State::TargetGone,
+            None => grant.state(standing),
+        };
+        let was_surveyed = !grant.unverified && grant.work.is_none();
+        let work = grant.work.as_ref().filter(|_| state == State::Pending);
+        let target_id = target.id.to_string();
+        Grant {
+            id: format!("{target_id}~{user}"),
+            kind: target.kind().as_str(),
+            target: target.id.spelling(),
+            target_id,
+            target_uuid: target.uuid().map(str::to_owned),
+            user: user.to_string(),
+            access: own.map(|terms| terms.level.as_str()),
+            expires_at: own.and_then(|terms| terms.expires_at),
+            reason: own.and_then(|terms| terms.reason.clone()),
+            live_access: grant.live_name(),
+            outside_access: grant.outside_name(),
+            observed_at: grant
+                .observed_at
+                .max(record.surveyed_at.filter(|_| was_surveyed)),
+            state,
+            protected: grant.is_protected(standing),
+            pending: work.map(|work| Pending {
+                access: grant.heading(standing).map(Level::as_str),
+                since: work.since,
+                last_error: work.last_error.clone(),
+            }),
+            claims: grant.claims.iter().map(Claim::from).collect(),
+        }
+    }
+
+    pub fn grant_of(self, sheet: &Sheet, user: &UserName) -> Option<Grant> {
+        let (user, grant) = sheet.grant(user)?;
+        Some(self.grant(&sheet.record, user, grant))
+    }
+
+    /// The grants that a write claimed or released.
+    pub fn addressed(self, change: &access::Change) -> Grants {
+        let grants = change.sheets().flat_map(|sheet| {
+            let entries = sheet
+                .entries
+                .iter()
+                .filter(|(_, entry)| entry.is_addressed());
+            entries.map(move |(user, entry)| self.grant(&sheet.record, user, &entry.grant))
+        });
+        Grants::new(grants, unread(change.sheets()))
+    }
+
+    /// The grants that the set claims, and those that a write has left pending.
+    pub(super) fn claimed<'s>(self, sheets: impl Iterator<Item = &'s Sheet>) -> Vec<Grant> {
+        let grants = sheets.flat_map(|sheet| {
+            let entries = sheet.entries.iter().filter(move |(_, entry)| {
+                let is_pending = entry.is_named() && entry.grant.work.is_some() && !sheet.is_gone();
+                is_pending || entry.grant.claims.contains_key(self.holder)
+            });
+            entries.map(move |(user, entry)| self.grant(&sheet.record, user, &entry.grant))
+        });
+        grants.collect()
+    }
+}
+
+impl From<(&Holder, &access::Claim)> for Claim {
+    fn from((holder, claim): (&Holder, &access::Claim)) -> Self {
+        Self {
+            manager: holder.manager.clone(),
+            set: holder.set.to_string(),
+            access: claim.terms.level.as_str(),
+            expires_at: claim.terms.expires_at,
+            reason: claim.terms.reason.clone(),
+            actor: claim.actor.clone(),
+            on_behalf_of: claim.on_behalf_of.clone(),
+            created_at: claim.created_at,
+        }
+    }
+}

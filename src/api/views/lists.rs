@@ -1,0 +1,140 @@
+//! Pages, and the items that appear only in lists.
+
+use chrono::{DateTime, Utc};
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::{Grant, Notice, Target};
+use crate::access::{self, Code, Level};
+use crate::juju::Status;
+use crate::ledger::AuditEntry;
+
+macro_rules! pages {
+    ($($name:ident of $item:ident { $($fields:tt)* })+) => {$(
+        #[derive(Serialize, ToSchema)]
+        pub(in crate::api) struct $name {
+            pub items: Vec<$item>,
+            /// Null on the last page.
+            #[schema(required)]
+            pub next_cursor: Option<String>,
+            $($fields)*
+        }
+    )+};
+}
+
+pages! {
+    GrantPage of Grant {}
+    AuditPage of AuditRecord {}
+    ControllerPage of Controller {}
+    TargetPage of Target {
+        /// The controllers and models that could not be listed.
+        pub incomplete: Vec<Notice>,
+    }
+}
+
+/// Something that happened to a claim, a level, a target or a user.
+#[derive(Default, Serialize, ToSchema)]
+pub(in crate::api) struct AuditRecord {
+    /// Rises in the order of commits. It can be sent as `cursor`, to go on after this record.
+    id: i64,
+    time: DateTime<Utc>,
+    #[schema(example = "local:portal")]
+    actor: String,
+    #[schema(required)]
+    manager: Option<String>,
+    #[schema(required)]
+    set: Option<String>,
+    #[schema(required)]
+    on_behalf_of: Option<String>,
+    #[schema(example = "raised")]
+    action: &'static str,
+    #[schema(required, example = "model~prod~alice~web~bob")]
+    grant_id: Option<String>,
+    #[schema(required)]
+    target_id: Option<String>,
+    #[schema(required)]
+    user: Option<String>,
+    /// The level of the claim concerned.
+    #[schema(required)]
+    access: Option<&'static str>,
+    /// The live level before, and then after.
+    #[schema(required)]
+    before: Option<String>,
+    #[schema(required)]
+    after: Option<String>,
+    #[schema(required)]
+    expires_at: Option<DateTime<Utc>>,
+    #[schema(required)]
+    reason: Option<String>,
+    #[schema(required)]
+    request_id: Option<String>,
+}
+
+impl From<AuditEntry> for AuditRecord {
+    fn from(AuditEntry { id, time, record }: AuditEntry) -> Self {
+        let access::AuditRecord {
+            target,
+            user,
+            event,
+            ..
+        } = record;
+        let (origin, grant) = (event.origin, target.as_ref().zip(user.as_ref()));
+        let (manager, set) = origin
+            .holder
+            .map(|one| (one.manager, one.set.to_string()))
+            .unzip();
+        Self {
+            id,
+            time,
+            actor: origin.actor,
+            manager,
+            set,
+            on_behalf_of: origin.on_behalf_of,
+            action: event.happening.as_str(),
+            grant_id: grant.map(|(target, user)| format!("{target}~{user}")),
+            target_id: target.map(|id| id.to_string()),
+            user: user.map(|name| name.to_string()),
+            access: event.access.map(Level::as_str),
+            before: event.before,
+            after: event.after,
+            expires_at: origin.expires_at,
+            reason: origin.reason,
+            request_id: origin.request_id,
+        }
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+pub(in crate::api) struct Controller {
+    #[schema(example = "prod")]
+    name: String,
+    /// `connected`, `unavailable`, `unauthorized` or `unsupported`.
+    #[schema(example = "connected")]
+    status: &'static str,
+    /// As of the latest login.
+    #[schema(required, example = "3.6.3")]
+    version: Option<String>,
+    #[schema(required)]
+    uuid: Option<String>,
+    /// Why it is not connected.
+    #[schema(required)]
+    last_error: Option<String>,
+}
+
+impl Controller {
+    pub fn new(name: String, status: Status) -> Self {
+        let (version, uuid) = status.server.map(|one| (one.version, one.uuid)).unzip();
+        Self {
+            name,
+            status: match status.failure.as_ref().map(|error| error.code) {
+                _ if status.connected => "connected",
+                Some(Code::JujuRights) => "unauthorized",
+                Some(Code::JujuUnsupported) => "unsupported",
+                _ => "unavailable",
+            },
+            version,
+            uuid,
+            last_error: status.failure.map(|error| error.detail),
+        }
+    }
+}

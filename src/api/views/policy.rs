@@ -1,0 +1,89 @@
+//! The claims of one set on one target.
+
+use std::collections::BTreeMap;
+
+use chrono::{DateTime, Utc};
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::target::omissions;
+use super::{Effects, Grants, Viewer, unread};
+use crate::access::Sheet;
+
+/// The claims of one set on one target.
+#[derive(Serialize, ToSchema)]
+pub(in crate::api) struct Policy {
+    #[schema(example = "model")]
+    kind: &'static str,
+    #[schema(example = "prod:alice/web")]
+    target: String,
+    #[schema(example = "model~prod~alice~web")]
+    target_id: String,
+    #[schema(required)]
+    target_uuid: Option<String>,
+    #[schema(example = "local:portal")]
+    manager: String,
+    #[schema(example = "policy")]
+    set: String,
+    exclusive: bool,
+    /// From the lowest level to the highest.
+    bindings: Vec<Binding>,
+    #[serde(flatten)]
+    grants: Grants,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Binding {
+    #[schema(example = "read")]
+    access: &'static str,
+    users: Vec<String>,
+    #[schema(required)]
+    expires_at: Option<DateTime<Utc>>,
+    #[schema(required)]
+    reason: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub(in crate::api) struct PolicyResult {
+    #[serde(flatten)]
+    pub policy: Policy,
+    #[serde(flatten)]
+    pub effects: Effects,
+}
+
+impl Viewer<'_> {
+    pub fn policy(self, sheet: &Sheet) -> Policy {
+        let mut users = BTreeMap::<_, Vec<_>>::new();
+        for (user, claim) in sheet.claims_of(self.holder) {
+            users
+                .entry(&claim.terms)
+                .or_default()
+                .push(user.to_string());
+        }
+        let bindings = users.into_iter().map(|(terms, users)| Binding {
+            access: terms.level.as_str(),
+            users,
+            expires_at: terms.expires_at,
+            reason: terms.reason.clone(),
+        });
+        let (target, sheets) = (sheet.target(), [sheet].into_iter());
+        let exclusive = sheet.record.exclusive.as_ref() == Some(self.holder);
+        // Only an exclusive policy says anything about the users whom it does not name.
+        let incomplete = if exclusive {
+            omissions(sheet)
+        } else {
+            unread(sheets.clone())
+        };
+        Policy {
+            kind: target.kind().as_str(),
+            target: target.id.spelling(),
+            target_id: target.id.to_string(),
+            target_uuid: target.uuid().map(str::to_owned),
+            manager: self.holder.manager.clone(),
+            set: self.holder.set.to_string(),
+            exclusive,
+            bindings: bindings.collect(),
+            grants: Grants::new(self.claimed(sheets), incomplete),
+        }
+    }
+}

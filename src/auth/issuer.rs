@@ -1,0 +1,225 @@
+//! An OpenID Connect issuer: discovery, cached keys and their rotation.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, bail, ensure};
+use jsonwebtoken::jwk::{Jwk, PublicKeyUse};
+use jsonwebtoken::{AlgorithmFamily, DecodingKey, Header};
+use reqwest::{Client, Url};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use tokio::time::{Instant, sleep};
+
+use super::{rejected, verified};
+use crate::access::{Code, Error, SetName};
+use crate::runtime::Guarded;
+
+const FETCH_TIMEOUT: Duration = Duration::from_secs(5);
+const LARGEST_DOCUMENT: usize = 1 << 20;
+/// Anyone can send an unknown `kid`, so it must not be a way to load the issuer.
+const UNKNOWN_KEY_INTERVAL: Duration = Duration::from_secs(60);
+/// How long a key that the issuer has withdrawn is still believed.
+const REFRESH_INTERVAL: Duration = Duration::from_secs(600);
+const RETRY_INTERVAL: Duration = Duration::from_secs(5);
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Settings {
+    name: String,
+    url: String,
+    audience: String,
+    /// PEM, in place of the system's roots.
+    ca_cert: Option<String>,
+}
+
+pub(super) struct Issuer {
+    pub name: String,
+    pub url: String,
+    audience: String,
+    client: Client,
+    keys: Guarded<Arc<Vec<Key>>>,
+    /// Held during a fetch, so that callers share it.
+    fetches: tokio::sync::Mutex<Fetches>,
+}
+
+pub(super) struct Key {
+    id: Option<String>,
+    key: DecodingKey,
+}
+
+#[derive(Default)]
+struct Fetches {
+    last_failed: bool,
+    /// When a token last caused one, other than the first that succeeded.
+    last_on_demand: Option<Instant>,
+}
+
+fn is_loopback(url: &Url) -> bool {
+    let host = url.host_str().unwrap_or_default();
+    let address = host.trim_matches(['[', ']']).parse();
+    host == "localhost" || address.is_ok_and(|address: IpAddr| address.is_loopback())
+}
+
+fn trustworthy(text: &str) -> anyhow::Result<Url> {
+    let url = Url::parse(text).with_context(|| format!("{text:?} is not a URL"))?;
+    ensure!(
+        url.scheme() == "https" || (url.scheme() == "http" && is_loopback(&url)),
+        "{text:?} must use https, unless it is on loopback"
+    );
+    Ok(url)
+}
+
+impl Issuer {
+    pub fn new(settings: &Settings) -> anyhow::Result<Self> {
+        let name = SetName::parse(&settings.name)
+            .ok()
+            .map(|name| name.to_string());
+        let name = name.filter(|name| !["local", "system"].contains(&name.as_str()));
+        let name =
+            name.context("`name`: use letters, digits and hyphens, but not local or system")?;
+        let (url, audience) = (settings.url.trim(), settings.audience.trim());
+        ensure!(!audience.is_empty(), "`audience`: it is empty");
+        // A redirect could lead away from HTTPS.
+        let mut client = Client::builder()
+            .timeout(FETCH_TIMEOUT)
+            .redirect(reqwest::redirect::Policy::none());
+        if is_loopback(&trustworthy(url).context("`url`")?) {
+            client = client.no_proxy();
+        }
+        if let Some(pem) = &settings.ca_cert {
+            let roots = reqwest::Certificate::from_pem_bundle(pem.as_bytes()).unwrap_or_default();
+            ensure!(!roots.is_empty(), "`ca_cert`: it holds no PEM certificate");
+            client = client.tls_certs_only(roots);
+        }
+        Ok(Self {
+            name,
+            url: url.to_owned(),
+            audience: audience.to_owned(),
+            client: client.build()?,
+            keys: Guarded::default(),
+            fetches: tokio::sync::Mutex::default(),
+        })
+    }
+
+    /// The token's claims.
+    pub async fn verify(&self, token: &str) -> Result<Value, Error> {
+        let header = jsonwebtoken::decode_header(token).ok();
+        let header = header.filter(|header| header.alg.family() != AlgorithmFamily::Hmac);
+        let header = header.ok_or_else(|| rejected("is not signed with an asymmetric key"))?;
+        if let Some(outcome) = self.try_keys(token, &header) {
+            return outcome;
+        }
+        let mut fetches = self.fetches.lock().await;
+        let recently = |at: Instant| at.elapsed() < UNKNOWN_KEY_INTERVAL;
+        if self.try_keys(token, &header).is_none() && !fetches.last_on_demand.is_some_and(recently)
+        {
+            let is_first = self.keys.lock().is_empty();
+            self.refresh(&mut fetches).await;
+            fetches.last_on_demand = (!is_first || fetches.last_failed).then(Instant::now);
+        }
+        self.try_keys(token, &header).unwrap_or_else(|| {
+            if !fetches.last_failed {
+                return Err(rejected(
+                    "is signed with a key that its issuer does not publish",
+                ));
+            }
+            let detail = format!(
+                "The keys of issuer {} cannot be fetched. Try again later.",
+                self.name
+            );
+            Err(Error::new(Code::IssuerUnavailable, detail))
+        })
+    }
+
+    /// `None` if no cached key could be the token's.
+    fn try_keys(&self, token: &str, header: &Header) -> Option<Result<Value, Error>> {
+        let keys = self.keys.lock().clone();
+        let possible = keys.iter().filter(|Key { id, key }| {
+            key.family() == header.alg.family() && (header.kid.is_none() || *id == header.kid)
+        });
+        let outcomes = possible.map(|one| verified(token, (&one.key, header.alg), &self.audience));
+        outcomes.reduce(Result::or)
+    }
+
+    pub async fn keep_fresh(self: Arc<Self>) {
+        loop {
+            let mut fetches = self.fetches.lock().await;
+            self.refresh(&mut fetches).await;
+            let failed = fetches.last_failed;
+            drop(fetches);
+            sleep(if failed {
+                RETRY_INTERVAL
+            } else {
+                REFRESH_INTERVAL
+            })
+            .await;
+        }
+    }
+
+    /// While the issuer is down, its cached keys stay.
+    async fn refresh(&self, fetches: &mut Fetches) {
+        let fetched = self.fetch_keys().await;
+        let failed_before = std::mem::replace(&mut fetches.last_failed, fetched.is_err());
+        match fetched {
+            Ok(keys) => *self.keys.lock() = Arc::new(keys),
+            Err(_) if failed_before => {}
+            Err(error) => {
+                tracing::warn!(issuer = self.name, "cannot fetch signing keys: {error:#}")
+            }
+        }
+    }
+
+    pub async fn fetch_keys(&self) -> anyhow::Result<Vec<Key>> {
+        #[derive(Deserialize)]
+        struct Discovery {
+            issuer: String,
+            jwks_uri: String,
+        }
+        #[derive(Deserialize)]
+        struct KeySet {
+            keys: Vec<Value>,
+        }
+        let base = self.url.trim_end_matches('/');
+        let Discovery { issuer, jwks_uri } = self
+            .get(&format!("{base}/.well-known/openid-configuration"))
+            .await?;
+        ensure!(
+            issuer == self.url,
+            "it calls itself {issuer:?}. Set `url` to exactly that."
+        );
+        let KeySet { keys } = self.get(&jwks_uri).await?;
+        // One key of an unknown type must not spoil the others.
+        let keys = keys.into_iter().filter_map(|key| {
+            let jwk: Jwk = serde_json::from_value(key).ok()?;
+            let key = DecodingKey::from_jwk(&jwk).ok()?;
+            let signs = jwk
+                .common
+                .public_key_use
+                .is_none_or(|one| one == PublicKeyUse::Signature);
+            let id = jwk.common.key_id;
+            (signs && key.family() != AlgorithmFamily::Hmac).then_some(Key { id, key })
+        });
+        Ok(keys.collect())
+    }
+
+    async fn get<T: DeserializeOwned>(&self, url: &str) -> anyhow::Result<T> {
+        let mut response = self.client.get(trustworthy(url)?).send().await?;
+        ensure!(
+            response.status().is_success(),
+            "{url} answers {}",
+            response.status()
+        );
+        let mut body = Vec::new();
+        while let Some(chunk) = response.chunk().await? {
+            body.extend(chunk);
+            if body.len() > LARGEST_DOCUMENT {
+                bail!("{url} answers with more than 1 MiB");
+            }
+        }
+        serde_json::from_slice(&body)
+            .with_context(|| format!("{url} is not what OpenID Connect specifies"))
+    }
+}

@@ -1,0 +1,91 @@
+//! The gateway's own issuer, whose tokens carry their role and scope.
+
+use std::time::Duration;
+
+use anyhow::{Context, ensure};
+use jsonwebtoken::{Algorithm, DecodingKey, EncodingKey, Header};
+use secrecy::{ExposeSecret, SecretString};
+use serde::{Deserialize, Serialize};
+
+use super::rules::Powers;
+use super::{actor, rejected, verified};
+use crate::access::{Caller, Error};
+
+pub(super) const NAME: &str = "local";
+const AUDIENCE: &str = "juju-access-gateway";
+const SHORTEST_SECRET: usize = 32;
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Settings {
+    #[serde(deserialize_with = "crate::settings::secret")]
+    secret: SecretString,
+}
+
+/// What a token says of its bearer.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct TokenRequest {
+    #[serde(rename = "sub")]
+    pub subject: String,
+    pub role: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub manager: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub targets: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub levels: Option<Vec<String>>,
+}
+
+pub struct Local {
+    signing: EncodingKey,
+    verifying: DecodingKey,
+}
+
+impl TokenRequest {
+    fn powers(&self) -> Result<Powers, Error> {
+        Powers::parse(&self.role, &self.manager, &self.targets, &self.levels)
+    }
+}
+
+impl Local {
+    pub fn new(Settings { secret }: &Settings) -> anyhow::Result<Self> {
+        let secret = secret.expose_secret().as_bytes();
+        ensure!(
+            secret.len() >= SHORTEST_SECRET,
+            "auth.local.secret: use at least {SHORTEST_SECRET} bytes, such as the output of \
+             `openssl rand -hex 32`"
+        );
+        Ok(Self {
+            signing: EncodingKey::from_secret(secret)?,
+            verifying: DecodingKey::from_secret(secret)?,
+        })
+    }
+
+    pub fn issue(&self, mut request: TokenRequest, ttl: Duration) -> anyhow::Result<String> {
+        request.subject = request.subject.trim().to_owned();
+        request.role = request.powers()?.role.to_string();
+        actor(NAME, &request.subject)
+            .ok()
+            .context("`subject`: use 1 to 1024 bytes of text")?;
+        let now = jsonwebtoken::get_current_timestamp();
+        let mut claims = serde_json::to_value(request)?;
+        claims["iss"] = NAME.into();
+        claims["aud"] = AUDIENCE.into();
+        claims["iat"] = now.into();
+        claims["exp"] = (now + ttl.as_secs()).into();
+        Ok(jsonwebtoken::encode(
+            &Header::new(Algorithm::HS256),
+            &claims,
+            &self.signing,
+        )?)
+    }
+
+    pub(super) fn verify(&self, token: &str) -> Result<Caller, Error> {
+        let claims: TokenRequest = verified(token, (&self.verifying, Algorithm::HS256), AUDIENCE)?;
+        let powers = claims
+            .powers()
+            .map_err(|_| rejected("has no valid role or scope"))?;
+        Ok(powers.given_to(actor(NAME, &claims.subject)?))
+    }
+}

@@ -1,0 +1,128 @@
+//! Rules from an OpenID Connect token's claims to what its bearer may do.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::ensure;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::actor;
+use crate::access::{Caller, Error, Level, Pattern, Role, Scope, free_text, listing};
+use crate::settings::optional_list;
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Settings {
+    issuer: String,
+    /// Required, so that admitting all of an issuer's tokens is a choice and not an omission.
+    claims: BTreeMap<String, Value>,
+    role: String,
+    manager: Option<String>,
+    #[serde(default, deserialize_with = "optional_list")]
+    targets: Option<Vec<String>>,
+    #[serde(default, deserialize_with = "optional_list")]
+    levels: Option<Vec<String>>,
+}
+
+pub(super) struct Rule {
+    pub issuer: String,
+    claims: BTreeMap<String, Value>,
+    powers: Powers,
+}
+
+#[derive(Clone)]
+pub(super) struct Powers {
+    pub role: Role,
+    manager: Option<String>,
+    scope: Scope,
+}
+
+impl Powers {
+    pub fn parse(
+        role: &str,
+        manager: &Option<String>,
+        targets: &Option<Vec<String>>,
+        levels: &Option<Vec<String>>,
+    ) -> Result<Self, Error> {
+        let unknown = |field, text: &str, known: String| {
+            Error::invalid(format!("{text:?} is not one of: {known}.")).at(field)
+        };
+        let level = |text: &String| {
+            Level::named(text).ok_or_else(|| unknown("levels", text, listing(Level::ALL)))
+        };
+        let pattern = |text: &String| Pattern::parse(text).map_err(|error| error.at("targets"));
+        let manager = manager.as_deref().map(|name| {
+            let name = free_text(name).map_err(|error| error.at("manager"))?;
+            name.ok_or_else(|| Error::invalid("It is empty.").at("manager"))
+        });
+        let targets = targets
+            .as_ref()
+            .map(|all| all.iter().map(pattern).collect());
+        let levels = levels.as_ref().map(|all| all.iter().map(level).collect());
+        Ok(Self {
+            role: Role::named(role).ok_or_else(|| unknown("role", role, listing(Role::ALL)))?,
+            manager: manager.transpose()?,
+            scope: Scope {
+                targets: targets.transpose()?,
+                levels: levels.transpose()?,
+            },
+        })
+    }
+
+    pub fn given_to(self, actor: String) -> Caller {
+        Caller {
+            manager: self.manager.unwrap_or_else(|| actor.clone()),
+            actor,
+            role: self.role,
+            scope: self.scope,
+        }
+    }
+}
+
+impl Rule {
+    pub fn new(rule: &Settings, issuers: &BTreeSet<String>) -> anyhow::Result<Self> {
+        let issuer = rule.issuer.trim().to_ascii_lowercase();
+        ensure!(
+            issuers.contains(&issuer),
+            "`issuer`: {issuer:?} is not a name in auth.issuers"
+        );
+        for (name, value) in &rule.claims {
+            ensure!(
+                !value.is_array(),
+                "`claims`: give {name} one value, and write a rule for each other value"
+            );
+        }
+        Ok(Self {
+            issuer,
+            claims: rule.claims.clone(),
+            powers: Powers::parse(&rule.role, &rule.manager, &rule.targets, &rule.levels)?,
+        })
+    }
+}
+
+/// A table in a rule reaches into a claim that is an object, such as Keycloak's `realm_access`.
+fn satisfies(claim: &Value, wanted: &Value) -> bool {
+    match (claim, wanted) {
+        (Value::Array(members), _) => members.iter().any(|member| satisfies(member, wanted)),
+        (_, Value::Object(fields)) => fields
+            .iter()
+            .all(|(name, one)| satisfies(&claim[name], one)),
+        // An environment variable can only hold text.
+        (Value::Bool(flag), Value::String(text)) => text.parse() == Ok(*flag),
+        _ => claim == wanted,
+    }
+}
+
+pub(super) fn caller(rules: &[Rule], issuer: &str, claims: &Value) -> Result<Caller, Error> {
+    let actor = actor(issuer, claims["sub"].as_str().unwrap_or_default())?;
+    let matches = |rule: &&Rule| {
+        let mut wanted = rule.claims.iter();
+        rule.issuer == issuer && wanted.all(|(name, value)| satisfies(&claims[name], value))
+    };
+    match rules.iter().find(matches) {
+        Some(rule) => Ok(rule.powers.clone().given_to(actor)),
+        None => Err(Error::forbidden(format!(
+            "No rule gives {actor} a role. Ask the gateway's operator for one in auth.rules."
+        ))),
+    }
+}

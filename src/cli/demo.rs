@@ -1,0 +1,86 @@
+//! The real gateway on a temporary ledger, against the simulator.
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::time::Duration;
+
+use uuid::Uuid;
+
+use super::{local_issuer, print, serve};
+use crate::auth::TokenRequest;
+use crate::config::Config;
+use crate::simulator::{Dialect, Place, Simulator, USERNAME};
+
+const TOKEN_LIFE: Duration = Duration::from_secs(7 * 24 * 60 * 60);
+
+pub(super) async fn run(listen: &str) -> anyhow::Result<()> {
+    let (juju, folder) = (furnished_simulator().await?, tempfile::tempdir()?);
+    let (address, password, ca_cert) = (juju.address(), juju.password(), juju.ca_cert());
+    let secret = format!("{}{}", Uuid::new_v4().simple(), Uuid::new_v4().simple());
+    let settings = format!(
+        "auth.local.secret = '{secret}'
+        [controllers.prod]
+        addresses = ['{address}']
+        username = '{USERNAME}'
+        password = '{password}'
+        ca_cert = '''{ca_cert}'''"
+    );
+    let mut config = Config::parse(&settings, folder.path())?;
+    listen.clone_into(&mut config.listen);
+    let request = TokenRequest {
+        subject: "demo".into(),
+        role: "admin".into(),
+        ..TokenRequest::default()
+    };
+    let token = local_issuer(&config)?.issue(request, TOKEN_LIFE)?;
+    serve(&config, async |gateway| {
+        print(guide(gateway.address(), &token))
+    })
+    .await
+}
+
+async fn furnished_simulator() -> std::io::Result<Simulator> {
+    let juju = Simulator::start(Dialect::Juju36).await?;
+    juju.record_calls(false);
+    for user in ["bob", "carol", "dave"] {
+        juju.add_user(user);
+    }
+    for model in ["web", "db", "staging"] {
+        juju.add_model("alice", model);
+    }
+    juju.add_offer("alice/db.postgresql");
+    juju.set_level(&Place::model("alice/web"), "carol", Some("read"));
+    juju.set_level(&Place::model("alice/staging"), "dave", Some("write"));
+    Ok(juju)
+}
+
+fn guide(mut address: SocketAddr, token: &str) -> String {
+    if address.ip().is_unspecified() {
+        address.set_ip(Ipv4Addr::LOCALHOST.into());
+    }
+    let curl = format!("curl -s -w '\\n' -H 'Authorization: Bearer {token}'");
+    let url = format!("http://{address}");
+    format!(
+        r#"The gateway is at {url}, with its API at {url}/docs. Ctrl-C stops it.
+
+Its controller, prod, is a simulator, and nothing is kept. It has the users alice, bob, carol and
+dave, the models alice/web, alice/db and alice/staging, and the offer alice/db.postgresql. By hand,
+carol was given read on web, and dave write on staging.
+
+# An admin's token
+export GATEWAY={url}
+export TOKEN={token}
+
+# Give carol write on a model for eight hours
+{curl} {url}/v1/grants -d '{{"kind": "model", "target": "prod:alice/web", "user": "carol", "access": "write", "ttl": "8h"}}'
+
+# Let bob consume an offer
+{curl} {url}/v1/grants -d '{{"kind": "offer", "target": "prod:alice/db.postgresql", "user": "bob", "access": "consume"}}'
+
+# Release the first claim: carol keeps the read that she had before
+{curl} -X DELETE {url}/v1/grants/model~prod~alice~web~carol
+
+# See who did what
+{curl} '{url}/v1/audit?user=carol'
+"#
+    )
+}

@@ -1,0 +1,175 @@
+//! The command line.
+
+mod check;
+mod demo;
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::Context;
+use clap::{Parser, Subcommand};
+
+use crate::auth::{Local, TokenRequest};
+use crate::config::{Config, FILE_VARIABLE};
+use crate::gateway::Gateway;
+use crate::runtime::Clock;
+use crate::{api, ledger, settings, telemetry};
+
+/// Grants and revokes access to Juju, and never disturbs access that it did not give.
+#[derive(Parser)]
+#[command(version)]
+struct Arguments {
+    /// The TOML file of settings. JAG_* variables override it.
+    #[arg(long, global = true, env = FILE_VARIABLE, value_name = "FILE")]
+    config: Option<PathBuf>,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run on a temporary ledger against a simulated controller, and print commands to try
+    Demo {
+        #[arg(
+            long,
+            env = "JAG_LISTEN",
+            default_value = "127.0.0.1:8080",
+            value_name = "ADDR"
+        )]
+        listen: String,
+    },
+    /// Migrate the ledger and serve the API
+    Serve,
+    /// Print a token of the local issuer
+    Token(TokenArguments),
+    /// Say what is wrong with the configuration and each controller, and how to fix it
+    Check,
+    /// Copy a SQLite ledger to a new file, even while it is being served
+    Backup { file: PathBuf },
+    /// Copy a stopped gateway's SQLite ledger into the configured, empty PostgreSQL database
+    CopyLedger { file: PathBuf },
+    /// Print the OpenAPI document
+    Openapi,
+}
+
+#[derive(clap::Args)]
+struct TokenArguments {
+    /// Who the token is for. Its actor is local:SUBJECT
+    #[arg(long)]
+    subject: String,
+    /// reader, writer or admin
+    #[arg(long)]
+    role: String,
+    /// A shared name that owns the token's claims, in place of its actor
+    #[arg(long)]
+    manager: Option<String>,
+    /// How long the token lasts
+    #[arg(long, default_value = "24h", value_parser = settings::parse_duration)]
+    ttl: Duration,
+    /// Limit it to the target IDs that match, such as 'model~prod~alice~*'. May be repeated
+    #[arg(long = "target", value_name = "PATTERN")]
+    targets: Option<Vec<String>>,
+    /// Limit it to claiming this level. May be repeated
+    #[arg(long = "level", value_name = "LEVEL")]
+    levels: Option<Vec<String>>,
+}
+
+/// Runs the command that the process was started with.
+#[tokio::main]
+pub async fn run() -> ExitCode {
+    match execute(Arguments::parse()).await {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+async fn execute(Arguments { config, command }: Arguments) -> anyhow::Result<()> {
+    let config = || Config::load(config.as_deref());
+    match command {
+        Command::Demo { listen } => demo::run(&listen).await,
+        Command::Serve => serve(&config()?, async |_| Ok(())).await,
+        Command::Token(arguments) => print(token(&config()?, arguments)?),
+        Command::Check => check::run(&config()?).await,
+        Command::Backup { file } => ledger::backup(&config()?.database, &file).await,
+        Command::CopyLedger { file } => {
+            let counts =
+                ledger::copy_to_postgres(&ledger::Location::Sqlite(file), &config()?.database)
+                    .await?;
+            counts
+                .iter()
+                .try_for_each(|(table, rows)| print(format!("{table}: {rows} rows")))
+        }
+        Command::Openapi => print(api::document().trim_end()),
+    }
+}
+
+/// Unlike `println!`, does not panic on a closed pipe.
+fn print(text: impl std::fmt::Display) -> anyhow::Result<()> {
+    Ok(writeln!(std::io::stdout(), "{text}")?)
+}
+
+fn local_issuer(config: &Config) -> anyhow::Result<Local> {
+    let settings = config
+        .auth
+        .local
+        .as_ref()
+        .context("auth.local.secret: it is not set");
+    settings.and_then(Local::new).context(config.source.clone())
+}
+
+fn token(config: &Config, arguments: TokenArguments) -> anyhow::Result<String> {
+    let request = TokenRequest {
+        subject: arguments.subject,
+        role: arguments.role,
+        manager: arguments.manager,
+        targets: arguments.targets,
+        levels: arguments.levels,
+    };
+    local_issuer(config)?.issue(request, arguments.ttl)
+}
+
+/// Serves until the process is told to stop.
+async fn serve(
+    config: &Config,
+    started: impl AsyncFnOnce(&Gateway) -> anyhow::Result<()>,
+) -> anyhow::Result<()> {
+    telemetry::init(&config.log);
+    let told_to_stop = stop_signal()?;
+    let gateway = Gateway::start(config, Clock::default()).await?;
+    gateway.start_jobs();
+    tracing::info!(address = %gateway.address(), version = env!("CARGO_PKG_VERSION"), "listening");
+    started(&gateway).await?;
+    told_to_stop.await;
+    tracing::info!("stopping once the requests under way are answered");
+    // A second signal stops at once, which loses nothing: the ledger has the unfinished work.
+    tokio::select! {
+        () = gateway.stop() => {}
+        () = stop_signal()? => {}
+    }
+    Ok(())
+}
+
+#[cfg(unix)]
+fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let (mut interrupt, mut terminate) = (
+        signal(SignalKind::interrupt())?,
+        signal(SignalKind::terminate())?,
+    );
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    })
+}
+
+#[cfg(not(unix))]
+fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
+    Ok(async { _ = tokio::signal::ctrl_c().await })
+}

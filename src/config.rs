@@ -1,0 +1,292 @@
+//! The configuration: a TOML file, with the environment over it. Each module owns its own settings.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, anyhow, bail, ensure};
+use config::{ConfigError, File, FileFormat, Value, ValueKind};
+use serde::Deserialize;
+
+use crate::access::{ControllerName, UserName, listing};
+use crate::{api, auth, jobs, juju, ledger, settings, telemetry};
+
+const PREFIX: &str = "JAG_";
+/// Names the file, and so is no key in it.
+pub const FILE_VARIABLE: &str = "JAG_CONFIG";
+/// The keys that can be read from a file, by adding `_file`.
+const FILE_KEYS: [&str; 6] = ["secret", "password", "ca_cert", "database", "cert", "key"];
+/// Those of terraform-provider-juju, and the key that each stands for.
+const PROVIDER_VARIABLES: [(&str, &str); 4] = [
+    ("JUJU_CONTROLLER_ADDRESSES", "addresses"),
+    ("JUJU_USERNAME", "username"),
+    ("JUJU_PASSWORD", "password"),
+    ("JUJU_CA_CERT", "ca_cert"),
+];
+
+#[derive(Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    pub(crate) listen: String,
+    pub(crate) database: ledger::Location,
+    pub(crate) default_controller: Option<ControllerName>,
+    #[serde(deserialize_with = "settings::list")]
+    pub(crate) protected_users: Vec<UserName>,
+    pub(crate) auth: auth::Settings,
+    pub(crate) controllers: BTreeMap<ControllerName, juju::ControllerSettings>,
+    pub(crate) juju: juju::Settings,
+    pub(crate) drift: jobs::DriftSettings,
+    pub(crate) limits: api::Limits,
+    pub(crate) tls: Option<api::TlsSettings>,
+    pub(crate) cors: api::CorsSettings,
+    pub(crate) log: telemetry::Settings,
+    /// Where the settings came from, for messages.
+    #[serde(skip)]
+    pub(crate) source: String,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            listen: "127.0.0.1:8080".into(),
+            database: ledger::Location::Sqlite("gateway.db".into()),
+            default_controller: None,
+            protected_users: UserName::parse("admin").into_iter().collect(),
+            auth: Default::default(),
+            controllers: Default::default(),
+            juju: Default::default(),
+            drift: Default::default(),
+            limits: Default::default(),
+            tls: None,
+            cors: Default::default(),
+            log: Default::default(),
+            source: String::new(),
+        }
+    }
+}
+
+type Variables = BTreeMap<String, String>;
+
+impl Config {
+    pub(crate) fn load(file: Option<&Path>) -> anyhow::Result<Self> {
+        let variables = std::env::vars_os().filter_map(|(name, value)| {
+            Some((name.into_string().ok()?, value.into_string().ok()?))
+        });
+        let variables: Variables = variables
+            .filter(|(name, _)| name != FILE_VARIABLE)
+            .collect();
+        let Some(file) = file else {
+            return Self::merge(
+                "",
+                Path::new(""),
+                &variables,
+                "the environment (no --config was given)",
+            );
+        };
+        let shown = file.display();
+        let text = std::fs::read_to_string(file).with_context(|| format!("cannot read {shown}"))?;
+        let source = match variables.keys().any(|name| name.starts_with(PREFIX)) {
+            true => format!("{shown} with the {PREFIX} variables"),
+            false => shown.to_string(),
+        };
+        Self::merge(
+            &text,
+            file.parent().unwrap_or(Path::new("")),
+            &variables,
+            &source,
+        )
+    }
+
+    /// From TOML alone, with file names relative to `folder`.
+    pub fn parse(text: &str, folder: &Path) -> anyhow::Result<Self> {
+        Self::merge(text, folder, &Variables::new(), "the configuration")
+    }
+
+    fn merge(
+        text: &str,
+        folder: &Path,
+        variables: &Variables,
+        source: &str,
+    ) -> anyhow::Result<Self> {
+        let merged = || {
+            let file = config::Config::builder().add_source(File::from_str(text, FileFormat::Toml));
+            let mut file = file.build().map_err(without_values)?;
+            read_files(&mut file.cache, "", folder)?;
+            let mut builder = config::Config::builder().add_source(file);
+            let overrides = overrides(variables)?;
+            for (key, value) in &overrides {
+                builder = builder
+                    .set_override(key, value.as_str())
+                    .context(key.clone())?;
+            }
+            if builder
+                .build_cloned()?
+                .get_table("controllers")
+                .unwrap_or_default()
+                .is_empty()
+            {
+                for (key, value) in provider_controller(variables)? {
+                    builder = builder.set_override(key, value)?;
+                }
+            }
+            let parsed = serde_path_to_error::deserialize(builder.build()?);
+            let mut config: Self = parsed.map_err(|error| {
+                let key = error.path().to_string();
+                without_values(error.into_inner()).context(key)
+            })?;
+            if !overrides.contains_key("database") {
+                config.database.within(folder);
+            }
+            config.listen = config.listen.trim().to_owned();
+            source.clone_into(&mut config.source);
+            anyhow::Ok(config)
+        };
+        merged().with_context(|| source.to_owned())
+    }
+
+    /// Dials nothing.
+    pub(crate) fn controllers(
+        &self,
+        counts: &juju::CallCounts,
+    ) -> anyhow::Result<Vec<juju::Controller>> {
+        ensure!(
+            !self.controllers.is_empty(),
+            "controllers: there is none. Add a [controllers.NAME] table, or set {}.",
+            listing(PROVIDER_VARIABLES.map(|(name, _)| name))
+        );
+        if let Some(name) = self
+            .default_controller
+            .as_ref()
+            .filter(|name| !self.controllers.contains_key(name))
+        {
+            bail!(
+                "default_controller: {name} is not one of: {}",
+                listing(self.controllers.keys())
+            );
+        }
+        let controllers = self.controllers.iter().map(|(name, own)| {
+            juju::Controller::new(name.clone(), own, self.juju, counts.clone())
+                .map_err(|error| anyhow!("controllers.{name}.{error:#}"))
+        });
+        controllers.collect()
+    }
+}
+
+/// The key without `_file`, if it is one that can be read from a file.
+fn inline_key(key: &str) -> Option<&str> {
+    let inline = key.strip_suffix("_file")?;
+    let last = inline.rsplit('.').next()?;
+    (FILE_KEYS.contains(&last) && !key.contains(".claims.")).then_some(inline)
+}
+
+fn read(key: &str, path: PathBuf) -> anyhow::Result<String> {
+    let text = std::fs::read_to_string(&path);
+    let text = text.with_context(|| format!("{key}: cannot read {}", path.display()))?;
+    Ok(text.trim_start_matches('\u{feff}').to_owned())
+}
+
+/// Replaces each `KEY_file` under `value` with `KEY`, holding the file's text.
+fn read_files(value: &mut Value, at: &str, folder: &Path) -> anyhow::Result<()> {
+    match &mut value.kind {
+        ValueKind::Array(items) => {
+            for (index, item) in items.iter_mut().enumerate() {
+                read_files(
+                    item,
+                    &format!("{}[{index}].", at.trim_end_matches('.')),
+                    folder,
+                )?;
+            }
+        }
+        ValueKind::Table(table) => {
+            for (name, mut item) in std::mem::take(table) {
+                let key = format!("{at}{name}");
+                read_files(&mut item, &format!("{key}."), folder)?;
+                let (name, item) = match inline_key(&key) {
+                    Some(inline) => (
+                        &inline[at.len()..],
+                        read(&key, folder.join(item.to_string()))?.into(),
+                    ),
+                    None => (name.as_str(), item),
+                };
+                ensure!(
+                    table.insert(name.to_owned(), item).is_none(),
+                    "{at}{name}: set it or {name}_file, not both"
+                );
+            }
+        }
+        _ => {}
+    }
+    Ok(())
+}
+
+/// `JAG_AUTH__ISSUERS__0__URL` is `auth.issuers[0].url`.
+fn overrides(variables: &Variables) -> anyhow::Result<Variables> {
+    let mut overrides = Variables::new();
+    for (name, value) in variables {
+        let Some(path) = name.strip_prefix(PREFIX) else {
+            continue;
+        };
+        let key = path
+            .to_ascii_lowercase()
+            .split("__")
+            .fold(String::new(), |key, part| match part.parse::<u8>() {
+                _ if key.is_empty() => part.to_owned(),
+                Ok(index) if key != "controllers" => format!("{key}[{index}]"),
+                _ => format!("{key}.{part}"),
+            });
+        let (key, value) = match inline_key(&key) {
+            Some(inline) => (inline.to_owned(), read(name, value.trim().into())?),
+            None => (key, value.clone()),
+        };
+        ensure!(
+            overrides.insert(key, value).is_none(),
+            "{name}: its key is set twice"
+        );
+    }
+    Ok(overrides)
+}
+
+/// The settings of the controller that the provider's variables describe, if they do.
+fn provider_controller(variables: &Variables) -> anyhow::Result<Vec<(String, &str)>> {
+    let value = |name| {
+        variables
+            .get(name)
+            .map(String::as_str)
+            .filter(|value| !value.is_empty())
+    };
+    if value("JUJU_CONTROLLER_ADDRESSES").is_none() {
+        return Ok(Vec::new());
+    }
+    let settings = PROVIDER_VARIABLES.into_iter().map(|(name, key)| {
+        let value =
+            value(name).with_context(|| format!("JUJU_CONTROLLER_ADDRESSES needs {name} too"))?;
+        Ok((format!("controllers.default.{key}"), value))
+    });
+    settings.collect()
+}
+
+/// The libraries quote the line or value at fault, which may be a secret.
+fn without_values(error: ConfigError) -> anyhow::Error {
+    match error {
+        ConfigError::At { error, .. } => without_values(*error),
+        ConfigError::Type { expected, .. } => anyhow!("expected {expected}"),
+        ConfigError::FileParse { cause, .. } => {
+            let message = cause.to_string();
+            let unquoted = message
+                .lines()
+                .filter(|line| !line.contains('|') && !line.is_empty());
+            anyhow!("{}", Vec::from_iter(unquoted).join(": "))
+        }
+        ConfigError::Message(message) if message.starts_with("invalid type") => {
+            let expected = message.rsplit(", expected ").next().unwrap_or_default();
+            anyhow!(
+                "expected {}",
+                if expected.starts_with("struct") {
+                    "a table"
+                } else {
+                    expected
+                }
+            )
+        }
+        other => anyhow!("{other}"),
+    }
+}

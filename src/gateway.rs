@@ -1,0 +1,105 @@
+//! Putting the parts together into a running gateway.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Context;
+use tokio_util::sync::CancellationToken;
+
+use crate::api::{self, Metrics, Server, Services};
+use crate::auth::Authenticator;
+use crate::config::Config;
+use crate::directory::Directory;
+use crate::jobs::Jobs;
+use crate::juju::CallCounts;
+use crate::ledger::Ledger;
+use crate::runtime::{Clock, Tasks};
+use crate::write::Writer;
+
+pub struct Gateway {
+    server: Server,
+    directory: Arc<Directory>,
+    jobs: Arc<Jobs>,
+    tasks: Tasks,
+    /// Time for a write that has just begun to read, send and be answered.
+    grace: Duration,
+}
+
+impl Gateway {
+    /// Migrates the ledger and serves requests, whether or not any controller answers.
+    pub async fn start(config: &Config, clock: Clock) -> anyhow::Result<Self> {
+        let (tasks, counts) = (Tasks::new(), CallCounts::default());
+        let source = || config.source.clone();
+        let authenticator = Authenticator::new(&config.auth).with_context(source)?;
+        let controllers = config.controllers(&counts).with_context(source)?;
+        let tls = config
+            .tls
+            .as_ref()
+            .map(api::TlsSettings::load)
+            .transpose()
+            .with_context(source)?;
+        let directory = Arc::new(Directory::new(
+            controllers,
+            config.default_controller.clone(),
+            config.protected_users.clone(),
+            Ledger::open(&config.database).await?,
+            clock,
+        ));
+        let writer = Arc::new(Writer::new(directory.clone(), config.juju, tasks.clone()));
+        let jobs = Jobs::new(
+            directory.clone(),
+            writer.clone(),
+            config.drift,
+            tasks.clone(),
+        );
+        authenticator.keep_keys_fresh(&tasks);
+        let services = Services {
+            directory: directory.clone(),
+            writer,
+            authenticator,
+            metrics: Metrics::new(counts),
+            limits: config.limits,
+            tasks: tasks.clone(),
+        };
+        let router = api::router(services, &config.cors);
+        Ok(Self {
+            server: Server::start(&config.listen, tls, config.limits.client_timeout, router)
+                .await?,
+            directory,
+            jobs: Arc::new(jobs),
+            tasks,
+            grace: config.juju.timeout * 2,
+        })
+    }
+
+    pub fn address(&self) -> SocketAddr {
+        self.server.address
+    }
+
+    /// Starts expiry, retries, the drift scan and reconnecting.
+    pub fn start_jobs(&self) {
+        self.jobs.start();
+    }
+
+    /// Does once what the jobs would do now.
+    pub async fn work_once(&self) -> anyhow::Result<()> {
+        Ok(self.jobs.work_once().await?)
+    }
+
+    pub async fn scan_once(&self) -> anyhow::Result<()> {
+        Ok(self.jobs.scan_once().await?)
+    }
+
+    /// Cancelling it abandons all work where it stands, as a crash would.
+    pub fn kill_switch(&self) -> CancellationToken {
+        self.tasks.kill_switch()
+    }
+
+    /// Takes no more requests, and finishes those under way.
+    pub async fn stop(self) {
+        self.server.stop(self.grace).await;
+        self.tasks.stop(self.grace).await;
+        self.directory.ledger.close().await;
+    }
+}

@@ -1,0 +1,170 @@
+//! Concurrent calls over one websocket (`rpc/jsoncodec/codec.go`).
+
+use std::collections::HashMap;
+
+use futures_util::{SinkExt, StreamExt};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use tokio::sync::{mpsc, oneshot};
+use tokio::time::{Instant, timeout_at};
+use tokio_tungstenite::tungstenite::Message;
+use tokio_util::sync::CancellationToken;
+
+use super::dial::Socket;
+use crate::runtime::Guarded;
+
+#[derive(Clone, Copy, Debug, Serialize)]
+pub(super) struct Method {
+    #[serde(rename = "type")]
+    pub facade: &'static str,
+    pub version: u32,
+    #[serde(rename = "request")]
+    pub name: &'static str,
+}
+
+/// An error that Juju sent, for a call or for one of its items.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Refusal {
+    pub message: String,
+    pub code: String,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(super) enum CallError {
+    #[error("the connection closed before the call was sent")]
+    NotSent,
+    #[error("the connection was lost before Juju answered")]
+    Lost,
+    #[error("Juju did not answer in time")]
+    TimedOut,
+    #[error("Juju's answer was not understood: {0}")]
+    Garbled(String),
+    #[error("{}", .0.message)]
+    Refused(Refusal),
+}
+
+#[derive(Serialize)]
+struct Request<'a> {
+    #[serde(rename = "request-id")]
+    id: u64,
+    #[serde(flatten)]
+    method: Method,
+    params: &'a RawValue,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "kebab-case")]
+struct Reply {
+    request_id: u64,
+    error: Option<String>,
+    error_code: Option<String>,
+    response: Option<Box<RawValue>>,
+}
+
+struct Outgoing {
+    method: Method,
+    params: Box<RawValue>,
+    reply: oneshot::Sender<Reply>,
+}
+
+/// The socket closes when this is dropped.
+pub(super) struct Channel {
+    outbox: mpsc::UnboundedSender<Outgoing>,
+    pub closed: CancellationToken,
+}
+
+impl Channel {
+    pub fn new(socket: Socket) -> Self {
+        let (outbox, calls) = mpsc::unbounded_channel();
+        let closed = CancellationToken::new();
+        let pumping = closed
+            .clone()
+            .run_until_cancelled_owned(pump(socket, calls));
+        let closing = closed.clone().drop_guard();
+        tokio::spawn(async move {
+            pumping.await;
+            drop(closing);
+        });
+        Self { outbox, closed }
+    }
+
+    pub async fn call<T: DeserializeOwned>(
+        &self,
+        method: Method,
+        params: &impl Serialize,
+        deadline: Instant,
+    ) -> Result<T, CallError> {
+        let garbled = |error: serde_json::Error| CallError::Garbled(error.to_string());
+        let params = serde_json::value::to_raw_value(params).map_err(garbled)?;
+        let (reply, replied) = oneshot::channel();
+        let call = Outgoing {
+            method,
+            params,
+            reply,
+        };
+        if self.closed.is_cancelled() || self.outbox.send(call).is_err() {
+            return Err(CallError::NotSent);
+        }
+        let reply = timeout_at(deadline, replied).await;
+        let reply = reply
+            .map_err(|_| CallError::TimedOut)?
+            .map_err(|_| CallError::Lost)?;
+        if let Some(message) = reply.error.filter(|message| !message.is_empty()) {
+            let code = reply.error_code.unwrap_or_default();
+            return Err(CallError::Refused(Refusal { message, code }));
+        }
+        serde_json::from_str(reply.response.as_ref().map_or("{}", |raw| raw.get())).map_err(garbled)
+    }
+}
+
+impl Drop for Channel {
+    fn drop(&mut self) {
+        self.closed.cancel();
+    }
+}
+
+/// Reads and writes side by side, so that neither end blocks the other with a long message.
+async fn pump(socket: Socket, mut calls: mpsc::UnboundedReceiver<Outgoing>) {
+    let (mut sink, mut source) = socket.split();
+    let waiting = Guarded::<HashMap<u64, oneshot::Sender<Reply>>>::default();
+    let writing = async {
+        // Zero selects an obsolete format.
+        for id in 1.. {
+            let call = calls.recv().await?;
+            // Its caller has given up, and a change that is sent late does only harm.
+            if call.reply.is_closed() {
+                continue;
+            }
+            let request = Request {
+                id,
+                method: call.method,
+                params: &call.params,
+            };
+            let frame = Message::text(serde_json::to_string(&request).ok()?);
+            {
+                let mut waiting = waiting.lock();
+                waiting.retain(|_, reply| !reply.is_closed());
+                waiting.insert(id, call.reply);
+            }
+            sink.send(frame).await.ok()?;
+        }
+        Some(())
+    };
+    let reading = async {
+        while let Some(Ok(message)) = source.next().await {
+            if message.is_text() || message.is_binary() {
+                let reply: Reply = serde_json::from_slice(&message.into_data()).ok()?;
+                if let Some(caller) = waiting.lock().remove(&reply.request_id) {
+                    _ = caller.send(reply);
+                }
+            }
+        }
+        Some(())
+    };
+    tokio::select! {
+        _ = writing => {}
+        _ = reading => {}
+    }
+}

@@ -1,0 +1,135 @@
+//! How to reach a controller, and how hard to press it.
+
+use std::collections::BTreeMap;
+use std::num::NonZeroU16;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, anyhow, ensure};
+use secrecy::SecretString;
+use serde::Deserialize;
+
+use crate::access::{UserName, listing};
+use crate::settings;
+
+const DEFAULT_PORT: u16 = 17070;
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    #[serde(deserialize_with = "settings::duration")]
+    pub timeout: Duration,
+    /// How long a change that got no answer may still land.
+    #[serde(deserialize_with = "settings::duration")]
+    pub settle: Duration,
+    pub items_per_call: NonZeroU16,
+    pub calls_in_flight: NonZeroU16,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            timeout: Duration::from_secs(20),
+            settle: Duration::from_secs(600),
+            items_per_call: const { NonZeroU16::new(100).unwrap() },
+            calls_in_flight: const { NonZeroU16::new(16).unwrap() },
+        }
+    }
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ControllerSettings {
+    #[serde(default, deserialize_with = "settings::list")]
+    addresses: Vec<Address>,
+    ca_cert: Option<String>,
+    /// The name under which the `juju` CLI knows this controller.
+    client_store: Option<String>,
+    pub username: UserName,
+    #[serde(deserialize_with = "settings::secret")]
+    pub password: SecretString,
+}
+
+/// `host:port`, with an IPv6 host in brackets.
+#[derive(Clone, Debug)]
+pub struct Address(pub(super) String);
+
+impl TryFrom<String> for Address {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        // A scheme with no default port, so that an explicit 443 is kept.
+        let url = reqwest::Url::parse(&format!("juju://{text}")).ok();
+        let bare = url.filter(|url| url.path().is_empty() && url.username().is_empty());
+        let address = bare.and_then(|url| {
+            let port = url.port().unwrap_or(DEFAULT_PORT);
+            Some(Self(format!("{}:{port}", url.host_str()?)))
+        });
+        address.ok_or_else(|| {
+            format!("{text:?} is not an address. Use HOST:PORT, with an IPv6 host in brackets.")
+        })
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "kebab-case")]
+struct StoredController {
+    api_endpoints: Vec<String>,
+    ca_cert: String,
+}
+
+impl ControllerSettings {
+    /// The addresses and the CA as PEM. An error starts with the key at fault.
+    pub(super) fn whereabouts(&self) -> anyhow::Result<(Vec<Address>, String)> {
+        let stored = self.client_store.as_deref().map(read_client_store);
+        let stored = stored.transpose().context("client_store")?;
+        let stored = stored.unwrap_or_default();
+        let mut addresses = self.addresses.clone();
+        if addresses.is_empty() {
+            for endpoint in stored.api_endpoints {
+                addresses.push(
+                    endpoint
+                        .try_into()
+                        .map_err(|e| anyhow!("client_store: {e}"))?,
+                );
+            }
+        }
+        ensure!(
+            !addresses.is_empty(),
+            "addresses: none is set. `juju show-controller` lists them as api-endpoints."
+        );
+        let ca_cert = self.ca_cert.clone().unwrap_or(stored.ca_cert);
+        ensure!(
+            !ca_cert.is_empty(),
+            "ca_cert: set it, or ca_cert_file, to the ca-cert that `juju show-controller` prints. \
+             JAAS, which has none, is not supported."
+        );
+        Ok((addresses, ca_cert))
+    }
+}
+
+/// The CLI's folder is found as `juju/osenv/home.go` finds it.
+fn read_client_store(name: &str) -> anyhow::Result<StoredController> {
+    #[derive(Deserialize)]
+    struct Store {
+        controllers: BTreeMap<String, StoredController>,
+    }
+    let folder = |variable| {
+        let value = std::env::var_os(variable).filter(|value| !value.is_empty());
+        value.map(PathBuf::from)
+    };
+    let path = folder("JUJU_DATA")
+        .or_else(|| Some(folder("XDG_DATA_HOME")?.join("juju")))
+        .or_else(|| Some(folder("HOME")?.join(".local/share/juju")))
+        .context("set JUJU_DATA to the folder of the juju CLI's client store")?
+        .join("controllers.yaml");
+    let shown = path.display();
+    let text = std::fs::read_to_string(&path).with_context(|| format!("cannot read {shown}"))?;
+    // The parser's message quotes the file, which can hold a proxy's token.
+    let mut store: Store = serde_saphyr::from_str(&text)
+        .map_err(|_| anyhow!("{shown} is not a list of controllers as the juju CLI writes it"))?;
+    store.controllers.remove(name.trim()).with_context(|| {
+        let names = listing(store.controllers.keys());
+        format!("{shown} has no controller {name:?}, only: {names}")
+    })
+}

@@ -1,0 +1,86 @@
+//! Durable writes. Commits that arrive together share one transaction, and so one flush to disk.
+
+use std::sync::atomic::Ordering;
+
+use sqlx::{AnyConnection, AnyPool, Connection};
+use tokio::sync::{mpsc, oneshot};
+
+use super::lease::{Tenure, renew};
+use super::store::store;
+use super::{Lease, Ledger, Offboarding, bounded, unavailable};
+use crate::access::{ControllerName, Delta, Error, TargetKey, Time, UserName};
+
+const MOST_IN_A_TRANSACTION: usize = 256;
+
+/// What is written all or not at all.
+#[derive(Debug, Default)]
+pub struct Commit {
+    pub at: Time,
+    pub delta: Delta,
+    pub blocked: Vec<UserName>,
+    /// Also ends their offboardings.
+    pub unblocked: Vec<UserName>,
+    pub offboardings: Vec<Offboarding>,
+    pub offboarded: Vec<(UserName, ControllerName)>,
+    /// Targets that a scan, at `at`, found as the ledger has them. They need no lease.
+    pub surveyed: Vec<TargetKey>,
+}
+
+pub(super) struct Queued {
+    commit: Commit,
+    tenure: Option<Tenure>,
+    done: oneshot::Sender<Result<(), Error>>,
+}
+
+impl Ledger {
+    /// Writes nothing, and fails as stale, if the lease has run out.
+    pub async fn commit(&self, commit: Commit, lease: &Lease) -> Result<(), Error> {
+        let (done, outcome) = oneshot::channel();
+        _ = self.commits.send(Queued {
+            commit,
+            tenure: lease.tenure(),
+            done,
+        });
+        let stopped = |_| Err(unavailable(sqlx::Error::WorkerCrashed));
+        let outcome = outcome.await.unwrap_or_else(stopped);
+        let failed = outcome.as_ref().is_err_and(|error| !error.stale);
+        self.last_commit_failed.store(failed, Ordering::Relaxed);
+        outcome
+    }
+}
+
+pub(super) async fn serve(pool: AnyPool, mut queue: mpsc::UnboundedReceiver<Queued>, shared: bool) {
+    let mut batch = Vec::new();
+    while queue.recv_many(&mut batch, MOST_IN_A_TRANSACTION).await > 0 {
+        let outcome = bounded(async {
+            let mut connection = pool.acquire().await?;
+            transact(&mut connection, &batch, shared).await
+        });
+        let outcome = outcome.await;
+        for (index, queued) in batch.drain(..).enumerate() {
+            _ = queued.done.send(match &outcome {
+                Ok(written) if written.get(index) == Some(&true) => Ok(()),
+                Ok(_) => Err(Error::stale()),
+                Err(error) => Err(error.clone()),
+            });
+        }
+    }
+}
+
+/// Tells which of the commits still had their lease, and were written.
+async fn transact(
+    connection: &mut AnyConnection,
+    batch: &[Queued],
+    shared: bool,
+) -> sqlx::Result<Vec<bool>> {
+    let begin = if shared { "BEGIN" } else { "BEGIN IMMEDIATE" };
+    let mut transaction = connection.begin_with(begin).await?;
+    let tenures = Vec::from_iter(batch.iter().filter_map(|queued| queued.tenure.as_ref()));
+    let held = renew(&mut transaction, &tenures).await?;
+    let is_valid = |queued: &Queued| queued.tenure.as_ref().is_none_or(|one| held.contains(&one));
+    let valid = batch.iter().filter(|queued| is_valid(queued));
+    let commits = Vec::from_iter(valid.map(|queued| &queued.commit));
+    store(&mut transaction, &commits, shared).await?;
+    transaction.commit().await?;
+    Ok(batch.iter().map(is_valid).collect())
+}

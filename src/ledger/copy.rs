@@ -1,0 +1,114 @@
+//! Copying a SQLite ledger: to another file, or into PostgreSQL.
+
+use std::path::Path;
+
+use anyhow::{Context, bail, ensure};
+use futures_util::{StreamExt, TryStreamExt};
+use sqlx::any::AnyRow;
+use sqlx::{AnyPool, AssertSqlSafe, Row};
+
+use super::Location;
+use super::rows::{AUDIT, CLAIM, GRANT, OFFBOARDING, TARGET};
+use super::sql::{Sql, Value, text};
+use super::store::insert;
+
+/// Every table but `leases` and `counters`, each after those that it refers to.
+const TABLES: [(&str, &str); 6] = [
+    ("targets", TARGET),
+    ("grants", GRANT),
+    ("claims", CLAIM),
+    ("blocks", "user_name"),
+    ("offboardings", OFFBOARDING),
+    ("audit", AUDIT),
+];
+
+/// The columns of those tables that are not `TEXT`.
+fn is_number(column: &str) -> bool {
+    column.ends_with("_at")
+        || [
+            "seq",
+            "hosts_controller",
+            "unverified",
+            "any_case",
+            "attempts",
+        ]
+        .contains(&column)
+}
+
+async fn open_existing(location: &Location, otherwise: &str) -> anyhow::Result<AnyPool> {
+    match location {
+        Location::Sqlite(path) if path.exists() => location.connect(1).await,
+        Location::Sqlite(_) => bail!("{location} does not exist"),
+        Location::Postgres(_) => bail!("{otherwise}"),
+    }
+}
+
+/// Writes a consistent copy while the gateway runs. The file appears only once it is whole.
+pub async fn backup(location: &Location, file: &Path) -> anyhow::Result<()> {
+    let shown = file.display();
+    ensure!(!file.exists(), "{shown} exists. Name a new file.");
+    let advice = "`backup` copies a SQLite ledger. For PostgreSQL, use pg_dump.";
+    let source = open_existing(location, advice).await?;
+    let folder = std::path::absolute(file)?.with_file_name("");
+    let partial = tempfile::NamedTempFile::new_in(&folder)
+        .with_context(|| format!("cannot write in {}", folder.display()))?;
+    let copying = Sql::new("VACUUM INTO ").bind(text(partial.path().display()));
+    let copied = copying.execute(&source).await;
+    source.close().await;
+    copied.map_err(|cause| anyhow::anyhow!("cannot copy {location}: {cause}"))?;
+    partial.as_file().sync_all()?;
+    partial.persist_noclobber(file)?;
+    Ok(())
+}
+
+/// Copies everything in one transaction, and returns the number of rows of each table.
+pub async fn copy_to_postgres(
+    from: &Location,
+    to: &Location,
+) -> anyhow::Result<Vec<(&'static str, usize)>> {
+    ensure!(
+        matches!(to, Location::Postgres(_)),
+        "database: set it to the postgres:// URL of the empty database to copy into"
+    );
+    let source = open_existing(from, "the ledger to copy must be a SQLite file").await?;
+    let _stopped = from.lock()?;
+    from.migrate(&source).await?;
+    let destination = to.connect(1).await?;
+    to.migrate(&destination).await?;
+
+    let mut transaction = destination.begin().await?;
+    // A gateway that is already serving commits nothing meanwhile.
+    let lock = "LOCK TABLE targets, blocks, counters IN EXCLUSIVE MODE";
+    Sql::new(lock).execute(&mut *transaction).await?;
+    let mut counts = Vec::new();
+    for (table, columns) in TABLES {
+        let any = Sql::new("SELECT 1 FROM ").then(table).then(" LIMIT 1");
+        let is_empty = any.fetch(&mut *transaction).await?.is_empty();
+        ensure!(is_empty, "{to} already holds {table}. Use an empty one.");
+        let select = AssertSqlSafe(format!("SELECT {columns} FROM {table}"));
+        let rows = sqlx::query(select).fetch(&source);
+        let mut pages = rows
+            .and_then(|row| std::future::ready(values(&row, columns)))
+            .chunks(1024);
+        let mut count = 0;
+        while let Some(page) = pages.next().await {
+            count += page.len();
+            let page = page.into_iter().collect::<Result<_, _>>()?;
+            insert(&mut transaction, (table, columns), page, "").await?;
+        }
+        counts.push((table, count));
+    }
+    let counter = "UPDATE counters SET value = (SELECT count(*) FROM audit) WHERE name = 'audit'";
+    Sql::new(counter).execute(&mut *transaction).await?;
+    transaction.commit().await?;
+    source.close().await;
+    Ok(counts)
+}
+
+fn values(row: &AnyRow, columns: &str) -> sqlx::Result<Vec<Value>> {
+    let value = |(index, column)| match is_number(column) {
+        true => row.try_get(index).map(Value::Number),
+        false => row.try_get(index).map(Value::Text),
+    };
+    columns.split(", ").enumerate().map(value).collect()
+}

@@ -1,0 +1,121 @@
+//! Reading the records that a write or a live read starts from.
+
+use std::collections::{BTreeMap, HashMap};
+
+use super::Ledger;
+use super::rows::{self, Columns, GRANT_WITH_CLAIM, JOIN_CLAIMS, TARGET};
+use super::sql::{LONGEST_LIST, Sql, text};
+use crate::access::{
+    ControllerName, Error, Extent, Grant, Holder, TargetId, TargetKey, TargetRecord, UserName,
+};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Records {
+    pub record: TargetRecord,
+    pub grants: BTreeMap<UserName, Grant>,
+}
+
+pub(super) fn select_targets() -> Sql {
+    Sql::new("SELECT ")
+        .then(TARGET)
+        .then(" FROM targets WHERE ")
+}
+
+/// The users of an extent, unless there are too many to be worth naming.
+fn few_users(extent: &Extent) -> Option<Vec<&UserName>> {
+    match extent {
+        Extent::Users(users) if users.len() <= LONGEST_LIST => Some(users.iter().collect()),
+        _ => None,
+    }
+}
+
+impl Ledger {
+    pub(super) async fn targets(&self, keys: &[&TargetKey]) -> Result<Vec<TargetRecord>, Error> {
+        let mut records = Vec::new();
+        for keys in keys.chunks(LONGEST_LIST) {
+            let sql = select_targets().then("target_key IN ").list(keys);
+            records.extend(self.rows(sql, rows::target).await?);
+        }
+        Ok(records)
+    }
+
+    /// Those of the targets that the ledger knows, with at least the grants of the extent.
+    pub async fn load(
+        &self,
+        keys: &[&TargetKey],
+        extent: &Extent,
+    ) -> Result<HashMap<TargetKey, Records>, Error> {
+        let known = self.targets(keys).await?.into_iter().map(|record| {
+            let grants = BTreeMap::new();
+            (record.target.key.clone(), Records { record, grants })
+        });
+        let mut loaded = HashMap::from_iter(known);
+        let keys = Vec::from_iter(loaded.keys().cloned());
+        for keys in keys.chunks(LONGEST_LIST) {
+            let sql = Sql::new("SELECT ")
+                .then(GRANT_WITH_CLAIM)
+                .then(" FROM grants g");
+            let mut sql = sql
+                .then(JOIN_CLAIMS)
+                .then(" WHERE g.target_key IN ")
+                .list(keys);
+            if let Some(users) = few_users(extent) {
+                sql = sql.then(" AND lower(g.user_name) IN ").list(&users);
+            }
+            for (key, user, mut grant) in self.rows(sql, rows::grant_with_claim).await? {
+                if let Some(Records { grants, .. }) = loaded.get_mut(&key) {
+                    grant
+                        .claims
+                        .extend(grants.remove(&user).into_iter().flat_map(|g| g.claims));
+                    grants.insert(user, grant);
+                }
+            }
+        }
+        Ok(loaded)
+    }
+
+    /// Every target that has, or last had, one of these IDs in any letter case.
+    pub async fn targets_at(&self, ids: &[&TargetId]) -> Result<Vec<TargetRecord>, Error> {
+        let ids = Vec::from_iter(ids.iter().map(|id| id.to_string().to_ascii_lowercase()));
+        let mut records = Vec::new();
+        for ids in ids.chunks(LONGEST_LIST) {
+            let sql = select_targets().then("lower(address) IN ").list(ids);
+            records.extend(self.rows(sql, rows::target).await?);
+        }
+        Ok(records)
+    }
+
+    /// The targets that are thought to exist on a controller.
+    pub async fn targets_on(
+        &self,
+        controller: &ControllerName,
+    ) -> Result<Vec<TargetRecord>, Error> {
+        let sql = select_targets().then("gone_at IS NULL AND controller = ");
+        self.rows(sql.bind(text(controller)), rows::target).await
+    }
+
+    /// The targets with a record of the user, in any letter case; with `holder`, only its claims.
+    pub async fn targets_of(
+        &self,
+        user: &UserName,
+        holder: Option<&Holder>,
+    ) -> Result<Vec<TargetRecord>, Error> {
+        let sql = select_targets()
+            .then("target_key IN (SELECT g.target_key FROM grants g")
+            .then(JOIN_CLAIMS)
+            .then(" WHERE lower(g.user_name) = ")
+            .bind(text(user.lower_case()))
+            .given(" AND c.manager = ", holder.map(|one| text(&one.manager)))
+            .given(" AND c.set_name = ", holder.map(|one| text(&one.set)));
+        self.rows(sql.then(")"), rows::target).await
+    }
+
+    /// At least those blocked users who are in the extent, as they were spelled when offboarded.
+    pub async fn blocked(&self, extent: &Extent) -> Result<Vec<UserName>, Error> {
+        let mut sql = Sql::new("SELECT user_name FROM blocks");
+        if let Some(users) = few_users(extent) {
+            sql = sql.then(" WHERE lower(user_name) IN ").list(&users);
+        }
+        self.rows(sql, |row| Columns::of(row).user()).await
+    }
+}

@@ -1,0 +1,171 @@
+//! Live reads. They take no lock and store nothing.
+
+mod targets;
+
+use futures_util::future::join_all;
+
+pub use targets::TargetFilter;
+
+use crate::access::{
+    Code, Error, Found, Grant, GrantId, Holder, Reading, Scope, Sheet, Target, TargetId, UserName,
+};
+use crate::directory::{Directory, Gap, Lookup, Subject};
+
+/// Targets that are read at a time, so that everyone else's grants are never all in memory.
+const TARGETS_PER_READ: usize = 400;
+
+/// One user's grants, and what could not be read.
+#[derive(Default)]
+pub struct Holdings {
+    pub sheets: Vec<Sheet>,
+    pub gaps: Vec<Gap>,
+}
+
+/// The target at an address, or else the gone one that `is_wanted` picks. Its read may have failed.
+async fn sheet_at(
+    directory: &Directory,
+    scope: &Scope,
+    id: &TargetId,
+    user: Option<&UserName>,
+    is_wanted: impl Fn(&Sheet) -> bool,
+) -> Result<Sheet, Error> {
+    let name = id.clone().into();
+    for fresh in [false, true] {
+        let located = directory
+            .locate(&[(&name, false)], Lookup { scope, fresh })
+            .await?
+            .pop();
+        let located = located.ok_or_else(Error::stale)??;
+        let (targets, found) = match &located.live {
+            Ok((target, found)) => (vec![target.clone()], *found),
+            Err(_) => (located.recorded, Found::InLedger),
+        };
+        let subjects = Vec::from_iter(targets.iter().map(|target| Subject::of(target, user)));
+        let mut sheets = directory.glimpse(&subjects).await?.into_iter();
+        let is_here =
+            |sheet: &Sheet| sheet.target().id == id.clone().canonical(sheet.target().series);
+        let sheet = sheets.find(|sheet| match found {
+            Found::InLedger => is_here(sheet) && is_wanted(sheet),
+            Found::Live | Found::Remembered => is_here(sheet) && !sheet.is_gone(),
+        });
+        if let Some(sheet) = sheet {
+            return Ok(sheet);
+        }
+        located.live?;
+    }
+    Err(Error::target_not_found(id.described()))
+}
+
+fn require_read(sheet: Sheet) -> Result<Sheet, Error> {
+    match &sheet.reading {
+        Reading::Failed(error) if !sheet.is_gone() => Err(error.clone()),
+        _ => Ok(sheet),
+    }
+}
+
+fn holding<'s>(sheet: &'s Sheet, user: &UserName) -> Option<&'s Grant> {
+    let (_, grant) = sheet.grant(user)?;
+    (!grant.is_vacant()).then_some(grant)
+}
+
+/// While Juju cannot be read, only a pending grant is shown, since its caller was told to watch it.
+pub async fn grant(directory: &Directory, scope: &Scope, id: &GrantId) -> Result<Sheet, Error> {
+    let GrantId { target, user } = id;
+    let is_held = |sheet: &Sheet| holding(sheet, user).is_some();
+    let sheet = sheet_at(directory, scope, target, Some(user), is_held).await?;
+    if holding(&sheet, user).is_some_and(|grant| grant.work.is_some()) {
+        return Ok(sheet);
+    }
+    let sheet = require_read(sheet)?;
+    match sheet.grant(user) {
+        Some((_, grant)) if !grant.is_vacant() || grant.unverified => Ok(sheet),
+        _ => Err(Error::new(
+            Code::GrantNotFound,
+            format!(
+                "{user} has no access to {}, and nobody claims any. PUT this address to grant it.",
+                target.described()
+            ),
+        )),
+    }
+}
+
+pub async fn target(directory: &Directory, scope: &Scope, id: &TargetId) -> Result<Sheet, Error> {
+    let has_claims = |sheet: &Sheet| {
+        let mut entries = sheet.entries.values();
+        !sheet.is_gone() || entries.any(|entry| !entry.grant.claims.is_empty())
+    };
+    require_read(sheet_at(directory, scope, id, None, has_claims).await?)
+}
+
+/// The claims are the ledger's, so the sheet's read may have failed.
+pub async fn policy(
+    directory: &Directory,
+    scope: &Scope,
+    id: &TargetId,
+    holder: &Holder,
+) -> Result<Sheet, Error> {
+    let has_policy = |sheet: &Sheet| sheet.has_policy(holder);
+    let sheet = sheet_at(directory, scope, id, None, has_policy).await?;
+    match has_policy(&sheet) {
+        true => Ok(sheet),
+        false => Err(crate::access::no_policy(holder, id)),
+    }
+}
+
+/// Everything that the user holds on any controller.
+pub async fn user(
+    directory: &Directory,
+    scope: &Scope,
+    user: &UserName,
+) -> Result<Holdings, Error> {
+    let controllers = directory.controllers(scope).into_iter();
+    let listings = controllers.map(|controller| directory.inventory(controller, user, scope));
+    let (listed, gaps): (Vec<_>, Vec<_>) =
+        join_all(Vec::from_iter(listings)).await.into_iter().unzip();
+    let mut targets = Vec::from_iter(listed.into_iter().flatten());
+    let recorded = directory.ledger.targets_of(user, None).await?;
+    targets.extend(recorded.into_iter().map(|record| record.target));
+    let mut holdings = holdings(directory, scope, user, targets).await?;
+    holdings.gaps.extend(gaps.into_iter().flatten());
+    Ok(holdings)
+}
+
+/// The user's grants on which one set has a claim.
+pub async fn user_set(
+    directory: &Directory,
+    scope: &Scope,
+    user: &UserName,
+    holder: &Holder,
+) -> Result<Holdings, Error> {
+    let claimed = directory.ledger.targets_of(user, Some(holder)).await?;
+    let targets = claimed.into_iter().map(|record| record.target);
+    holdings(directory, scope, user, targets.collect()).await
+}
+
+async fn holdings(
+    directory: &Directory,
+    scope: &Scope,
+    user: &UserName,
+    mut targets: Vec<Target>,
+) -> Result<Holdings, Error> {
+    let in_scope = |target: &Target| scope.allows(&target.id, target.series);
+    targets.retain(in_scope);
+    targets.sort_by(|one, other| one.key.cmp(&other.key));
+    targets.dedup_by(|later, first| later.key == first.key);
+    let mut holdings = Holdings::default();
+    for targets in targets.chunks(TARGETS_PER_READ) {
+        let subjects = Vec::from_iter(targets.iter().map(|target| Subject::of(target, Some(user))));
+        let sheets = directory.glimpse(&subjects).await?.into_iter();
+        for sheet in sheets.filter(|sheet| in_scope(sheet.target())) {
+            holdings.gaps.extend(Gap::in_reading(&sheet));
+            // An unverified grant may be there, though nothing of it can be seen.
+            if sheet
+                .grant(user)
+                .is_some_and(|(_, grant)| !grant.is_vacant() || grant.unverified)
+            {
+                holdings.sheets.push(sheet);
+            }
+        }
+    }
+    Ok(holdings)
+}

@@ -1,0 +1,114 @@
+//! Discovering targets, a page at a time. Offers cost a call for each model, so only those models
+//! are asked that the page reaches.
+
+use futures_util::future::join_all;
+
+use crate::access::{ControllerName, Error, Kind, Scope, Series, Target, TargetId, UserName};
+use crate::directory::{Directory, Gap};
+use crate::juju::Controller;
+use crate::ledger::Page;
+
+const MODELS_PER_STEP: usize = 32;
+
+#[derive(Debug, Default)]
+pub struct TargetFilter {
+    pub kind: Option<Kind>,
+    pub controller: Option<ControllerName>,
+    pub owner: Option<UserName>,
+    pub name: Option<String>,
+    pub uuid: Option<String>,
+    pub after: Option<TargetId>,
+}
+
+/// Offers come last, in the order of their models.
+fn rank(id: &TargetId) -> (bool, &TargetId) {
+    (id.kind() == Kind::Offer, id)
+}
+
+impl TargetFilter {
+    fn admits_owner(&self, id: &TargetId, series: Series) -> bool {
+        let owner = id.owner();
+        self.owner
+            .as_ref()
+            .is_none_or(|wanted| owner.is_some_and(|owner| series.same_user(owner, wanted)))
+    }
+
+    fn admits(&self, target: &Target) -> bool {
+        let id = &target.id;
+        let same = |wanted: &Option<String>, own: Option<&str>| {
+            wanted
+                .as_ref()
+                .is_none_or(|wanted| own.is_some_and(|own| own.eq_ignore_ascii_case(wanted)))
+        };
+        self.kind.is_none_or(|kind| kind == id.kind())
+            && self.admits_owner(id, target.series)
+            && same(&self.name, Some(id.name()))
+            && same(&self.uuid, target.uuid())
+            && self
+                .after
+                .as_ref()
+                .is_none_or(|after| rank(id) > rank(after))
+    }
+
+    pub async fn page(
+        &self,
+        directory: &Directory,
+        scope: &Scope,
+        limit: usize,
+    ) -> Result<(Page<Target>, Vec<Gap>), Error> {
+        let controllers = match &self.controller {
+            Some(name) if !scope.reaches(name) => return Err(Scope::refusal(name)),
+            Some(name) => vec![directory.controller(name, scope)?],
+            None => directory.controllers(scope),
+        };
+        let listings = controllers
+            .iter()
+            .map(|one| self.on(directory, one, scope, limit));
+        let listings = join_all(Vec::from_iter(listings)).await;
+        let (mut targets, mut gaps) = (Vec::new(), Vec::new());
+        for (controller, listing) in controllers.iter().zip(listings) {
+            match listing {
+                Ok((more, unread)) => {
+                    targets.extend(more);
+                    gaps.extend(unread);
+                }
+                Err(error) => gaps.push(Gap::controller(&controller.name, error)),
+            }
+        }
+        targets.sort_by(|one, other| rank(&one.id).cmp(&rank(&other.id)));
+        Ok((Page::of(targets, limit), gaps))
+    }
+
+    /// One controller's first matches: all of them, or more than the limit.
+    async fn on(
+        &self,
+        directory: &Directory,
+        controller: &Controller,
+        scope: &Scope,
+        limit: usize,
+    ) -> Result<(Vec<Target>, Vec<Gap>), Error> {
+        let session = controller.session().await?;
+        let mut hosts = directory.outline(&session).await?;
+        hosts.sort_by(|one, other| one.id.cmp(&other.id));
+        let matching = hosts
+            .iter()
+            .filter(|one| self.admits(one) && scope.allows(&one.id, one.series));
+        let (mut targets, mut gaps) = (Vec::from_iter(matching.cloned()), Vec::new());
+        let resumed = self.after.as_ref().and_then(TargetId::host);
+        hosts.retain(|host| {
+            self.kind.is_none_or(|kind| kind == Kind::Offer)
+                && (self.uuid.is_none() || targets.is_empty())
+                && self.admits_owner(&host.id, host.series)
+                && resumed.as_ref().is_none_or(|resumed| host.id >= *resumed)
+        });
+        for hosts in hosts.chunks(MODELS_PER_STEP) {
+            if targets.len() > limit {
+                break;
+            }
+            let (offers, unread) = directory.offers(&session, hosts, scope).await;
+            targets.extend(offers.into_iter().filter(|offer| self.admits(offer)));
+            gaps.extend(unread);
+        }
+        Ok((targets, gaps))
+    }
+}

@@ -1,0 +1,71 @@
+//! Forms of value that the settings of several modules share.
+
+use std::fmt::Display;
+use std::time::Duration;
+
+use secrecy::SecretString;
+use serde::de::Error;
+use serde::{Deserialize, Deserializer};
+
+const LONGEST_DURATION: Duration = Duration::from_secs(100 * 365 * 24 * 60 * 60);
+
+/// A positive duration such as `90s`, `8h` or `7d`, short enough to add to any clock.
+pub fn parse_duration(text: &str) -> Result<Duration, String> {
+    let text = text.trim();
+    if text.split(|c: char| !c.is_alphabetic()).any(|u| u == "M") {
+        return Err(format!(
+            "{text:?} could mean minutes or months. Write `m` or `months`."
+        ));
+    }
+    match humantime::parse_duration(&text.to_lowercase()) {
+        Ok(duration) if (Duration::from_millis(1)..=LONGEST_DURATION).contains(&duration) => {
+            Ok(duration)
+        }
+        Ok(_) => Err(format!("{text:?} must be from 1ms to 100 years.")),
+        Err(_) => Err(format!(
+            "{text:?} is not a duration. Give a number and a unit, such as 90s, 8h or 7d."
+        )),
+    }
+}
+
+pub fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
+    parse_duration(&String::deserialize(deserializer)?).map_err(Error::custom)
+}
+
+/// Without the line end that an editor or `echo` leaves in a file.
+pub fn secret<'de, D: Deserializer<'de>>(deserializer: D) -> Result<SecretString, D::Error> {
+    let text = String::deserialize(deserializer)?;
+    match text.trim_end_matches(['\r', '\n']) {
+        "" => Err(Error::custom("it is empty")),
+        secret => Ok(secret.into()),
+    }
+}
+
+/// An array, or text with commas, which is all that an environment variable can hold.
+pub fn list<'de, D, T>(deserializer: D) -> Result<Vec<T>, D::Error>
+where
+    D: Deserializer<'de>,
+    T: TryFrom<String, Error: Display>,
+{
+    #[derive(Deserialize)]
+    #[serde(untagged, expecting = "expected a list of strings")]
+    enum Written {
+        Joined(String),
+        Items(Vec<String>),
+    }
+    let items = match Written::deserialize(deserializer)? {
+        Written::Joined(text) => text.split(',').map(str::to_owned).collect(),
+        Written::Items(items) => items,
+    };
+    let items = items.iter().map(|item| item.trim());
+    items
+        .filter(|item| !item.is_empty())
+        .map(|item| T::try_from(item.to_owned()).map_err(Error::custom))
+        .collect()
+}
+
+pub fn optional_list<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<Vec<String>>, D::Error> {
+    list(deserializer).map(Some)
+}

@@ -1,0 +1,131 @@
+//! The first steps under the locks: load the records, read Juju, and plan.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+
+use super::change_set::Item;
+use super::drive::Run;
+use super::{ChangeSet, Writer};
+use crate::access::{
+    Action, Change, Error, Extent, Found, Part, Series, Sheet, Survey, TargetKey, Time, UserName,
+};
+use crate::directory::Subject;
+use crate::ledger::{Lease, Records};
+
+pub(super) type Surveys = HashMap<TargetKey, Survey>;
+
+impl Writer {
+    /// One outcome for each set. They must name distinct grants, and the caller holds their locks.
+    pub(super) async fn execute(
+        &self,
+        mut sets: Vec<ChangeSet>,
+        lease: &Lease,
+    ) -> Vec<Result<Change, Error>> {
+        let (surveys, blocked) = match self.gather(&mut sets).await {
+            Ok(gathered) => gathered,
+            Err(error) => return vec![Err(error); sets.len()],
+        };
+        let (now, mut leaving) = (self.directory.clock.now(), BTreeSet::new());
+        let mut runs = Vec::with_capacity(sets.len());
+        for ChangeSet { request, items, .. } in sets {
+            let dry_run = request.as_ref().is_some_and(|one| one.options.dry_run);
+            let parts = items
+                .into_iter()
+                .filter_map(|item| self.part(item, &surveys));
+            runs.push(
+                match Change::plan(request, parts.collect(), &blocked, &mut leaving, now) {
+                    Ok(change) if dry_run => Err(self.rehearse(change).await),
+                    Ok(change) => Ok(Run::new(change)),
+                    Err(error) => Err(Err(error)),
+                },
+            );
+        }
+        self.drive(runs.iter_mut().flatten().collect(), &surveys, lease)
+            .await;
+        let mut outcomes = Vec::with_capacity(runs.len());
+        for run in runs {
+            outcomes.push(match run {
+                Ok(run) => self.conclude(run).await,
+                Err(settled) => settled,
+            });
+        }
+        outcomes
+    }
+
+    async fn gather(&self, sets: &mut [ChangeSet]) -> Result<(Surveys, Vec<UserName>), Error> {
+        let directory = &self.directory;
+        let loaded = directory.load(&subjects(sets)).await?;
+        for set in sets.iter_mut() {
+            drop_needless(set, &loaded, directory.clock.now());
+        }
+        let actions = sets
+            .iter()
+            .flat_map(|set| &set.items)
+            .map(|item| &item.action);
+        let claiming = Vec::from_iter(actions.filter(|action| action.claims()));
+        let blocked = async {
+            let extent = match claiming.iter().any(|action| action.is_whole()) {
+                true => Extent::Whole,
+                false if claiming.is_empty() => return Ok(Vec::new()),
+                false => Extent::of(claiming.iter().flat_map(|action| action.users())),
+            };
+            directory.ledger.blocked(&extent).await
+        };
+        let subjects = subjects(sets);
+        let (surveys, blocked) = tokio::join!(directory.survey(&subjects, loaded), blocked);
+        let keyed = surveys.into_iter().map(|one| (one.target.key.clone(), one));
+        Ok((keyed.collect(), blocked?))
+    }
+
+    fn part(
+        &self,
+        Item {
+            target,
+            found,
+            action,
+        }: Item,
+        surveys: &Surveys,
+    ) -> Option<Part> {
+        let (survey, protection) = (surveys.get(&target.key)?, self.directory.protection.clone());
+        let sheet = Sheet::new(survey, &action.users(), action.is_whole(), protection);
+        Some(Part::new(sheet, action, target.id, found))
+    }
+}
+
+fn subjects(sets: &[ChangeSet]) -> Vec<Subject<'_>> {
+    let mut subjects = BTreeMap::new();
+    for Item { target, action, .. } in sets.iter().flat_map(|set| &set.items) {
+        let subject = subjects.entry(&target.key).or_insert(Subject {
+            whole: false,
+            ..Subject::of(target, None)
+        });
+        subject.add(action);
+    }
+    subjects.into_values().collect()
+}
+
+/// Spares Juju the read of a target whose work another writer has just done, and of a gone
+/// namesake that holds nothing for the request. One target stays at each address, to answer for it.
+fn drop_needless(set: &mut ChangeSet, loaded: &HashMap<TargetKey, Records>, now: Time) {
+    let holder = set.request.as_ref().map(|request| &request.holder);
+    let is_needed = |item: &Item| {
+        let records = loaded.get(&item.target.key);
+        match (&item.action, holder) {
+            (Action::Resume { everything }, _) => records.is_some_and(|records| {
+                let mut grants = records.grants.values();
+                grants.any(|grant| grant.is_due(now) || (*everything && grant.due_at.is_some()))
+            }),
+            (action, Some(holder)) if item.found == Found::InLedger => {
+                records.is_some_and(|one| action.finds(holder, &one.record, &one.grants))
+            }
+            _ => true,
+        }
+    };
+    if set.items.iter().all(is_needed) {
+        return;
+    }
+    let address = |item: &Item| item.target.id.clone().canonical(Series::Juju3);
+    let needed = set.items.iter().filter(|item| is_needed(item));
+    let mut answered: HashSet<_> = needed.map(address).collect();
+    set.items
+        .retain(|item| is_needed(item) || (holder.is_some() && answered.insert(address(item))));
+}
