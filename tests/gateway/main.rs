@@ -1,0 +1,29 @@
+//! Tests through HTTP, the real ledger and the real Juju client, against the simulator.
+//!
+//! The ledger is SQLite, or with `TEST_POSTGRES_URL` a new database on that server for each test.
+
+#[macro_use]
+mod support;
+
+mod audit;
+mod authorization;
+mod clouds;
+mod commands;
+mod connection;
+mod drift;
+mod exclusivity;
+mod expiry;
+mod faults;
+mod grants;
+mod hidden;
+mod http;
+mod ledger;
+mod names;
+mod offboarding;
+mod oidc;
+mod policies;
+mod real_controller;
+mod recipes;
+mod replicas;
+mod simulation;
+mod simulator;

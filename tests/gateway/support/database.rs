@@ -1,0 +1,61 @@
+//! A new ledger on whichever engine is under test, and a way into it behind the gateway's back.
+
+use std::path::Path;
+
+use sqlx::{AnyConnection, AssertSqlSafe, Connection, Executor};
+
+pub struct Database {
+    pub url: String,
+}
+
+impl Database {
+    /// A URL with no query, such as `postgres://postgres@127.0.0.1:5432/postgres`.
+    pub fn server() -> Option<Self> {
+        std::env::var("TEST_POSTGRES_URL").ok().map(|url| Self { url })
+    }
+
+    pub fn sqlite(file: &Path) -> Self {
+        let url = format!("sqlite://{}", file.display());
+        Self { url }
+    }
+
+    pub async fn create(folder: &Path) -> Self {
+        let Some(server) = Self::server() else {
+            return Self::sqlite(&folder.join("gateway.db"));
+        };
+        let name = format!("test_{}", uuid::Uuid::new_v4().simple());
+        server.execute(&format!("CREATE DATABASE {name}")).await;
+        let url = format!("{}/{name}", server.url.rsplit_once('/').unwrap().0);
+        Self { url }
+    }
+
+    pub fn is_postgres(&self) -> bool {
+        self.url.starts_with("postgres")
+    }
+
+    pub async fn connect(&self) -> AnyConnection {
+        sqlx::any::install_default_drivers();
+        let create = if self.is_postgres() { "" } else { "?mode=rwc" };
+        AnyConnection::connect(&format!("{}{create}", self.url)).await.unwrap()
+    }
+
+    pub async fn execute(&self, sql: &str) {
+        let mut connection = self.connect().await;
+        connection.execute(AssertSqlSafe(sql)).await.unwrap();
+        connection.close().await.unwrap();
+    }
+
+    pub async fn count(&self, rows: &str) -> i64 {
+        let query = sqlx::query_scalar(AssertSqlSafe(format!("SELECT count(*) FROM {rows}")));
+        query.fetch_one(&mut self.connect().await).await.unwrap()
+    }
+
+    /// Makes every commit with an audit record fail, as on a full disk, or ends that.
+    pub async fn fail_commits(&self, fail: bool) {
+        let sql = match fail {
+            true => "ALTER TABLE audit RENAME TO out_of_reach",
+            false => "ALTER TABLE out_of_reach RENAME TO audit",
+        };
+        self.execute(sql).await;
+    }
+}
