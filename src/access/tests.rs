@@ -38,7 +38,10 @@ impl World {
             hosts_controller: false,
         };
         let mut snapshot = Snapshot::new(target.clone());
-        let listed = self.live.iter().map(|(user, &level)| (user.clone(), Held::Level(level)));
+        let listed = self
+            .live
+            .iter()
+            .map(|(user, &level)| (user.clone(), Held::Level(level)));
         snapshot.listed = listed.collect();
         Survey {
             target,
@@ -54,7 +57,13 @@ impl World {
         let (survey, now) = (self.survey(), Time::default());
         let sheet = Sheet::new(&survey, &action.users(), action.is_whole(), Arc::default());
         let parts = vec![Part::new(sheet, action, survey.target.id, Found::Live)];
-        let mut change = match Change::plan(Some(request(manager)), parts, &[], &mut BTreeSet::new(), now) {
+        let mut change = match Change::plan(
+            Some(request(manager)),
+            parts,
+            &[],
+            &mut BTreeSet::new(),
+            now,
+        ) {
             Err(error) if error.code == Code::NotClaimed => return Vec::new(),
             planned => planned.unwrap(),
         };
@@ -65,7 +74,11 @@ impl World {
                 Some(level) => self.live.insert(next.user.clone(), level),
                 None => self.live.remove(&next.user),
             };
-            assert_eq!(next.step.is_raise(), next.step.destination() > before, "{next:?} from {before:?}");
+            assert_eq!(
+                next.step.is_raise(),
+                next.step.destination() > before,
+                "{next:?} from {before:?}"
+            );
             change.land(&next, Answer::Done, now);
             steps.push(next.step);
         }
@@ -74,7 +87,8 @@ impl World {
         self.stored = delta.targets.into_values().next().or(self.stored.take());
         for written in delta.grants {
             self.grants.remove(&written.user);
-            self.grants.extend(written.grant.map(|grant| (written.user, grant)));
+            self.grants
+                .extend(written.grant.map(|grant| (written.user, grant)));
         }
         steps
     }
@@ -146,7 +160,10 @@ fn release() -> impl Strategy<Value = Action> {
 
 fn action() -> impl Strategy<Value = Action> {
     prop_oneof![
-        (user(), level()).prop_map(|pair| Action::Claim { wish: wish(pair), create: false }),
+        (user(), level()).prop_map(|pair| Action::Claim {
+            wish: wish(pair),
+            create: false
+        }),
         levels().prop_map(|levels| policy(levels, false)),
         release(),
         Just(Action::Reconcile),
@@ -250,7 +267,10 @@ fn a_pattern_matches_within_one_part() {
             targets: Some(vec![Pattern::parse(pattern).unwrap()]),
             levels: None,
         };
-        let allowed = (scope.allows(&id, Series::Juju3), scope.allows(&id, Series::Juju4));
+        let allowed = (
+            scope.allows(&id, Series::Juju3),
+            scope.allows(&id, Series::Juju4),
+        );
         assert_eq!(allowed, (on_3, on_4), "{pattern}");
     }
     for short in ["*", "model~prod~*", "model~prod~~*"] {

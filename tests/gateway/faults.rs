@@ -33,8 +33,15 @@ async fn time_out_a_raise(app: &mut TestApp) {
     app.setup.settings.insert_str(0, "juju.timeout = '1s'\n");
     app.restart().await;
     app.juju.fault_next(MODIFY, Fault::Hold);
-    let pending = app.portal.put(BOB_ON_WEB, access("admin")).await.expect(202);
-    assert_eq!((&pending["state"], &pending["pending"]["access"]), (&json!("pending"), &json!("admin")));
+    let pending = app
+        .portal
+        .put(BOB_ON_WEB, access("admin"))
+        .await
+        .expect(202);
+    assert_eq!(
+        (&pending["state"], &pending["pending"]["access"]),
+        (&json!("pending"), &json!("admin"))
+    );
 }
 
 async fn a_lost_socket_is_followed_by_a_read_and_never_a_blind_resend(app: TestApp) {
@@ -42,7 +49,10 @@ async fn a_lost_socket_is_followed_by_a_read_and_never_a_blind_resend(app: TestA
         app.juju.clear_calls();
         app.juju.fault_next(MODIFY, fault.clone());
         let made = app.portal.put(BOB_ON_WEB, access("write")).await.created();
-        assert_eq!((&made["outside_access"], column(&made["changes"], "after")), (&Value::Null, "write".into()));
+        assert_eq!(
+            (&made["outside_access"], column(&made["changes"], "after")),
+            (&Value::Null, "write".into())
+        );
         app.juju.fault_next(MODIFY, fault);
         app.portal.delete(BOB_ON_WEB).await.ok();
         assert_eq!(app.juju.counts().writes, writes);
@@ -61,7 +71,10 @@ async fn a_claim_while_juju_is_down_changes_nothing_then_or_later(app: TestApp) 
     app.anonymous.get("/readyz").await.ok();
     app.juju.set_down(false);
     app.after(60).await;
-    assert_eq!((app.juju.counts().writes, app.actions("").await), (0, String::new()));
+    assert_eq!(
+        (app.juju.counts().writes, app.actions("").await),
+        (0, String::new())
+    );
 }
 
 async fn a_release_while_juju_is_down_is_finished_after_a_restart(mut app: TestApp) {
@@ -69,8 +82,16 @@ async fn a_release_while_juju_is_down_is_finished_after_a_restart(mut app: TestA
     app.juju.set_down(true);
     app.restart().await;
     let pending = app.portal.delete(BOB_ON_WEB).await.expect(202);
-    assert!(pending["pending"]["last_error"].as_str().unwrap().contains("cannot be reached"));
-    assert_eq!(column(&app.portal.all("/v1/grants?state=pending").await, "user"), "bob");
+    assert!(
+        pending["pending"]["last_error"]
+            .as_str()
+            .unwrap()
+            .contains("cannot be reached")
+    );
+    assert_eq!(
+        column(&app.portal.all("/v1/grants?state=pending").await, "user"),
+        "bob"
+    );
     app.restart().await;
     app.gateway().start_jobs();
     app.juju.set_down(false);
@@ -90,7 +111,11 @@ async fn a_raise_that_lands_after_its_release_is_lowered(mut app: TestApp) {
     app.juju.set_level(&web(), "bob", Some("admin"));
     app.scan().await;
     app.after(60).await;
-    assert_eq!(app.level(&web(), "bob"), "admin", "after the window it is outside access");
+    assert_eq!(
+        app.level(&web(), "bob"),
+        "admin",
+        "after the window it is outside access"
+    );
 }
 
 async fn a_late_revoke_that_raises_is_lowered(app: TestApp) {
@@ -110,22 +135,36 @@ async fn a_raise_refused_after_a_202_brings_back_the_earlier_claim(mut app: Test
     app.juju.fault_next(MODIFY, refusing(&[0], ""));
     app.after(5).await;
     let grant = app.portal.get(BOB_ON_WEB).await.ok();
-    assert_eq!((&grant["access"], &grant["state"]), (&json!("read"), &json!("in_sync")));
-    assert_eq!(app.actions("user=bob").await, "claimed raised claimed refused");
+    assert_eq!(
+        (&grant["access"], &grant["state"]),
+        (&json!("read"), &json!("in_sync"))
+    );
+    assert_eq!(
+        app.actions("user=bob").await,
+        "claimed raised claimed refused"
+    );
     assert_eq!(app.history(&web(), "bob"), "read");
 }
 
 async fn a_crash_during_an_undo_is_finished_after_the_restart(mut app: TestApp) {
     app.juju.set_level(&web(), "bob", Some("read"));
     let crash = app.gateway().kill_switch();
-    app.juju.set_hook(move |call| match call.params["changes"][0]["action"] == "revoke" {
-        true => {
-            crash.cancel();
-            Fault::HangUpBefore
-        }
-        false => Fault::None,
-    });
-    assert_eq!(app.portal.put(WEB_POLICY, policy(&[("admin", "bob nobody")])).await.status, 500);
+    app.juju.set_hook(
+        move |call| match call.params["changes"][0]["action"] == "revoke" {
+            true => {
+                crash.cancel();
+                Fault::HangUpBefore
+            }
+            false => Fault::None,
+        },
+    );
+    assert_eq!(
+        app.portal
+            .put(WEB_POLICY, policy(&[("admin", "bob nobody")]))
+            .await
+            .status,
+        500
+    );
     app.juju.clear_hook();
     assert_eq!(app.level(&web(), "bob"), "admin");
     app.restart().await;
@@ -135,10 +174,17 @@ async fn a_crash_during_an_undo_is_finished_after_the_restart(mut app: TestApp) 
 }
 
 async fn a_retryable_error_is_retried(app: TestApp) {
-    app.juju.fault_next(MODIFY, refusing(&[0], "excessive contention"));
+    app.juju
+        .fault_next(MODIFY, refusing(&[0], "excessive contention"));
     app.portal.put(BOB_ON_WEB, access("read")).await.created();
     app.juju.fault_next(MODIFY, refusing(&[0], ""));
-    assert!(app.portal.put(BOB_ON_WEB, access("write")).await.problem(422, "juju-refused").contains("not today"));
+    assert!(
+        app.portal
+            .put(BOB_ON_WEB, access("write"))
+            .await
+            .problem(422, "juju-refused")
+            .contains("not today")
+    );
     assert_eq!(app.history(&web(), "bob"), "read");
 }
 
@@ -146,7 +192,13 @@ async fn a_retryable_error_is_retried(app: TestApp) {
 async fn retries_grow_apart_to_half_a_minute() {
     let app = TestApp::start(Dialect::Juju36).await;
     app.portal.put(BOB_ON_WEB, access("read")).await.created();
-    app.juju.set_hook(|call| if call.is_write() { refusing(&[0], "") } else { Fault::None });
+    app.juju.set_hook(|call| {
+        if call.is_write() {
+            refusing(&[0], "")
+        } else {
+            Fault::None
+        }
+    });
     app.portal.delete(BOB_ON_WEB).await.expect(202);
     let mut gaps = Vec::new();
     for _ in 0..8 {
@@ -156,7 +208,10 @@ async fn retries_grow_apart_to_half_a_minute() {
         }
         gaps.push((app.clock.now() - since).num_seconds());
     }
-    assert!(gaps[0] < gaps[4] && gaps[5..].iter().all(|gap| (14..=35).contains(gap)), "{gaps:?}");
+    assert!(
+        gaps[0] < gaps[4] && gaps[5..].iter().all(|gap| (14..=35).contains(gap)),
+        "{gaps:?}"
+    );
     app.juju.clear_hook();
     app.after(30).await;
     assert_eq!(app.level(&web(), "bob"), "-");
@@ -164,11 +219,23 @@ async fn retries_grow_apart_to_half_a_minute() {
 
 async fn a_failing_ledger_sends_nothing_to_juju(app: TestApp) {
     app.setup.database.fail_commits(true).await;
-    app.portal.put(BOB_ON_WEB, access("read")).await.problem(503, "ledger-unavailable");
-    app.admin.act("/v1/users/bob/offboard").await.problem(503, "ledger-unavailable");
+    app.portal
+        .put(BOB_ON_WEB, access("read"))
+        .await
+        .problem(503, "ledger-unavailable");
+    app.admin
+        .act("/v1/users/bob/offboard")
+        .await
+        .problem(503, "ledger-unavailable");
     app.setup.database.fail_commits(false).await;
     app.after(60).await;
-    assert_eq!((app.juju.counts().writes, app.setup.database.count("claims").await), (0, 0));
+    assert_eq!(
+        (
+            app.juju.counts().writes,
+            app.setup.database.count("claims").await
+        ),
+        (0, 0)
+    );
     app.portal.put(BOB_ON_WEB, access("read")).await.created();
 }
 
@@ -182,8 +249,14 @@ async fn a_locked_ledger_is_not_ready_and_sends_nothing() {
     };
     let mut intruder = app.setup.database.connect().await;
     let locked = intruder.begin_with(lock).await.unwrap();
-    app.portal.put(BOB_ON_WEB, access("read")).await.problem(503, "ledger-unavailable");
-    app.anonymous.get("/readyz").await.problem(503, "ledger-unavailable");
+    app.portal
+        .put(BOB_ON_WEB, access("read"))
+        .await
+        .problem(503, "ledger-unavailable");
+    app.anonymous
+        .get("/readyz")
+        .await
+        .problem(503, "ledger-unavailable");
     app.anonymous.get("/healthz").await.ok();
     locked.rollback().await.unwrap();
     app.anonymous.get("/readyz").await.ok();
@@ -207,7 +280,10 @@ async fn a_ledger_that_fails_after_the_send_leaves_the_grant_ours(app: TestApp) 
 }
 
 async fn work_goes_on_when_the_client_hangs_up(app: TestApp) {
-    app.portal.put(WEB_POLICY, policy(&[("read", "bob")])).await.ok();
+    app.portal
+        .put(WEB_POLICY, policy(&[("read", "bob")]))
+        .await
+        .ok();
     app.juju.fault_next(MODIFY, Fault::Hold);
     tokio::select! {
         _ = app.portal.put(WEB_POLICY, policy(&[("read", "carol")])) => unreachable!(),
@@ -215,7 +291,10 @@ async fn work_goes_on_when_the_client_hangs_up(app: TestApp) {
     }
     tokio::time::sleep(Duration::from_millis(50)).await;
     app.juju.release_held();
-    eventually("the lowering follows", async || app.level(&web(), "bob") == "-").await;
+    eventually("the lowering follows", async || {
+        app.level(&web(), "bob") == "-"
+    })
+    .await;
 }
 
 #[tokio::test]
@@ -228,7 +307,12 @@ async fn a_grant_that_juju_applied_as_the_process_was_killed_is_still_ours() {
         eventually("the grant is in flight", async || setup.juju.held() == 1).await;
         gateway.signal("KILL");
     };
-    let (answer, ()) = tokio::join!(gateway.client.attempt("PUT", BOB_ON_WEB, access("admin").to_string()), killing);
+    let (answer, ()) = tokio::join!(
+        gateway
+            .client
+            .attempt("PUT", BOB_ON_WEB, access("admin").to_string()),
+        killing
+    );
     assert!(answer.is_err() && !gateway.ended().await.success());
     setup.juju.release_held();
     assert_eq!(setup.juju.level(&web(), "bob").unwrap(), "admin");
@@ -236,6 +320,9 @@ async fn a_grant_that_juju_applied_as_the_process_was_killed_is_still_ours() {
     let gateway = setup.serve().await;
     let settled = async || gateway.client.get(BOB_ON_WEB).await.ok()["state"] == "in_sync";
     eventually("the job finishes the grant", settled).await;
-    assert_eq!(gateway.client.delete(BOB_ON_WEB).await.ok()["outside_access"], "read");
+    assert_eq!(
+        gateway.client.delete(BOB_ON_WEB).await.ok()["outside_access"],
+        "read"
+    );
     assert_eq!(setup.juju.level(&web(), "bob").unwrap(), "read");
 }

@@ -9,13 +9,23 @@ async fn life_cycle(variables: impl Fn(&str) -> String) {
     let folder = tempfile::tempdir().unwrap();
     let mut serve = command();
     serve.arg("serve").current_dir(&folder);
-    serve.env("JAG_LISTEN", "127.0.0.1:0").env("JAG_AUTH__LOCAL__SECRET", SECRET);
-    for name in ["JUJU_CONTROLLER_ADDRESSES", "JUJU_USERNAME", "JUJU_PASSWORD", "JUJU_CA_CERT"] {
+    serve
+        .env("JAG_LISTEN", "127.0.0.1:0")
+        .env("JAG_AUTH__LOCAL__SECRET", SECRET);
+    for name in [
+        "JUJU_CONTROLLER_ADDRESSES",
+        "JUJU_USERNAME",
+        "JUJU_PASSWORD",
+        "JUJU_CA_CERT",
+    ] {
         serve.env(name, variables(name));
     }
     let gateway = Process::start(serve).await;
     let (client, model) = (&gateway.client, variables("TEST_MODEL").replace('/', "~"));
-    let path = format!("/v1/grants/model~default~{model}~{}", variables("TEST_USER"));
+    let path = format!(
+        "/v1/grants/model~default~{model}~{}",
+        variables("TEST_USER")
+    );
     client.get(&path).await.problem(404, "grant-not-found");
     client.put(&path, access("read")).await.created();
     for level in ["admin", "write", "read"] {

@@ -56,8 +56,6 @@ pub struct Truth {
 pub struct Shared {
     pub truth: BTreeMap<(Place, String), Truth>,
     pub tally: Tally,
-    /// For each coming call: its fault, and whether the gateway then crashes.
-    plan: VecDeque<(Fault, bool)>,
     violations: Vec<String>,
 }
 
@@ -102,7 +100,9 @@ impl<'a> History<'a> {
             let mut shared = watcher.lock().unwrap();
             let truth = shared.truth.get(&(place.clone(), user.to_owned())).copied();
             if truth.is_none_or(|truth| rank(after) < truth.outside) {
-                shared.violations.push(format!("{user} on {place:?} went from {before:?} to {after:?}"));
+                shared.violations.push(format!(
+                    "{user} on {place:?} went from {before:?} to {after:?}"
+                ));
             }
         });
         Self {
@@ -124,7 +124,12 @@ impl<'a> History<'a> {
     }
 
     pub fn live(&self, site: usize, user: &str) -> usize {
-        rank(self.app.juju.level(&self.sites[site].place, user).as_deref())
+        rank(
+            self.app
+                .juju
+                .level(&self.sites[site].place, user)
+                .as_deref(),
+        )
     }
 
     pub fn grants() -> impl Iterator<Item = (usize, &'static str)> {
@@ -147,16 +152,24 @@ impl<'a> History<'a> {
 
     fn require_no_violation(&self) {
         let violations = self.shared.lock().unwrap().violations.clone();
-        assert!(violations.is_empty(), "someone else's access was removed: {violations:?}");
+        assert!(
+            violations.is_empty(),
+            "someone else's access was removed: {violations:?}"
+        );
     }
 
     pub fn set_by_hand(&mut self, site: usize, user: &str, level: usize) {
         let Site { place, ladder, id } = &self.sites[site];
         let raises = level > self.live(site, user);
         self.app.juju.set_level(place, user, ladder[level]);
-        self.log.push(format!("by hand: {id}~{user} = {:?}", ladder[level]));
+        self.log
+            .push(format!("by hand: {id}~{user} = {:?}", ladder[level]));
         self.truth(site, user, |truth| {
-            truth.outside = if raises { level } else { truth.outside.min(level) };
+            truth.outside = if raises {
+                level
+            } else {
+                truth.outside.min(level)
+            };
             truth.unseen |= raises;
         });
     }
@@ -169,25 +182,34 @@ impl<'a> History<'a> {
             message: "simulated".into(),
             code: code.into(),
         };
-        let mut plan = VecDeque::new();
-        for _ in 0..self.rng.usize(..7) {
-            let fault = match self.rng.usize(..14) {
-                0 => Fault::HangUpBefore,
-                1 => Fault::HangUpAfter,
-                2 => Fault::HangUpAfterItems(1),
-                3 | 4 => Fault::HangUpAndHold,
-                5 => error(""),
-                6 => error("try again"),
-                _ => Fault::None,
-            };
-            plan.push_back((fault, self.rng.usize(..9) == 0));
-        }
-        self.log.push(format!("  faults, and crashes: {plan:?}"));
-        self.shared.lock().unwrap().plan = plan;
+        // A fault on the first read ends a request before it has done anything, so those are rarer.
+        let plan = [(24, 16), (9, 5)].map(|(fault_odds, crash_odds)| {
+            let calls = (0..self.rng.usize(..5)).map(|_| {
+                let fault = match self.rng.usize(..fault_odds) {
+                    0 => Fault::HangUpBefore,
+                    1 => Fault::HangUpAfter,
+                    2 => Fault::HangUpAfterItems(1),
+                    3 => error(""),
+                    4 => error("try again"),
+                    5 | 6 => Fault::HangUpAndHold,
+                    _ => Fault::None,
+                };
+                (fault, self.rng.usize(..crash_odds) == 0)
+            });
+            VecDeque::from_iter(calls)
+        });
+        let [mut reads, mut writes] = plan;
+        self.log.push(format!(
+            "  (fault, crash) for reads {reads:?}, and writes {writes:?}"
+        ));
         let (shared, crash) = (self.shared.clone(), self.app.gateway().kill_switch());
         self.app.juju.set_hook(move |call| {
-            let mut shared = shared.lock().unwrap();
-            let next = (!call.is_login()).then(|| shared.plan.pop_front()).flatten();
+            let plan = if call.is_write() {
+                &mut writes
+            } else {
+                &mut reads
+            };
+            let next = (!call.is_login()).then(|| plan.pop_front()).flatten();
             let (fault, crashes) = next.unwrap_or((Fault::None, false));
             if crashes {
                 crash.cancel();
@@ -196,7 +218,7 @@ impl<'a> History<'a> {
                 Fault::HangUpAndHold if !call.is_write() => Fault::None,
                 fault => fault,
             };
-            shared.tally.faults += u64::from(!matches!(fault, Fault::None));
+            shared.lock().unwrap().tally.faults += u64::from(!matches!(fault, Fault::None));
             fault
         });
     }
@@ -216,7 +238,9 @@ impl<'a> History<'a> {
         if self.app.juju.held() > 0 {
             self.log.push("a held call lands".into());
             self.shared.lock().unwrap().tally.late_arrivals += 1;
-            self.app.juju.release_one_held(self.rng.usize(..self.app.juju.held()));
+            self.app
+                .juju
+                .release_one_held(self.rng.usize(..self.app.juju.held()));
         }
     }
 
@@ -240,8 +264,16 @@ impl<'a> History<'a> {
         for grant in [self.listed(0).await, self.listed(1).await].concat() {
             for claim in grant["claims"].as_array().unwrap() {
                 let text = |value: &Value| value.as_str().unwrap().to_owned();
-                let (id, manager, set) = (text(&grant["id"]), text(&claim["manager"]), text(&claim["set"]));
-                let released = self.app.admin.delete(&format!("/v1/grants/{id}?manager={manager}&set={set}")).await;
+                let (id, manager, set) = (
+                    text(&grant["id"]),
+                    text(&claim["manager"]),
+                    text(&claim["set"]),
+                );
+                let released = self
+                    .app
+                    .admin
+                    .delete(&format!("/v1/grants/{id}?manager={manager}&set={set}"))
+                    .await;
                 // It may have expired, or been withdrawn, since it was listed.
                 assert!([200, 404].contains(&released.status), "{}", released.text);
             }
@@ -250,15 +282,32 @@ impl<'a> History<'a> {
         self.require_no_violation();
         for (site, user) in Self::grants() {
             let owed = self.truth(site, user, |truth| truth.outside);
-            assert_eq!(self.live(site, user), owed, "{user} on {} holds the wrong level", self.sites[site].id);
+            assert_eq!(
+                self.live(site, user),
+                owed,
+                "{user} on {} holds the wrong level",
+                self.sites[site].id
+            );
         }
 
         let writes = self.app.juju.counts().writes;
         for Site { id, .. } in &self.sites {
-            let target = self.app.admin.act(&format!("/v1/targets/{id}/reconcile")).await.ok();
-            assert!(!column(&target["grants"], "state").contains("in_sync"), "a claim is left: {target}");
+            let target = self
+                .app
+                .admin
+                .act(&format!("/v1/targets/{id}/reconcile"))
+                .await
+                .ok();
+            assert!(
+                !column(&target["grants"], "state").contains("in_sync"),
+                "a claim is left: {target}"
+            );
         }
         self.app.after(AN_HOUR).await;
-        assert_eq!(self.app.juju.counts().writes, writes, "a second pass wrote to Juju");
+        assert_eq!(
+            self.app.juju.counts().writes,
+            writes,
+            "a second pass wrote to Juju"
+        );
     }
 }

@@ -45,7 +45,11 @@ async fn work_through(release: usize, next: &AtomicU64, end: u64, total: &Mutex<
                 break;
             }
             let mut history = History::new(&mut app, seed);
-            if AssertUnwindSafe(history.run()).catch_unwind().await.is_err() {
+            if AssertUnwindSafe(history.run())
+                .catch_unwind()
+                .await
+                .is_err()
+            {
                 next.store(end, Ordering::Relaxed);
                 panic!(
                     "on Juju {version}, after these steps:\n{}\nRepeat it with FIRST_SEED={seed} HISTORIES=1",
@@ -62,12 +66,20 @@ async fn work_through(release: usize, next: &AtomicU64, end: u64, total: &Mutex<
 fn after_any_history_juju_holds_exactly_the_outside_access() {
     let (first, count) = (setting("FIRST_SEED", 0), setting("HISTORIES", 300));
     let releases = RELEASES.len() as u64;
-    let seeds = Vec::from_iter((first..first + releases).map(|seed| (seed % releases, AtomicU64::new(seed))));
+    let seeds = Vec::from_iter(
+        (first..first + releases).map(|seed| (seed % releases, AtomicU64::new(seed))),
+    );
     let total = Mutex::new(Tally::default());
     let thread = || {
-        let workers = seeds.iter().cycle().take(seeds.len() * GATEWAYS_PER_RELEASE);
-        let workers = workers.map(|(release, next)| work_through(*release as usize, next, first + count, &total));
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+        let workers = seeds
+            .iter()
+            .cycle()
+            .take(seeds.len() * GATEWAYS_PER_RELEASE);
+        let workers = workers
+            .map(|(release, next)| work_through(*release as usize, next, first + count, &total));
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build();
         runtime.unwrap().block_on(join_all(workers));
     };
     std::thread::scope(|scope| (0..THREADS).for_each(|_| drop(scope.spawn(thread))));

@@ -33,7 +33,10 @@ impl History<'_> {
         let level = self.rng.usize(1..4);
         self.truth(site, user, |truth| truth.ceiling = truth.ceiling.max(level));
         let ttl = (self.rng.usize(..5) == 0).then_some("100s");
-        (level, json!({"access": self.sites[site].ladder[level], "ttl": ttl}))
+        (
+            level,
+            json!({"access": self.sites[site].ladder[level], "ttl": ttl}),
+        )
     }
 
     /// The status, or 0 if no answer came.
@@ -46,7 +49,10 @@ impl History<'_> {
         let answer = client.attempt(method, path, body.to_string()).await;
         self.app.juju.set_down(false);
         let status = answer.map_or(0, |answer| answer.status);
-        self.log.push(format!("  {status}{}", if is_down { ", with Juju down" } else { "" }));
+        self.log.push(format!(
+            "  {status}{}",
+            if is_down { ", with Juju down" } else { "" }
+        ));
         assert!(status != 500 || self.app.gateway().kill_switch().is_cancelled());
         self.recover().await;
         status
@@ -54,10 +60,17 @@ impl History<'_> {
 
     async fn claim(&mut self, site: usize, user: &str, import: bool) -> u16 {
         let (level, body) = self.terms(site, user);
-        let client = if import { self.app.admin.clone() } else { self.manager() };
+        let client = if import {
+            self.app.admin.clone()
+        } else {
+            self.manager()
+        };
         let path = format!("{}?import={import}", self.grant_path(site, user));
         let status = self.request(&client, "PUT", &path, body).await;
-        assert!(![200, 201].contains(&status) || self.live(site, user) >= level, "it was not granted");
+        assert!(
+            ![200, 201].contains(&status) || self.live(site, user) >= level,
+            "it was not granted"
+        );
         status
     }
 
@@ -72,15 +85,23 @@ impl History<'_> {
 
     async fn put_policy(&mut self, site: usize) {
         let mut bindings = Vec::new();
-        for (user, in_six) in USERS.map(|user| (user, 4)).into_iter().chain([("nobody", 1)]) {
+        for (user, in_six) in USERS
+            .map(|user| (user, 4))
+            .into_iter()
+            .chain([("nobody", 1)])
+        {
             if self.rng.usize(..6) < in_six {
                 let (_, mut binding) = self.terms(site, user);
                 binding["users"] = json!([user]);
                 bindings.push(binding);
             }
         }
-        let (client, path) = (self.manager(), format!("/v1/targets/{}/policy", self.sites[site].id));
-        self.request(&client, "PUT", &path, json!({"bindings": bindings})).await;
+        let (client, path) = (
+            self.manager(),
+            format!("/v1/targets/{}/policy", self.sites[site].id),
+        );
+        self.request(&client, "PUT", &path, json!({"bindings": bindings}))
+            .await;
     }
 
     async fn put_user_grants(&mut self, user: &str) {
@@ -90,7 +111,8 @@ impl History<'_> {
             binding
         }));
         let (client, path) = (self.manager(), format!("/v1/users/{user}/grants"));
-        self.request(&client, "PUT", &path, json!({"bindings": bindings})).await;
+        self.request(&client, "PUT", &path, json!({"bindings": bindings}))
+            .await;
     }
 
     /// By a revoke or an import. An admin who gets no clear answer revokes again.
@@ -100,7 +122,10 @@ impl History<'_> {
             truth.ceiling = 3;
             std::mem::take(&mut truth.outside)
         });
-        let (admin, revoke) = (self.app.admin.clone(), self.grant_path(site, user) + "/revoke");
+        let (admin, revoke) = (
+            self.app.admin.clone(),
+            self.grant_path(site, user) + "/revoke",
+        );
         let status = match self.rng.bool() {
             true => self.claim(site, user, true).await,
             false => self.request(&admin, "POST", &revoke, Value::Null).await,
@@ -130,7 +155,10 @@ impl History<'_> {
         self.app.clock.advance(std::time::Duration::from_secs(40));
         self.plan_faults();
         let gateway = self.app.gateway();
-        gateway.kill_switch().run_until_cancelled(gateway.work_once()).await;
+        gateway
+            .kill_switch()
+            .run_until_cancelled(gateway.work_once())
+            .await;
         self.recover().await;
     }
 

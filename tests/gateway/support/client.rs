@@ -12,8 +12,11 @@ use super::SECRET;
 /// A token of the local issuer with these claims, over valid defaults.
 pub fn token(claims: Value) -> String {
     let mut all = json!({"iss": "local", "aud": "juju-access-gateway", "exp": get_current_timestamp() + 86_400});
-    all.as_object_mut().unwrap().extend(claims.as_object().unwrap().clone());
-    static KEY: LazyLock<EncodingKey> = LazyLock::new(|| EncodingKey::from_secret(SECRET.as_bytes()).unwrap());
+    all.as_object_mut()
+        .unwrap()
+        .extend(claims.as_object().unwrap().clone());
+    static KEY: LazyLock<EncodingKey> =
+        LazyLock::new(|| EncodingKey::from_secret(SECRET.as_bytes()).unwrap());
     jsonwebtoken::encode(&Header::default(), &all, &KEY).unwrap()
 }
 
@@ -69,11 +72,18 @@ impl Client {
     pub fn request(&self, method: &str, path: &str) -> RequestBuilder {
         let method = Method::from_bytes(method.as_bytes()).unwrap();
         let request = self.http.request(method, self.base() + path);
-        self.headers.iter().fold(request, |request, (name, value)| request.header(*name, value))
+        self.headers.iter().fold(request, |request, (name, value)| {
+            request.header(*name, value)
+        })
     }
 
     /// An error only if no answer came.
-    pub async fn attempt(&self, method: &str, path: &str, body: impl Into<reqwest::Body>) -> reqwest::Result<Answer> {
+    pub async fn attempt(
+        &self,
+        method: &str,
+        path: &str,
+        body: impl Into<reqwest::Body>,
+    ) -> reqwest::Result<Answer> {
         let response = self.request(method, path).body(body).send().await?;
         let (status, headers) = (response.status().as_u16(), response.headers().clone());
         let text = response.text().await?;
@@ -144,7 +154,12 @@ impl Answer {
     /// Checks that it is a whole problem document with this code, and returns its detail.
     #[track_caller]
     pub fn problem(&self, status: u16, code: &str) -> String {
-        assert_eq!((self.status, self.json["code"].as_str()), (status, Some(code)), "{}", self.text);
+        assert_eq!(
+            (self.status, self.json["code"].as_str()),
+            (status, Some(code)),
+            "{}",
+            self.text
+        );
         assert_eq!(self.header("content-type"), "application/problem+json");
         assert_eq!(self.json["status"], status);
         assert_eq!(self.json["request_id"], self.header("x-request-id"));
@@ -154,6 +169,9 @@ impl Answer {
     #[track_caller]
     pub fn header(&self, name: &str) -> &str {
         let value = self.headers.get(name);
-        value.unwrap_or_else(|| panic!("no {name} header")).to_str().unwrap()
+        value
+            .unwrap_or_else(|| panic!("no {name} header"))
+            .to_str()
+            .unwrap()
     }
 }

@@ -11,7 +11,9 @@ pub struct Database {
 impl Database {
     /// A URL with no query, such as `postgres://postgres@127.0.0.1:5432/postgres`.
     pub fn server() -> Option<Self> {
-        std::env::var("TEST_POSTGRES_URL").ok().map(|url| Self { url })
+        std::env::var("TEST_POSTGRES_URL")
+            .ok()
+            .map(|url| Self { url })
     }
 
     pub fn sqlite(file: &Path) -> Self {
@@ -36,7 +38,9 @@ impl Database {
     pub async fn connect(&self) -> AnyConnection {
         sqlx::any::install_default_drivers();
         let create = if self.is_postgres() { "" } else { "?mode=rwc" };
-        AnyConnection::connect(&format!("{}{create}", self.url)).await.unwrap()
+        AnyConnection::connect(&format!("{}{create}", self.url))
+            .await
+            .unwrap()
     }
 
     pub async fn execute(&self, sql: &str) {

@@ -225,7 +225,9 @@ impl Drop for TestApp {
 
 /// One field of each item, joined by spaces, with `-` for null.
 pub fn column(items: &Value, field: &str) -> String {
-    let items = items.as_array().unwrap_or_else(|| panic!("{items} is no list"));
+    let items = items
+        .as_array()
+        .unwrap_or_else(|| panic!("{items} is no list"));
     Vec::from_iter(items.iter().map(|item| item[field].as_str().unwrap_or("-"))).join(" ")
 }
 
@@ -235,9 +237,7 @@ pub fn access(level: &str) -> Value {
 
 /// A policy's body, from levels and their users: `[("read", "bob carol")]`.
 pub fn policy(bindings: &[(&str, &str)]) -> Value {
-    let binding = |(level, users): &(&str, &str)| {
-        json!({"access": level, "users": Vec::from_iter(users.split(' '))})
-    };
+    let binding = |(level, users): &(&str, &str)| json!({"access": level, "users": Vec::from_iter(users.split(' '))});
     json!({"bindings": Value::from_iter(bindings.iter().map(binding))})
 }
 

@@ -32,7 +32,10 @@ impl Setup {
 
     /// The program with these words as arguments, and the settings as its configuration.
     pub fn command(&self, words: &str) -> Command {
-        let file = self.write(&format!("{}.gateway.toml", fastrand::u32(..)), &self.settings);
+        let file = self.write(
+            &format!("{}.gateway.toml", fastrand::u32(..)),
+            &self.settings,
+        );
         let mut command = command();
         command.args(words.split(' ')).arg("--config").arg(file);
         command
@@ -56,7 +59,9 @@ impl Process {
     /// Waits until it listens.
     pub async fn start(mut command: Command) -> Self {
         let [out, log] = [(); 2].map(|()| NamedTempFile::new().unwrap());
-        command.stdout(out.reopen().unwrap()).stderr(log.reopen().unwrap());
+        command
+            .stdout(out.reopen().unwrap())
+            .stderr(log.reopen().unwrap());
         let mut process = Self {
             child: command.spawn().unwrap(),
             out,
@@ -65,7 +70,10 @@ impl Process {
         };
         eventually("the gateway listens", async || {
             let log = process.log();
-            assert!(process.child.try_wait().unwrap().is_none(), "it ended: {log}");
+            assert!(
+                process.child.try_wait().unwrap().is_none(),
+                "it ended: {log}"
+            );
             let mut lines = log.lines().filter_map(|line| line.parse::<Value>().ok());
             let Some(line) = lines.find(|line| line["message"] == "listening") else {
                 return false;
@@ -88,11 +96,20 @@ impl Process {
 
     pub fn signal(&self, name: &str) {
         let script = format!("kill -{name} {}", self.child.id());
-        assert!(Command::new("sh").args(["-c", &script]).status().unwrap().success());
+        assert!(
+            Command::new("sh")
+                .args(["-c", &script])
+                .status()
+                .unwrap()
+                .success()
+        );
     }
 
     pub async fn ended(&mut self) -> ExitStatus {
-        eventually("the gateway ends", async || self.child.try_wait().unwrap().is_some()).await;
+        eventually("the gateway ends", async || {
+            self.child.try_wait().unwrap().is_some()
+        })
+        .await;
         self.child.wait().unwrap()
     }
 }
