@@ -1,13 +1,13 @@
 //! The OpenAPI document: the routes' own descriptions, and what all of them have in common.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::sync::LazyLock;
 
-use axum::http::Method;
+use axum::http::{Method, StatusCode};
 use utoipa::OpenApi;
 use utoipa::openapi::path::{Operation, ParameterIn, PathItem};
 use utoipa::openapi::security::{HttpAuthScheme, HttpBuilder, SecurityRequirement, SecurityScheme};
-use utoipa::openapi::{Content, Header, Ref, RefOr, ResponseBuilder};
+use utoipa::openapi::{Content, Header, Ref, RefOr, Response, ResponseBuilder};
 
 use super::problem::{MEDIA_TYPE, Problem, status_of};
 use super::routes;
@@ -43,6 +43,11 @@ static SPEC: LazyLock<utoipa::openapi::OpenApi> = LazyLock::new(|| {
         .bearer_format("JWT");
     let components = spec.components.get_or_insert_default();
     components.add_security_scheme(SCHEME, SecurityScheme::Http(bearer.build()));
+    for status in Code::ALL.iter().map(|&code| status_of(code)) {
+        components
+            .responses
+            .insert(name_of(status), problem_response(status).into());
+    }
     for (path, item) in &mut spec.paths.paths {
         for (method, operation) in operations(item) {
             complete(path, &method, operation);
@@ -69,44 +74,63 @@ fn complete(path: &str, method: &Method, operation: &mut Operation) {
     operation.security = Some(token.into_iter().collect());
     let (writes, has_body) = (*method != Method::GET, operation.request_body.is_some());
     let asks_juju = writes || path.contains('{') || path == "/v1/targets";
-    let can_give = |code: Code| match status_of(code).as_u16() {
-        _ if !is_api => path == "/readyz" && code == Code::LedgerUnavailable,
-        404 | 422 | 502 => asks_juju && code != Code::NoRoute,
-        405 => false,
-        408 | 413 => has_body,
-        409 | 412 => writes,
-        _ => true,
-    };
-    let mut codes = BTreeMap::<_, Vec<_>>::new();
-    for &code in Code::ALL.iter().filter(|&&code| can_give(code)) {
-        codes
-            .entry(status_of(code).as_u16())
-            .or_default()
-            .push(format!("`{code}`"));
-    }
     let responses = &mut operation.responses.responses;
-    for (status, codes) in codes {
-        let response = ResponseBuilder::new()
-            .description(format!("Codes with this status: {}.", listing(codes)))
-            .content(
-                MEDIA_TYPE,
-                Content::new(Some(Ref::from_schema_name("Problem"))),
-            );
-        responses.insert(status.to_string(), response.into());
-    }
-    for (status, response) in responses {
-        let RefOr::T(response) = response else {
-            continue;
-        };
-        let retry = ["429", "503"]
-            .contains(&status.as_str())
-            .then_some("Retry-After");
-        for name in retry.into_iter().chain(["X-Request-Id"]) {
-            response
-                .headers
-                .insert(name.to_owned(), RefOr::T(Header::default()));
+    for response in responses.values_mut() {
+        if let RefOr::T(response) = response {
+            add_header(response, "X-Request-Id");
         }
     }
+    for status in Code::ALL.iter().map(|&code| status_of(code)) {
+        let can_give = match status.as_u16() {
+            _ if !is_api => path == "/readyz" && status == StatusCode::SERVICE_UNAVAILABLE,
+            404 | 422 | 502 => asks_juju,
+            405 => false,
+            408 | 413 => has_body,
+            409 | 412 => writes,
+            _ => true,
+        };
+        if can_give {
+            responses.insert(
+                status.as_str().to_owned(),
+                Ref::from_response_name(name_of(status)).into(),
+            );
+        }
+    }
+}
+
+fn name_of(status: StatusCode) -> String {
+    status
+        .canonical_reason()
+        .unwrap_or_default()
+        .replace(' ', "")
+}
+
+fn add_header(response: &mut Response, name: &str) {
+    response
+        .headers
+        .insert(name.to_owned(), RefOr::T(Header::default()));
+}
+
+fn problem_response(status: StatusCode) -> Response {
+    let codes = Code::ALL.iter().filter(|&&code| status_of(code) == status);
+    let mut response = ResponseBuilder::new()
+        .description(format!(
+            "Codes: {}.",
+            listing(codes.map(|code| format!("`{code}`")))
+        ))
+        .content(
+            MEDIA_TYPE,
+            Content::new(Some(Ref::from_schema_name("Problem"))),
+        )
+        .build();
+    add_header(&mut response, "X-Request-Id");
+    if matches!(
+        status,
+        StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE
+    ) {
+        add_header(&mut response, "Retry-After");
+    }
+    response
 }
 
 /// The spec, as it is served and committed.

@@ -1,1 +1,298 @@
-//! x
+//! Every operation against no token, too low a role, and a token for other targets.
+
+use std::collections::BTreeSet;
+
+use crate::support::*;
+
+/// What a token for other targets gets.
+#[derive(PartialEq)]
+enum Outsider {
+    Refused,
+    /// An answer that shows nothing of those it may not see.
+    Filtered,
+}
+
+use Outsider::*;
+
+const OPEN: [&str; 4] = ["get_health", "get_readiness", "get_metrics", "get_openapi"];
+
+const OPERATIONS: &[(&str, &str, Outsider)] = &[
+    ("list_grants", "reader", Filtered),
+    ("create_grant", "writer", Refused),
+    ("get_grant", "reader", Refused),
+    ("put_grant", "writer", Refused),
+    ("release_grant", "writer", Refused),
+    ("revoke_grant", "admin", Refused),
+    ("apply_changes", "writer", Refused),
+    ("list_targets", "reader", Filtered),
+    ("get_target", "reader", Refused),
+    ("reconcile_target", "admin", Refused),
+    ("list_controllers", "reader", Filtered),
+    ("get_policy", "reader", Refused),
+    ("put_policy", "writer", Refused),
+    ("delete_policy", "writer", Refused),
+    ("import_target", "admin", Refused),
+    ("get_user", "reader", Filtered),
+    ("get_user_grants", "reader", Filtered),
+    ("put_user_grants", "writer", Refused),
+    ("offboard_user", "admin", Refused),
+    ("unblock_user", "admin", Refused),
+    ("list_audit", "reader", Filtered),
+];
+
+fn narrowed(app: &TestApp, targets: &[&str]) -> Client {
+    app.anonymous.bearing(&token(
+        json!({"sub": "ops", "role": "admin", "targets": targets}),
+    ))
+}
+
+/// The operation's ID, its method, and its path and body as the spec's own examples give them.
+fn examples(spec: &Value) -> Vec<(String, String, String, String)> {
+    let mut examples = Vec::new();
+    for (path, item) in spec["paths"].as_object().unwrap() {
+        for (method, operation) in item.as_object().unwrap() {
+            let segment = operation["parameters"][0]["schema"]["examples"][0]
+                .as_str()
+                .unwrap_or_default();
+            let schema =
+                operation["requestBody"]["content"]["application/json"]["schema"]["$ref"].as_str();
+            let body =
+                schema.and_then(|schema| spec.pointer(&format!("{}/examples/0", &schema[1..])));
+            examples.push((
+                operation["operationId"].as_str().unwrap().to_owned(),
+                method.to_uppercase(),
+                path.replace("{id}", segment).replace("{user}", segment),
+                body.map(Value::to_string).unwrap_or_default(),
+            ));
+        }
+    }
+    examples
+}
+
+#[tokio::test]
+async fn no_operation_escapes_the_table() {
+    let mut app = TestApp::start(Dialect::Juju36).await;
+    let _edge = app.add_edge(Dialect::Juju4).await;
+    app.admin
+        .put(
+            "/v1/users/bob/grants",
+            json!({"bindings": [{"targets": ["model~prod~alice~web"], "access": "read"}]}),
+        )
+        .await
+        .ok();
+    app.scan().await;
+    let (outsider, writes) = (
+        narrowed(&app, &["model~prod~alice~db"]),
+        app.juju.counts().writes,
+    );
+    let examples = examples(&app.anonymous.get("/openapi.json").await.ok());
+    let listed = OPERATIONS.iter().map(|(id, ..)| *id).chain(OPEN);
+    assert_eq!(
+        BTreeSet::from_iter(examples.iter().map(|(id, ..)| id.as_str())),
+        listed.collect()
+    );
+
+    for (id, method, path, body) in &examples {
+        let send = async |client: &Client| client.send(method, path, body.clone()).await;
+        let Some((_, role, outside)) = OPERATIONS.iter().find(|(known, ..)| known == id) else {
+            let open = send(&app.anonymous).await;
+            assert_eq!(open.status, 200, "{id}");
+            assert!(
+                id == "get_openapi"
+                    || !["bob", "alice", "prod", "ops"]
+                        .iter()
+                        .any(|name| open.text.contains(name))
+            );
+            continue;
+        };
+        let anonymous = send(&app.anonymous).await;
+        anonymous.problem(401, "unauthenticated");
+        assert_eq!(anonymous.header("www-authenticate"), "Bearer");
+        for lower in ["reader", "writer"]
+            .into_iter()
+            .take_while(|lower| lower != role)
+        {
+            send(&app.anonymous.named("ops", lower))
+                .await
+                .problem(403, "forbidden");
+        }
+        let answer = send(&outsider).await;
+        if *outside == Refused {
+            answer.problem(403, "forbidden");
+        } else {
+            assert!(
+                answer.status == 200
+                    && !answer.text.contains("web")
+                    && !answer.text.contains("edge"),
+                "{id}: {}",
+                answer.text
+            );
+        }
+    }
+    assert_eq!(app.juju.counts().writes, writes);
+    for (id, method, path, body) in &examples {
+        let role = OPERATIONS
+            .iter()
+            .find(|(known, ..)| known == id)
+            .map_or("reader", |(_, role, _)| role);
+        let answer = app
+            .anonymous
+            .named("ops", role)
+            .send(method, path, body.clone())
+            .await;
+        assert!(
+            answer.status <= 201 || answer.status == 404,
+            "{id}: {}",
+            answer.text
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_narrowed_token_learns_nothing_of_other_targets() {
+    let mut app = TestApp::start(Dialect::Juju36).await;
+    app.add_edge(Dialect::Juju36).await.set_down(true);
+    let hidden_uuid = app.juju.add_model("carol", "web");
+    app.juju.add_model("alison", "web");
+    let client = narrowed(&app, &["model~prod~ali*~*"]);
+    let grant = async |target: &str| {
+        client
+            .post(
+                "/v1/grants",
+                json!({"kind": "model", "target": target, "user": "bob", "access": "read"}),
+            )
+            .await
+    };
+    let absent_uuid = "00000000-0000-4000-8000-000000000000";
+    for (there, absent) in [
+        ("prod:carol/web", "prod:carol/none"),
+        ("edge:alice/web", "none:alice/web"),
+        (
+            &format!("prod:{hidden_uuid}"),
+            &format!("prod:{absent_uuid}"),
+        ),
+    ] {
+        let details = [grant(there).await, grant(absent).await]
+            .map(|answer| answer.problem(403, "forbidden"));
+        assert_eq!(details[0].replace(there, absent), details[1]);
+    }
+    assert_eq!(
+        grant("prod:web").await.json["candidates"],
+        json!(["model~prod~alice~web", "model~prod~alison~web"])
+    );
+    assert!(
+        !grant("web")
+            .await
+            .problem(422, "invalid-request")
+            .contains("edge")
+    );
+    let page = client.get("/v1/targets").await.ok();
+    assert_eq!(
+        (column(&page["items"], "owner"), &page["incomplete"]),
+        ("alice alice alison".into(), &json!([]))
+    );
+    client
+        .get("/v1/audit?target_id=model~prod~carol~web")
+        .await
+        .problem(403, "forbidden");
+}
+
+#[tokio::test]
+async fn a_narrowed_token_pages_and_replaces_only_within_its_scope() {
+    let app = TestApp::start(Dialect::Juju36).await;
+    let names = ["a-1", "a-2", "b-1", "b-2", "c-1"];
+    names
+        .iter()
+        .for_each(|name| drop(app.juju.add_model("alice", name)));
+    let everywhere = json!({"bindings": [{"kind": "model", "targets": names, "access": "read"}]});
+    app.admin.put("/v1/users/bob/grants", everywhere).await.ok();
+    // In SQL's LIKE, the underscore of the second pattern would match the hyphen.
+    let client = narrowed(&app, &["model~prod~alice~b*", "model~prod~alice~a_*"]);
+    for list in ["/v1/grants?limit=1", "/v1/audit?limit=1"] {
+        let seen = column(&client.all(list).await, "target_id");
+        assert_eq!(
+            BTreeSet::from_iter(seen.split(' ')),
+            ["model~prod~alice~b-1", "model~prod~alice~b-2"].into()
+        );
+    }
+    client
+        .put("/v1/users/bob/grants", json!({"bindings": []}))
+        .await
+        .ok();
+    let levels = names.map(|name| app.level(&Place::model(&format!("alice/{name}")), "bob"));
+    assert_eq!(levels, ["read", "read", "-", "-", "read"]);
+}
+
+#[tokio::test]
+async fn a_token_claims_only_its_levels_and_may_share_a_manager() {
+    let app = TestApp::start(Dialect::Juju36).await;
+    let member = |name| {
+        app.anonymous.bearing(&token(
+            json!({"sub": name, "role": "admin", "manager": "sre", "levels": ["read"]}),
+        ))
+    };
+    member("ann")
+        .put(BOB_ON_WEB, access("write"))
+        .await
+        .problem(403, "forbidden");
+    member("ann")
+        .put(WEB_POLICY, policy(&[("read", "bob"), ("admin", "carol")]))
+        .await
+        .problem(403, "forbidden");
+    member("ann")
+        .act("/v1/users/bob/offboard")
+        .await
+        .problem(403, "forbidden");
+    let made = member("ann")
+        .put(BOB_ON_WEB, access("read"))
+        .await
+        .created();
+    assert_eq!(
+        (
+            column(&made["claims"], "manager"),
+            column(&made["claims"], "actor")
+        ),
+        ("sre".into(), "local:ann".into())
+    );
+    member("ben").delete(BOB_ON_WEB).await.ok();
+    assert_eq!(app.history(&web(), "bob"), "read -");
+}
+
+#[tokio::test]
+async fn a_local_token_must_be_whole_current_and_in_the_header() {
+    let app = TestApp::start(Dialect::Juju36).await;
+    let now = jsonwebtoken::get_current_timestamp();
+    let with = |name: &str, value: Value| {
+        let mut claims = json!({"sub": "ops", "role": "admin"});
+        claims[name] = value;
+        token(claims)
+    };
+    let good = with("nbf", now.into());
+    for bad in [
+        with("exp", (now - 2).into()),
+        with("exp", Value::Null),
+        with("nbf", (now + 600).into()),
+        with("aud", "other".into()),
+        with("iss", "Local".into()),
+        with("sub", "".into()),
+        with("role", "root".into()),
+        with("targets", json!(["*"])),
+        format!("{}.AAAA", good.rsplit_once('.').unwrap().0),
+        "not.a.token".into(),
+    ] {
+        app.anonymous
+            .bearing(&bad)
+            .get("/v1/grants")
+            .await
+            .problem(401, "unauthenticated");
+    }
+    app.anonymous
+        .get(&format!("/v1/grants?access_token={good}"))
+        .await
+        .problem(401, "unauthenticated");
+    app.anonymous
+        .with("authorization", &format!("bearer  {good}"))
+        .get("/v1/grants")
+        .await
+        .ok();
+}

@@ -1,1 +1,99 @@
-//! x
+//! The curl commands that the demo prints and the docs give, run against the demo as they stand.
+
+use crate::support::*;
+
+async fn demo() -> (Process, String) {
+    let mut demo = command();
+    demo.args(["demo", "--listen", "127.0.0.1:0"]);
+    let demo = Process::start(demo).await;
+    eventually("the demo prints its guide", async || {
+        demo.printed().contains("/v1/audit")
+    })
+    .await;
+    let printed = demo.printed();
+    let exports = Vec::from_iter(printed.lines().filter(|line| line.starts_with("export ")));
+    (demo, exports.join("\n"))
+}
+
+/// Each line that the script prints must be a JSON answer that is no problem.
+async fn run(script: &str) -> Vec<Value> {
+    let mut shell = std::process::Command::new("sh");
+    shell.args(["-ec", script]).env("no_proxy", "127.0.0.1");
+    let (succeeded, printed) = output(shell).await;
+    assert!(succeeded, "{script}\n{printed}");
+    let answers = serde_json::Deserializer::from_str(&printed).into_iter::<Value>();
+    let answers = Vec::from_iter(answers.map(|answer| answer.expect(&printed)));
+    assert!(
+        answers.iter().all(|answer| answer["code"].is_null()),
+        "{script}\n{printed}"
+    );
+    answers
+}
+
+/// Who holds what on a target, as the controller shows it.
+async fn holders(exports: &str, target: &str) -> String {
+    let curl = format!(
+        "{exports}\ncurl -s -H \"Authorization: Bearer $TOKEN\" $GATEWAY/v1/targets/{target}"
+    );
+    let grants = run(&curl).await[0]["grants"].take();
+    let (users, levels) = (column(&grants, "user"), column(&grants, "live_access"));
+    Vec::from_iter(
+        users
+            .split(' ')
+            .zip(levels.split(' '))
+            .map(|(user, level)| format!("{user}={level}")),
+    )
+    .join(" ")
+}
+
+#[tokio::test]
+async fn the_demos_lines_work_as_pasted() {
+    let (demo, exports) = demo().await;
+    let mut moves = Vec::new();
+    for line in demo
+        .printed()
+        .lines()
+        .filter(|line| line.starts_with("curl "))
+    {
+        moves.extend(
+            run(line).await[0]["changes"][0]["after"]
+                .as_str()
+                .map(str::to_owned),
+        );
+    }
+    assert_eq!(moves, ["write", "consume", "read"]);
+    assert_eq!(
+        holders(&exports, "model~prod~alice~web").await,
+        "alice=admin carol=read"
+    );
+}
+
+#[tokio::test]
+async fn each_recipe_does_what_it_says() {
+    let (_demo, exports) = demo().await;
+    let blocks = include_str!("../../docs/recipes.md")
+        .split("```sh\n")
+        .skip(1);
+    let mut blocks = blocks.map(|rest| rest.split("```").next().unwrap());
+    let preamble = format!("{exports}\n{}", blocks.next().unwrap());
+    let outcomes = [
+        (
+            "offer~prod~alice~db~postgresql",
+            "alice=admin bob=consume dana@example.com=consume everyone@external=read",
+        ),
+        ("model~prod~alice~web", "alice=admin bob=write carol=read"),
+        ("model~prod~alice~web", "alice=admin bob=admin carol=read"),
+        (
+            "model~prod~alice~staging",
+            "alice=admin bob=write dave=read",
+        ),
+        ("model~prod~alice~web", "alice=admin bob=read"),
+        ("model~prod~alice~staging", "alice=admin dave=read"),
+    ];
+    let recipes = Vec::from_iter(blocks);
+    assert_eq!(recipes.len(), outcomes.len());
+    for (recipe, (target, expected)) in recipes.into_iter().zip(outcomes) {
+        assert!(!run(&format!("{preamble}\n{recipe}")).await.is_empty());
+        assert_eq!(holders(&exports, target).await, expected, "{recipe}");
+    }
+}

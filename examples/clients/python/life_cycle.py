@@ -1,0 +1,54 @@
+"""A grant's life cycle through a generated client. With GATEWAY and TOKEN from the demo:
+
+openapi-python-client generate --path openapi/openapi.json --meta none --output-path gateway_client
+PYTHONPATH=. python examples/clients/python/life_cycle.py
+"""
+
+import os
+from typing import TypeVar
+
+from gateway_client import AuthenticatedClient
+from gateway_client.api.audit import list_audit
+from gateway_client.api.grants import create_grant, get_grant, put_grant, release_grant
+from gateway_client.models import GrantTerms, NewGrant, Problem
+
+T = TypeVar("T")
+
+
+def succeeded(answer: T | Problem | None) -> T:
+    if isinstance(answer, Problem):
+        raise SystemExit(f"{answer.code}: {answer.detail}")
+    assert answer is not None
+    return answer
+
+
+def main() -> None:
+    client = AuthenticatedClient(
+        os.environ["GATEWAY"], os.environ["TOKEN"], raise_on_unexpected_status=True
+    )
+    user = "a.b+c@example.com"
+    wanted = NewGrant(
+        kind="offer", target="prod:alice/db.postgresql", user=user, access="consume", ttl="8h"
+    )
+    made = succeeded(create_grant.sync(client=client, body=wanted, on_behalf_of="alice"))
+    assert made.live_access == "consume" and made.expires_at is not None
+
+    # The ETag makes the change fail if the claim has been changed since this read.
+    read = get_grant.sync_detailed(made.id, client=client)
+    lowered = put_grant.sync(
+        made.id, client=client, body=GrantTerms(access="read"), if_match=read.headers["etag"]
+    )
+    assert succeeded(lowered).live_access == "read"
+
+    released = succeeded(release_grant.sync(made.id, client=client, reason="done"))
+    assert released.live_access is None
+    gone = get_grant.sync(made.id, client=client)
+    assert isinstance(gone, Problem) and gone.code == "grant-not-found"
+
+    trail = succeeded(list_audit.sync(client=client, user=user))
+    assert not isinstance(trail, str) and trail.items[-1].action == "lowered"
+    print(f"{made.id}: {', '.join(record.action for record in trail.items)}")
+
+
+if __name__ == "__main__":
+    main()
