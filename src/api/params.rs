@@ -199,9 +199,9 @@ parameters! {
         "user": Text, "Only this user.";
         "target_id": Text, "Only this target.";
         "manager": Text, "Only this manager.";
-        "set": Text, "Only this set.";
     }
     GrantFilters {
+        "set": Text, "Only this set.";
         "kind": Text, "Only `model`, `offer`, `cloud` or `controller`.";
         "state": Text, "Only grants in this state.";
     }

@@ -39,7 +39,6 @@ pub struct AuditFilter {
     pub user: Option<UserName>,
     pub target: Option<TargetId>,
     pub manager: Option<String>,
-    pub set: Option<SetName>,
     pub request_id: Option<String>,
     pub since: Option<Time>,
     pub until: Option<Time>,
@@ -263,7 +262,6 @@ impl Ledger {
                 .named("user_name", filter.user.as_ref())
                 .named("address", filter.target.as_ref())
                 .given(manager, filter.manager.as_ref().map(text))
-                .given(" AND set_name = ", filter.set.as_ref().map(text))
                 .given(" AND request_id = ", filter.request_id.as_ref().map(text))
                 .roughly_within(&filter.scope)
                 .given(" ORDER BY seq LIMIT ", Some(number(limit as i64 + 1)));

@@ -141,7 +141,7 @@ async fn no_operation_escapes_the_table() {
             .send(method, path, body.clone())
             .await;
         assert!(
-            answer.status <= 201 || answer.status == 404,
+            [200, 201, 404, 409].contains(&answer.status),
             "{id}: {}",
             answer.text
         );

@@ -164,7 +164,9 @@ async fn settings_come_from_files_the_environment_and_the_client_store() {
     );
 
     let mut mistyped = setup.command("serve");
-    mistyped.env("JAG_AUTH__ISSUERS__0__NAM", "corp");
+    mistyped
+        .env("JAG_AUTH__ISSUERS__0__NAM", "corp")
+        .env("JAG_CONTROLLERS__PROD__USERNAME", USERNAME);
     assert!(output(mistyped).await.1.contains("auth.issuers[0].nam"));
 }
 

@@ -95,7 +95,10 @@ async fn the_survivor_finishes_a_killed_replicas_work_and_its_expiries() {
     .await;
     let is_recorded = async || {
         column(
-            &other.client.all("/v1/audit?user=bob&set=default").await,
+            &other
+                .client
+                .all("/v1/audit?user=bob&manager=local:ops")
+                .await,
             "action",
         ) == "claimed raised expired lowered"
     };
@@ -112,12 +115,15 @@ async fn a_replica_paused_past_its_lease_cannot_commit() {
         other.client.delete(BOB_ON_WEB).await.status == 200
     })
     .await;
-    let trail = other.client.all("/v1/audit?user=bob&set=default").await;
+    let trail = other
+        .client
+        .all("/v1/audit?user=bob&manager=local:ops")
+        .await;
 
     one.signal("CONT");
     request.await.unwrap().unwrap().expect(202);
     assert_eq!(
-        one.client.all("/v1/audit?user=bob&set=default").await,
+        one.client.all("/v1/audit?user=bob&manager=local:ops").await,
         trail
     );
     assert_eq!(

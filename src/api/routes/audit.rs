@@ -6,7 +6,7 @@ use axum::Json;
 use axum::response::{IntoResponse, Response};
 use serde_json::json;
 
-use crate::access::{Error, SetName, TargetId, UserName};
+use crate::access::{Error, TargetId, UserName};
 use crate::api::call::Reader;
 use crate::api::params::{AuditFilters, LARGEST_PAGE, Paging, RecordFilters, parse_time};
 use crate::api::views::{AuditPage, AuditRecord};
@@ -44,7 +44,6 @@ pub(super) async fn list_audit(call: Reader) -> Result<Response, Error> {
         user: params.get("user", UserName::parse)?,
         target: params.get("target_id", TargetId::parse)?,
         manager: params.name("manager")?,
-        set: params.get("set", SetName::parse)?,
         request_id: params.name("request_id")?,
         since: params.get("since", parse_time)?,
         until: params.get("until", parse_time)?,

@@ -4,7 +4,7 @@ use chrono::{DateTime, Utc};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{Effects, Grants, unread};
+use super::{Effects, GrantList, unread};
 use crate::access::{self, Holder, Level, Protection, Sheet, State, TargetRecord, UserName};
 
 /// One user's access to one target.
@@ -91,7 +91,7 @@ pub(in crate::api) struct GrantResult {
 #[derive(Serialize, ToSchema)]
 pub(in crate::api) struct GrantsResult {
     #[serde(flatten)]
-    pub grants: Grants,
+    pub grants: GrantList,
     #[serde(flatten)]
     pub effects: Effects,
 }
@@ -146,7 +146,7 @@ impl Viewer<'_> {
     }
 
     /// The grants that a write claimed or released.
-    pub fn addressed(self, change: &access::Change) -> Grants {
+    pub fn addressed(self, change: &access::Change) -> GrantList {
         let grants = change.sheets().flat_map(|sheet| {
             let entries = sheet
                 .entries
@@ -154,7 +154,7 @@ impl Viewer<'_> {
                 .filter(|(_, entry)| entry.is_addressed());
             entries.map(move |(user, entry)| self.grant(&sheet.record, user, &entry.grant))
         });
-        Grants::new(grants, unread(change.sheets()))
+        GrantList::new(grants, unread(change.sheets()))
     }
 
     /// The grants that the set claims, and those that a write has left pending.

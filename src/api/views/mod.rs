@@ -101,7 +101,7 @@ impl Effects {
 
 /// Several grants.
 #[derive(Serialize, ToSchema)]
-pub(super) struct Grants {
+pub(super) struct GrantList {
     /// `pending` if any grant is; otherwise the first of `target_gone`, `unverified` and `drifted`
     /// that one is in; otherwise `in_sync`.
     #[schema(value_type = String, example = "in_sync")]
@@ -111,7 +111,7 @@ pub(super) struct Grants {
     incomplete: Vec<Notice>,
 }
 
-impl Grants {
+impl GrantList {
     fn new(grants: impl IntoIterator<Item = Grant>, incomplete: Vec<Notice>) -> Self {
         let mut grants = Vec::from_iter(grants);
         grants.sort_by(|one, other| {

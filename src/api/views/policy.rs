@@ -7,7 +7,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::target::omissions;
-use super::{Effects, Grants, Viewer, unread};
+use super::{Effects, GrantList, Viewer, unread};
 use crate::access::Sheet;
 
 /// The claims of one set on one target.
@@ -29,7 +29,7 @@ pub(in crate::api) struct Policy {
     /// From the lowest level to the highest.
     bindings: Vec<Binding>,
     #[serde(flatten)]
-    grants: Grants,
+    grants: GrantList,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -83,7 +83,7 @@ impl Viewer<'_> {
             set: self.holder.set.to_string(),
             exclusive,
             bindings: bindings.collect(),
-            grants: Grants::new(self.claimed(sheets), incomplete),
+            grants: GrantList::new(self.claimed(sheets), incomplete),
         }
     }
 }

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{Effects, Grants, Notice, Viewer, unread};
+use super::{Effects, GrantList, Notice, Viewer, unread};
 use crate::access::{self, Sheet};
 
 /// A model, offer, cloud or controller.
@@ -33,7 +33,7 @@ pub(in crate::api) struct TargetAccess {
     #[schema(required)]
     exclusive_holder: Option<Holder>,
     #[serde(flatten)]
-    grants: Grants,
+    grants: GrantList,
 }
 
 /// One set of one manager.
@@ -96,7 +96,7 @@ impl Viewer<'_> {
                 manager: holder.manager.clone(),
                 set: holder.set.to_string(),
             }),
-            grants: Grants::new(grants, omissions(sheet)),
+            grants: GrantList::new(grants, omissions(sheet)),
         }
     }
 }

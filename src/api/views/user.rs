@@ -6,7 +6,7 @@ use chrono::{DateTime, Utc};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{Effects, Grants, Viewer, notices, unread};
+use super::{Effects, GrantList, Viewer, notices, unread};
 use crate::access::{Sheet, State, UserName};
 use crate::directory::Gap;
 
@@ -18,7 +18,7 @@ pub(in crate::api) struct UserAccess {
     /// Whether the user was offboarded, and can be given nothing.
     blocked: bool,
     #[serde(flatten)]
-    grants: Grants,
+    grants: GrantList,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -42,7 +42,7 @@ pub(in crate::api) struct UserGrants {
     set: String,
     bindings: Vec<UserBinding>,
     #[serde(flatten)]
-    grants: Grants,
+    grants: GrantList,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -93,7 +93,7 @@ impl Viewer<'_> {
         UserAccess {
             user: user.to_string(),
             blocked,
-            grants: Grants::new(grants, notices(gaps)),
+            grants: GrantList::new(grants, notices(gaps)),
         }
     }
 
@@ -126,7 +126,7 @@ impl Viewer<'_> {
             manager: self.holder.manager.clone(),
             set: self.holder.set.to_string(),
             bindings: bindings.collect(),
-            grants: Grants::new(self.claimed(sheets.clone()), unread(sheets)),
+            grants: GrantList::new(self.claimed(sheets.clone()), unread(sheets)),
         }
     }
 }
