@@ -1,12 +1,13 @@
 //! What every `/v1` route extracts first: the caller, held to a role, and the parameters.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use axum::body::Body;
+use axum::body::{Body, Bytes};
 use axum::extract::{FromRequestParts, MatchedPath, RawPathParams};
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, header};
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 
 use super::observe::RequestId;
 use super::params::Params;
@@ -170,25 +171,41 @@ impl<const ROLE: usize> Call<ROLE> {
         Some(Vec::from_iter(tags)).filter(|tags| !tags.is_empty())
     }
 
-    /// Reads the body as JSON, whatever its `Content-Type`.
-    pub async fn json<T: DeserializeOwned>(&self, body: Body) -> Result<T, Error> {
+    async fn bytes(&self, body: Body) -> Result<Bytes, Error> {
         let limits = self.app.limits;
         let reading = axum::body::to_bytes(body, limits.body_bytes.get() as usize);
         let read = tokio::time::timeout(limits.client_timeout, reading).await;
-        let bytes = read
-            .map_err(|_| {
-                Error::new(
-                    Code::RequestTimeout,
-                    "The body did not arrive in time. Send it again.",
-                )
-            })?
-            .map_err(|_| {
-                let detail = format!(
-                    "A body may have at most {} bytes. Split the request.",
-                    limits.body_bytes
-                );
-                Error::new(Code::TooLarge, detail)
-            })?;
+        read.map_err(|_| {
+            Error::new(
+                Code::RequestTimeout,
+                "The body did not arrive in time. Send it again.",
+            )
+        })?
+        .map_err(|_| {
+            let detail = format!(
+                "A body may have at most {} bytes. Split the request.",
+                limits.body_bytes
+            );
+            Error::new(Code::TooLarge, detail)
+        })
+    }
+
+    /// For a write that takes no body, where a `dry_run` put in one must not pass unnoticed.
+    pub async fn require_empty(&self, body: Body) -> Result<(), Error> {
+        let bytes = self.bytes(body).await?;
+        let fields = serde_json::from_slice::<Option<BTreeMap<String, IgnoredAny>>>(&bytes);
+        let advice =
+            Error::invalid("This route takes no body. Put its parameters in the query string.");
+        match fields.map(|fields| fields.unwrap_or_default().pop_first()) {
+            Ok(Some((field, _))) => Err(advice.at(&field)),
+            Err(_) if !bytes.trim_ascii().is_empty() => Err(advice),
+            _ => Ok(()),
+        }
+    }
+
+    /// Reads the body as JSON, whatever its `Content-Type`.
+    pub async fn json<T: DeserializeOwned>(&self, body: Body) -> Result<T, Error> {
+        let bytes = self.bytes(body).await?;
         let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
         let json: &serde_json::value::RawValue =
             serde_json::from_slice(bytes).map_err(|error| {

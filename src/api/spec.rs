@@ -72,7 +72,7 @@ fn complete(path: &str, method: &Method, operation: &mut Operation) {
     let is_api = path.starts_with("/v1/");
     let token = is_api.then(|| SecurityRequirement::new(SCHEME, [""; 0]));
     operation.security = Some(token.into_iter().collect());
-    let (writes, has_body) = (*method != Method::GET, operation.request_body.is_some());
+    let writes = *method != Method::GET;
     let asks_juju = writes || path.contains('{') || path == "/v1/targets";
     let responses = &mut operation.responses.responses;
     for response in responses.values_mut() {
@@ -85,8 +85,7 @@ fn complete(path: &str, method: &Method, operation: &mut Operation) {
             _ if !is_api => path == "/readyz" && status == StatusCode::SERVICE_UNAVAILABLE,
             404 | 422 | 502 => asks_juju,
             405 => false,
-            408 | 413 => has_body,
-            409 | 412 => writes,
+            408 | 409 | 412 | 413 => writes,
             _ => true,
         };
         if can_give {

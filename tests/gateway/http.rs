@@ -130,6 +130,22 @@ async fn a_mistake_is_refused_by_name_and_changes_nothing() {
             "invalid-request",
             "`bindings[0].users`",
         ),
+        (
+            (
+                "POST",
+                "/v1/users/bob/offboard".into(),
+                r#"{"dry_run": true}"#,
+            ),
+            422,
+            "invalid-request",
+            "`dry_run`",
+        ),
+        (
+            ("DELETE", BOB_ON_WEB.into(), "dry_run=true"),
+            422,
+            "invalid-request",
+            "query string",
+        ),
         (query("dryrun=true"), 400, "malformed-request", "dryrun"),
         (query("dry_run"), 400, "malformed-request", "dry_run=true"),
         (

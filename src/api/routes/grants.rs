@@ -127,7 +127,8 @@ pub(super) async fn put_grant(call: Writer, body: Body) -> Result<Response, Erro
         (status = 202, body = GrantResult, description = "The claim has ended, and a job will lower the level.", headers(("ETag" = String))),
     ),
 )]
-pub(super) async fn release_grant(call: Writer) -> Result<Response, Error> {
+pub(super) async fn release_grant(call: Writer, body: Body) -> Result<Response, Error> {
+    call.require_empty(body).await?;
     let (id, request) = (call.grant_id()?, call.request(DEFAULT_SET)?);
     write_grant(&call, &request, id.target, Action::Release(id.user)).await
 }
@@ -141,7 +142,8 @@ pub(super) async fn release_grant(call: Writer) -> Result<Response, Error> {
         (status = 202, body = GrantResult, description = "The claims have ended, and a job will lower the level.", headers(("ETag" = String))),
     ),
 )]
-pub(super) async fn revoke_grant(call: Admin) -> Result<Response, Error> {
+pub(super) async fn revoke_grant(call: Admin, body: Body) -> Result<Response, Error> {
+    call.require_empty(body).await?;
     let (id, request) = (call.grant_id()?, call.request(DEFAULT_SET)?);
     write_grant(&call, &request, id.target, Action::Revoke(id.user)).await
 }

@@ -78,7 +78,8 @@ pub(super) async fn put_policy(call: Writer, body: Body) -> Result<Response, Err
         (status = 202, body = PolicyResult, description = "The claims have ended, and a job will lower the levels.", headers(("ETag" = String))),
     ),
 )]
-pub(super) async fn delete_policy(call: Writer) -> Result<Response, Error> {
+pub(super) async fn delete_policy(call: Writer, body: Body) -> Result<Response, Error> {
+    call.require_empty(body).await?;
     write_policy(&call, Action::DeletePolicy).await
 }
 
@@ -90,6 +91,7 @@ pub(super) async fn delete_policy(call: Writer) -> Result<Response, Error> {
     params(TargetPath, Holding, Writing, Reason, Conditional),
     responses((status = 200, body = PolicyResult, description = "The policy.", headers(("ETag" = String)))),
 )]
-pub(super) async fn import_target(call: Admin) -> Result<Response, Error> {
+pub(super) async fn import_target(call: Admin, body: Body) -> Result<Response, Error> {
+    call.require_empty(body).await?;
     write_policy(&call, Action::Import).await
 }

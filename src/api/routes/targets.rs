@@ -1,6 +1,7 @@
 //! Finding targets and controllers, and everyone's access to one target.
 
 use axum::Json;
+use axum::body::Body;
 use axum::response::{IntoResponse, Response};
 use futures_util::future::join_all;
 
@@ -65,7 +66,8 @@ pub(super) async fn get_target(call: Reader) -> Result<Json<TargetAccess>, Error
         (status = 202, body = TargetResult, description = "A job will finish the change."),
     ),
 )]
-pub(super) async fn reconcile_target(call: Admin) -> Result<Response, Error> {
+pub(super) async fn reconcile_target(call: Admin, body: Body) -> Result<Response, Error> {
+    call.require_empty(body).await?;
     let (id, request) = (call.target_id()?, call.request(DEFAULT_SET)?);
     let Written {
         change,

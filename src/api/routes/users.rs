@@ -112,7 +112,8 @@ fn offboarding_request(call: &Admin) -> Result<(UserName, Request), Error> {
         (status = 202, body = Offboarding, description = "The user is blocked, and a job will finish the rest."),
     ),
 )]
-pub(super) async fn offboard_user(call: Admin) -> Result<Response, Error> {
+pub(super) async fn offboard_user(call: Admin, body: Body) -> Result<Response, Error> {
+    call.require_empty(body).await?;
     let (user, request) = offboarding_request(&call)?;
     let Departure { changes, mut gaps } = call.app.writer.offboard(&request, &user).await?;
     let sheets = changes.iter().flat_map(Change::sheets);
@@ -145,7 +146,8 @@ pub(super) async fn offboard_user(call: Admin) -> Result<Response, Error> {
 #[utoipa::path(delete, path = "/v1/users/{user}/offboard", tag = "users", params(UserPath, Writing, Reason),
     responses((status = 200, body = Offboarding, description = "What the user holds.")),
 )]
-pub(super) async fn unblock_user(call: Admin) -> Result<Json<Offboarding>, Error> {
+pub(super) async fn unblock_user(call: Admin, body: Body) -> Result<Json<Offboarding>, Error> {
+    call.require_empty(body).await?;
     let (user, request) = offboarding_request(&call)?;
     let Holdings { sheets, gaps } =
         query::user(&call.app.directory, &call.caller.scope, &user).await?;
