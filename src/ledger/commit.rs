@@ -57,13 +57,18 @@ pub(super) async fn serve(pool: AnyPool, mut queue: mpsc::UnboundedReceiver<Queu
             transact(&mut connection, &batch, shared).await
         });
         let outcome = outcome.await;
+        let mut finished = Vec::with_capacity(batch.len());
         for (index, queued) in batch.drain(..).enumerate() {
+            finished.push(queued.commit);
             _ = queued.done.send(match &outcome {
                 Ok(written) if written.get(index) == Some(&true) => Ok(()),
                 Ok(_) => Err(Error::stale()),
                 Err(error) => Err(error.clone()),
             });
         }
+        // Freeing a large commit takes a while, and its writer need not wait for that.
+        tokio::task::yield_now().await;
+        drop(finished);
     }
 }
 

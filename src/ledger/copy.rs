@@ -7,10 +7,9 @@ use futures_util::{StreamExt, TryStreamExt};
 use sqlx::any::AnyRow;
 use sqlx::{AnyPool, AssertSqlSafe, Row};
 
-use super::Location;
 use super::rows::{AUDIT, CLAIM, GRANT, OFFBOARDING, TARGET};
-use super::sql::{Sql, Value, text};
-use super::store::insert;
+use super::sql::{Sql, Value, insert, run_all, text};
+use super::{Location, fetch};
 
 /// Every table but `leases` and `counters`, each after those that it refers to.
 const TABLES: [(&str, &str); 6] = [
@@ -53,7 +52,7 @@ pub async fn backup(location: &Location, file: &Path) -> anyhow::Result<()> {
     let partial = tempfile::NamedTempFile::new_in(&folder)
         .with_context(|| format!("cannot write in {}", folder.display()))?;
     let copying = Sql::new("VACUUM INTO ").bind(text(partial.path().display()));
-    let copied = copying.execute(&source).await;
+    let copied = fetch(&source, copying).await;
     source.close().await;
     copied.map_err(|cause| anyhow::anyhow!("cannot copy {location}: {cause}"))?;
     partial.as_file().sync_all()?;
@@ -79,11 +78,11 @@ pub async fn copy_to_postgres(
     let mut transaction = destination.begin().await?;
     // A gateway that is already serving commits nothing meanwhile.
     let lock = "LOCK TABLE targets, blocks, counters IN EXCLUSIVE MODE";
-    Sql::new(lock).execute(&mut *transaction).await?;
+    Sql::new(lock).execute(&mut transaction).await?;
     let mut counts = Vec::new();
     for (table, columns) in TABLES {
         let any = Sql::new("SELECT 1 FROM ").then(table).then(" LIMIT 1");
-        let is_empty = any.fetch(&mut *transaction).await?.is_empty();
+        let is_empty = any.fetch(&mut transaction).await?.is_empty();
         ensure!(is_empty, "{to} already holds {table}. Use an empty one.");
         let select = AssertSqlSafe(format!("SELECT {columns} FROM {table}"));
         let rows = sqlx::query(select).fetch(&source);
@@ -93,13 +92,15 @@ pub async fn copy_to_postgres(
         let mut count = 0;
         while let Some(page) = pages.next().await {
             count += page.len();
-            let page = page.into_iter().collect::<Result<_, _>>()?;
-            insert(&mut transaction, (table, columns), page, "").await?;
+            let page: Vec<_> = page.into_iter().collect::<Result<_, _>>()?;
+            run_all(
+                &mut transaction,
+                insert((table, columns), page.into_iter(), ""),
+            )
+            .await?;
         }
         counts.push((table, count));
     }
-    let counter = "UPDATE counters SET value = (SELECT count(*) FROM audit) WHERE name = 'audit'";
-    Sql::new(counter).execute(&mut *transaction).await?;
     transaction.commit().await?;
     source.close().await;
     Ok(counts)

@@ -10,7 +10,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::rows::Columns;
 use super::sql::{Sql, number, text};
-use super::{Ledger, bounded};
+use super::{Ledger, bounded, fetch};
 use crate::access::Error;
 
 const NOW: &str = "CAST(extract(epoch FROM clock_timestamp()) * 1000 AS BIGINT)";
@@ -88,9 +88,10 @@ async fn take(
              WHERE leases.holder = excluded.holder OR leases.expires_at <= ",
             )
             .then(NOW)
-            .execute(&mut *transaction)
+            .then(" RETURNING 1")
+            .fetch(&mut transaction)
             .await?;
-    if taken != keys.len() as u64 {
+    if taken.len() != keys.len() {
         return transaction.rollback().await.map(|()| false);
     }
     transaction.commit().await.map(|()| true)
@@ -109,10 +110,7 @@ async fn keep(pool: AnyPool, tenure: Tenure, dropped: CancellationToken) {
     // If this fails, the lease runs out by itself.
     let ended = Sql::new("DELETE FROM leases WHERE lease_key IN (SELECT lease_key FROM leases");
     let ended = ended.then(" WHERE epoch = ").bind(text(&tenure.epoch));
-    _ = ended
-        .then(" ORDER BY lease_key FOR UPDATE)")
-        .execute(&pool)
-        .await;
+    _ = fetch(&pool, ended.then(" ORDER BY lease_key FOR UPDATE)")).await;
 }
 
 /// Extends the tenures that are still whole, and returns them. Inside a transaction, nobody can take

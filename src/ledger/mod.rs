@@ -53,7 +53,7 @@ impl Ledger {
         sql: Sql,
         decode: impl Fn(&AnyRow) -> sqlx::Result<T>,
     ) -> Result<Vec<T>, Error> {
-        let rows = bounded(sql.fetch(&self.readers)).await?;
+        let rows = bounded(fetch(&self.readers, sql)).await?;
         let decoded: sqlx::Result<_> = rows.iter().map(decode).collect();
         decoded.map_err(unavailable)
     }
@@ -62,7 +62,7 @@ impl Ledger {
     pub async fn require_ready(&self) -> Result<(), Error> {
         if self.last_commit_failed.load(Ordering::Relaxed) {
             let probe = "UPDATE counters SET value = value + 1 WHERE name = 'probe'";
-            bounded(Sql::new(probe).execute(&self.writer)).await?;
+            bounded(fetch(&self.writer, Sql::new(probe))).await?;
             self.last_commit_failed.store(false, Ordering::Relaxed);
         }
         let any = Sql::new("SELECT value FROM counters");
@@ -76,6 +76,10 @@ impl Ledger {
             _ = file.unlock();
         }
     }
+}
+
+async fn fetch(pool: &AnyPool, sql: Sql) -> sqlx::Result<Vec<AnyRow>> {
+    sql.fetch(&mut *pool.acquire().await?).await
 }
 
 async fn bounded<T>(work: impl Future<Output = sqlx::Result<T>>) -> Result<T, Error> {

@@ -18,6 +18,10 @@ use super::{Ledger, commit};
 const SQLITE_SESSION: &str =
     "PRAGMA busy_timeout = 2000; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;";
 
+/// Keeps a large commit's pages and undo logs in memory, and copies pages out of the log less often.
+const SQLITE_WRITER: &str =
+    "PRAGMA cache_size = -16384; PRAGMA temp_store = MEMORY; PRAGMA wal_autocheckpoint = 4000;";
+
 /// A replica that is paused inside a transaction must not keep its row locks.
 const POSTGRES_SESSION: &str = "SET idle_in_transaction_session_timeout = '5s'; \
     SET lock_timeout = '10s'; SET client_min_messages = warning;";
@@ -56,7 +60,8 @@ impl Location {
         }
     }
 
-    /// Opens one connection, and more as they are needed. Creates a missing SQLite file.
+    /// Opens one connection, and more as they are needed; a pool of one is for writing. Creates a
+    /// missing SQLite file.
     pub(super) async fn connect(&self, most: u32) -> anyhow::Result<AnyPool> {
         sqlx::any::install_default_drivers();
         let (options, session) = match self {
@@ -67,12 +72,19 @@ impl Location {
             }
             Self::Postgres(url) => (url.expose_secret().parse(), POSTGRES_SESSION),
         };
+        let writes_sqlite = most == 1 && matches!(self, Self::Sqlite(_));
         let pool = AnyPoolOptions::new()
             .max_connections(most)
             .acquire_timeout(Duration::from_secs(3))
             .test_before_acquire(matches!(self, Self::Postgres(_)))
             .after_connect(move |connection, _| {
-                Box::pin(async move { connection.execute(session).await.map(drop) })
+                Box::pin(async move {
+                    connection.execute(session).await?;
+                    if writes_sqlite {
+                        connection.execute(SQLITE_WRITER).await?;
+                    }
+                    Ok(())
+                })
             })
             .connect_with(
                 options

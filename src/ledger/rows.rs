@@ -151,24 +151,30 @@ pub(super) fn grant_row(
 pub(super) const CLAIM: &str = "target_key, user_name, manager, set_name, level, expires_at, \
     reason, actor, on_behalf_of, created_at";
 
-pub(super) fn claim_key(key: &TargetKey, user: &UserName, holder: &Holder) -> Vec<Value> {
-    vec![
+/// Without a claim, only the row's key.
+pub(super) fn claim_row(
+    key: &TargetKey,
+    user: &UserName,
+    holder: &Holder,
+    claim: Option<&Claim>,
+) -> Vec<Value> {
+    let terms = claim.into_iter().flat_map(|claim| {
+        [
+            text(claim.terms.level),
+            time(claim.terms.expires_at),
+            optional(claim.terms.reason.as_ref()),
+            text(&claim.actor),
+            optional(claim.on_behalf_of.as_ref()),
+            time(claim.created_at),
+        ]
+    });
+    let key = [
         text(key),
         text(user),
         text(&holder.manager),
         text(&holder.set),
-    ]
-}
-
-pub(super) fn claim_terms(claim: &Claim) -> [Value; 6] {
-    [
-        text(claim.terms.level),
-        time(claim.terms.expires_at),
-        optional(claim.terms.reason.as_ref()),
-        text(&claim.actor),
-        optional(claim.on_behalf_of.as_ref()),
-        time(claim.created_at),
-    ]
+    ];
+    key.into_iter().chain(terms).collect()
 }
 
 /// From `grants g LEFT JOIN claims c`: one row for each claim.

@@ -1,23 +1,27 @@
-//! Building a statement with `$n` placeholders, which both engines take.
+//! Building statements that both engines take.
 
-use std::fmt::Write;
+use std::borrow::Cow;
+use std::fmt::Display;
 
 use sqlx::any::{AnyArguments, AnyRow};
-use sqlx::{Any, AnyConnection, Arguments, AssertSqlSafe, Executor};
+use sqlx::{AnyConnection, Arguments, AssertSqlSafe};
 
 use crate::access::Time;
 
 /// The most values in one `IN` list.
 pub(super) const LONGEST_LIST: usize = 256;
 
-/// SQLite's cost of binding grows with the square of the placeholders, so statements stay small.
-const ROWS_PER_STATEMENT: [usize; 3] = [16, 4, 1];
+/// Few sizes, so that prepared statements are reused.
+const ROWS_PER_STATEMENT: [usize; 4] = [64, 16, 4, 1];
 
-#[derive(Clone, Debug)]
 pub(super) enum Value {
     Text(Option<String>),
     Number(Option<i64>),
 }
+
+pub(super) type Row = Vec<Value>;
+/// Each is built only when it is about to run.
+pub(super) type Statements<'a> = Box<dyn Iterator<Item = Sql> + Send + 'a>;
 
 pub(super) fn text(value: impl ToString) -> Value {
     Value::Text(Some(value.to_string()))
@@ -38,8 +42,10 @@ pub(super) fn time(value: impl Into<Option<Time>>) -> Value {
 /// Text can only be a literal of the program, so nothing a caller sends becomes SQL.
 #[derive(Default)]
 pub(super) struct Sql {
+    /// With a `?` for each argument, and no other.
     text: String,
-    values: Vec<Value>,
+    arguments: AnyArguments,
+    failure: Option<sqlx::error::BoxDynError>,
 }
 
 impl Sql {
@@ -53,9 +59,12 @@ impl Sql {
     }
 
     pub fn bind(mut self, value: Value) -> Self {
-        self.values.push(value);
-        _ = write!(self.text, "${}", self.values.len());
-        self
+        let added = match value {
+            Value::Text(text) => self.arguments.add(text),
+            Value::Number(number) => self.arguments.add(number),
+        };
+        self.failure = self.failure.or(added.err());
+        self.then("?")
     }
 
     /// Adds `text` and the value, if there is a value.
@@ -74,53 +83,93 @@ impl Sql {
     }
 
     /// A list for `IN`, padded to one of a few lengths so that prepared statements are reused.
-    pub fn list(self, items: &[impl std::fmt::Display]) -> Self {
-        let length = items.len().next_power_of_two();
-        let padded = items
-            .iter()
-            .map(text)
-            .chain(std::iter::repeat(optional(None::<&str>)));
-        self.tuple(padded.take(length))
+    pub fn list(self, items: &[impl Display]) -> Self {
+        let padding = std::iter::repeat_with(|| Value::Text(None));
+        let padded = items.iter().map(text).chain(padding);
+        self.tuple(padded.take(items.len().next_power_of_two()))
     }
 
-    fn arguments(values: Vec<Value>) -> sqlx::Result<AnyArguments> {
-        let mut arguments = AnyArguments::default();
-        for value in values {
-            let added = match value {
-                Value::Text(text) => arguments.add(text),
-                Value::Number(number) => arguments.add(number),
-            };
-            added.map_err(sqlx::Error::Encode)?;
+    /// PostgreSQL takes only `$1`. SQLite takes it too, but then binds in quadratic time.
+    pub async fn fetch(self, connection: &mut AnyConnection) -> sqlx::Result<Vec<AnyRow>> {
+        if let Some(failure) = self.failure {
+            return Err(sqlx::Error::Encode(failure));
         }
-        Ok(arguments)
+        let mut text = self.text;
+        if connection.backend_name() == "PostgreSQL" {
+            let pieces = text
+                .split('?')
+                .enumerate()
+                .map(|(index, piece)| match index {
+                    0 => Cow::from(piece),
+                    _ => format!("${index}{piece}").into(),
+                });
+            text = pieces.collect();
+        }
+        let query = sqlx::query_with(AssertSqlSafe(text), self.arguments);
+        query.fetch_all(connection).await
     }
 
-    pub async fn fetch(self, on: impl Executor<'_, Database = Any>) -> sqlx::Result<Vec<AnyRow>> {
-        let query = sqlx::query_with(AssertSqlSafe(self.text), Self::arguments(self.values)?);
-        query.fetch_all(on).await
-    }
-
-    /// Returns the number of rows written.
-    pub async fn execute(self, on: impl Executor<'_, Database = Any>) -> sqlx::Result<u64> {
-        let query = sqlx::query_with(AssertSqlSafe(self.text), Self::arguments(self.values)?);
-        Ok(query.execute(on).await?.rows_affected())
+    pub async fn execute(self, connection: &mut AnyConnection) -> sqlx::Result<()> {
+        self.fetch(connection).await.map(drop)
     }
 }
 
-/// Runs `head (row), (row) ... tail` until every row has been in one.
-pub(super) async fn for_rows(
-    connection: &mut AnyConnection,
-    head: &[&'static str],
-    rows: Vec<Vec<Value>>,
+/// `head (row), (row) ... tail`, as many times as it takes to hold every row.
+fn for_rows<'a>(
+    head: [&'static str; 5],
+    mut rows: impl Iterator<Item = Row> + Send + 'a,
     tail: &'static str,
-) -> sqlx::Result<()> {
-    let mut rows = rows.into_iter();
-    while let Some(size) = ROWS_PER_STATEMENT.into_iter().find(|&n| n <= rows.len()) {
-        let mut sql = head.iter().fold(Sql::default(), |sql, part| sql.then(part));
-        for (index, row) in rows.by_ref().take(size).enumerate() {
+) -> Statements<'a> {
+    let mut waiting = Vec::new();
+    Box::new(std::iter::from_fn(move || {
+        waiting.extend(rows.by_ref().take(ROWS_PER_STATEMENT[0] - waiting.len()));
+        let size = ROWS_PER_STATEMENT
+            .into_iter()
+            .find(|&size| size <= waiting.len())?;
+        let mut sql = head.into_iter().fold(Sql::default(), Sql::then);
+        for (index, row) in waiting.drain(..size).enumerate() {
             sql = sql.then(if index == 0 { "" } else { "," }).tuple(row);
         }
-        sql.then(tail).execute(&mut *connection).await?;
+        Some(sql.then(tail))
+    }))
+}
+
+pub(super) fn insert<'a>(
+    (table, columns): (&'static str, &'static str),
+    rows: impl Iterator<Item = Row> + Send + 'a,
+    on_conflict: &'static str,
+) -> Statements<'a> {
+    for_rows(
+        ["INSERT INTO ", table, " (", columns, ") VALUES "],
+        rows,
+        on_conflict,
+    )
+}
+
+/// SQLite uses an index for a list of rows only if it comes from a `SELECT`.
+pub(super) fn delete<'a>(
+    (table, key): (&'static str, &'static str),
+    keys: impl Iterator<Item = Row> + Send + 'a,
+) -> Statements<'a> {
+    let head = [
+        "DELETE FROM ",
+        table,
+        " WHERE (",
+        key,
+        ") IN (SELECT * FROM (VALUES ",
+    ];
+    for_rows(head, keys, ") AS listed)")
+}
+
+/// Builds each statement while the database runs the one before it.
+pub(super) async fn run_all(
+    connection: &mut AnyConnection,
+    mut statements: Statements<'_>,
+) -> sqlx::Result<()> {
+    let mut next = statements.next();
+    while let Some(current) = next {
+        let building = async { Ok(statements.next()) };
+        ((), next) = futures_util::future::try_join(current.execute(connection), building).await?;
     }
     Ok(())
 }

@@ -4,7 +4,8 @@ use sqlx::AnyConnection;
 
 use super::Commit;
 use super::rows::{self, Columns};
-use super::sql::{LONGEST_LIST, Sql, Value, for_rows, number, text, time};
+use super::sql::{LONGEST_LIST, Sql, Statements, delete, insert, number, run_all, text, time};
+use crate::access::Time;
 
 const UPDATE_TARGET: &str = " ON CONFLICT (target_key) DO UPDATE SET \
     controller = excluded.controller, address = excluded.address, series = excluded.series, \
@@ -26,41 +27,15 @@ const UPDATE_CLAIM: &str = " ON CONFLICT (target_key, user_name, manager, set_na
 const UPDATE_OFFBOARDING: &str = " ON CONFLICT (user_name, controller) DO UPDATE SET \
     origin = excluded.origin, attempts = excluded.attempts, due_at = excluded.due_at";
 
-pub(super) async fn insert(
-    connection: &mut AnyConnection,
-    (table, columns): (&'static str, &'static str),
-    rows: Vec<Vec<Value>>,
-    on_conflict: &'static str,
-) -> sqlx::Result<()> {
-    let head = ["INSERT INTO ", table, " (", columns, ") VALUES "];
-    for_rows(connection, &head, rows, on_conflict).await
-}
-
-/// SQLite uses an index for a list of rows only if it comes from a `SELECT`.
-async fn delete(
-    connection: &mut AnyConnection,
-    (table, key): (&'static str, &'static str),
-    keys: Vec<Vec<Value>>,
-) -> sqlx::Result<()> {
-    let head = [
-        "DELETE FROM ",
-        table,
-        " WHERE (",
-        key,
-        ") IN (SELECT * FROM (VALUES ",
-    ];
-    for_rows(connection, &head, keys, ") AS listed)").await
-}
-
 /// No two of the commits touch one row, since each was made under its own locks.
 pub(super) async fn store(
     connection: &mut AnyConnection,
     commits: &[&Commit],
     shared: bool,
 ) -> sqlx::Result<()> {
-    store_grants(connection, commits).await?;
+    run_all(connection, grants(commits)).await?;
     for commit in commits {
-        store_blocks(connection, commit).await?;
+        run_all(connection, blocks(commit)).await?;
         for keys in commit.surveyed.chunks(LONGEST_LIST) {
             let sql = Sql::new("UPDATE targets SET surveyed_at = ").bind(time(commit.at));
             sql.then(" WHERE target_key IN (SELECT target_key FROM targets WHERE target_key IN ")
@@ -70,70 +45,61 @@ pub(super) async fn store(
                 } else {
                     ")"
                 })
-                .execute(&mut *connection)
+                .execute(connection)
                 .await?;
         }
     }
-    append_audit(connection, commits).await
+    if commits.iter().any(|commit| !commit.delta.audit.is_empty()) {
+        let newest = take_audit_turn(connection, shared).await?;
+        run_all(connection, audit(commits, newest)).await?;
+    }
+    Ok(())
 }
 
-async fn store_grants(connection: &mut AnyConnection, commits: &[&Commit]) -> sqlx::Result<()> {
+fn grants<'a>(commits: &'a [&Commit]) -> Statements<'a> {
     let deltas = commits.iter().map(|commit| &commit.delta);
     let targets = deltas.clone().flat_map(|delta| delta.targets.values());
-    let targets = targets.map(rows::target_row).collect();
-    let [mut grants, mut claims, mut ended_claims, mut ended_grants] = [const { Vec::new() }; 4];
-    for change in deltas.flat_map(|delta| &delta.grants) {
-        let (key, user) = (&change.target, &change.user);
-        match &change.grant {
-            Some(grant) => grants.push(rows::grant_row(key, user, grant, change.state)),
-            None => ended_grants.push(vec![text(key), text(user)]),
-        }
-        for (holder, claim) in &change.claims {
-            let mut row = rows::claim_key(key, user, holder);
-            row.extend(claim.iter().flat_map(rows::claim_terms));
-            match claim {
-                Some(_) => claims.push(row),
-                None => ended_claims.push(row),
-            }
-        }
-    }
-    insert(
-        connection,
-        ("targets", rows::TARGET),
-        targets,
-        UPDATE_TARGET,
-    )
-    .await?;
-    insert(connection, ("grants", rows::GRANT), grants, UPDATE_GRANT).await?;
-    insert(connection, ("claims", rows::CLAIM), claims, UPDATE_CLAIM).await?;
-    let claim_key = "target_key, user_name, manager, set_name";
-    delete(connection, ("claims", claim_key), ended_claims).await?;
-    delete(
-        connection,
-        ("grants", "target_key, user_name"),
-        ended_grants,
-    )
-    .await
+    let changes = deltas.flat_map(|delta| &delta.grants);
+    let grants = changes.clone().filter_map(|one| {
+        Some(rows::grant_row(
+            &one.target,
+            &one.user,
+            one.grant.as_ref()?,
+            one.state,
+        ))
+    });
+    let ended_grants = changes.clone().filter(|one| one.grant.is_none());
+    let ended_grants = ended_grants.map(|one| vec![text(&one.target), text(&one.user)]);
+    let claims = |are_ended: bool| {
+        changes.clone().flat_map(move |one| {
+            let claims = one
+                .claims
+                .iter()
+                .filter(move |(_, claim)| claim.is_none() == are_ended);
+            claims.map(|(holder, claim)| {
+                rows::claim_row(&one.target, &one.user, holder, claim.as_ref())
+            })
+        })
+    };
+    let statements = [
+        insert(
+            ("targets", rows::TARGET),
+            targets.map(rows::target_row),
+            UPDATE_TARGET,
+        ),
+        insert(("grants", rows::GRANT), grants, UPDATE_GRANT),
+        insert(("claims", rows::CLAIM), claims(false), UPDATE_CLAIM),
+        delete(
+            ("claims", "target_key, user_name, manager, set_name"),
+            claims(true),
+        ),
+        delete(("grants", "target_key, user_name"), ended_grants),
+    ];
+    Box::new(statements.into_iter().flatten())
 }
 
-async fn store_blocks(connection: &mut AnyConnection, commit: &Commit) -> sqlx::Result<()> {
-    let names = |users: &[_]| Vec::from_iter(users.iter().map(|user| vec![text(user)]));
-    let blocks = ("blocks", "user_name");
-    insert(
-        connection,
-        blocks,
-        names(&commit.blocked),
-        " ON CONFLICT DO NOTHING",
-    )
-    .await?;
-    delete(connection, blocks, names(&commit.unblocked)).await?;
-    delete(
-        connection,
-        ("offboardings", "user_name"),
-        names(&commit.unblocked),
-    )
-    .await?;
-
+fn blocks(commit: &Commit) -> Statements<'_> {
+    let name = |user| vec![text(user)];
     let open = commit.offboardings.iter().map(|one| {
         let (origin, due_at) = (rows::json(Some(&one.origin)), time(one.due_at));
         vec![
@@ -144,42 +110,54 @@ async fn store_blocks(connection: &mut AnyConnection, commit: &Commit) -> sqlx::
             due_at,
         ]
     });
-    let table = ("offboardings", rows::OFFBOARDING);
-    insert(connection, table, open.collect(), UPDATE_OFFBOARDING).await?;
     let done = commit.offboarded.iter();
     let done = done.map(|(user, controller)| vec![text(user), text(controller)]);
-    delete(
-        connection,
-        ("offboardings", "user_name, controller"),
-        done.collect(),
-    )
-    .await
+    let statements = [
+        insert(
+            ("blocks", "user_name"),
+            commit.blocked.iter().map(name),
+            " ON CONFLICT DO NOTHING",
+        ),
+        delete(("blocks", "user_name"), commit.unblocked.iter().map(name)),
+        delete(
+            ("offboardings", "user_name"),
+            commit.unblocked.iter().map(name),
+        ),
+        insert(
+            ("offboardings", rows::OFFBOARDING),
+            open,
+            UPDATE_OFFBOARDING,
+        ),
+        delete(("offboardings", "user_name, controller"), done),
+    ];
+    Box::new(statements.into_iter().flatten())
 }
 
-/// Last, because the counter's row lock is what makes records commit in the order of their numbers.
-async fn append_audit(connection: &mut AnyConnection, commits: &[&Commit]) -> sqlx::Result<()> {
-    let count: usize = commits.iter().map(|commit| commit.delta.audit.len()).sum();
-    if count == 0 {
-        return Ok(());
+/// The number and time of the newest record. Among replicas, the counter's row stays locked until
+/// the transaction ends, which makes records commit in the order of their numbers. So it is last.
+async fn take_audit_turn(
+    connection: &mut AnyConnection,
+    shared: bool,
+) -> sqlx::Result<(i64, Time)> {
+    if shared {
+        let turn = Sql::new("UPDATE counters SET value = value + 1 WHERE name = 'audit'");
+        turn.execute(connection).await?;
     }
-    let take = Sql::new("UPDATE counters SET value = value + ").bind(number(count as i64));
-    take.then(" WHERE name = 'audit'")
-        .execute(&mut *connection)
-        .await?;
     let newest = Sql::new("SELECT seq, recorded_at FROM audit ORDER BY seq DESC LIMIT 1");
-    let (mut seq, mut at) = (0, Default::default());
-    if let Some(row) = newest.fetch(&mut *connection).await?.first() {
-        let mut columns = Columns::of(row);
-        seq = columns.number()?.unwrap_or_default();
-        at = columns.time()?.unwrap_or_default();
-    }
-    let mut records = Vec::with_capacity(count);
-    for commit in commits {
+    let Some(row) = newest.fetch(connection).await?.pop() else {
+        return Ok(Default::default());
+    };
+    let mut columns = Columns::of(&row);
+    Ok(columns.number()?.zip(columns.time()?).unwrap_or_default())
+}
+
+fn audit<'a>(commits: &'a [&Commit], (seq, mut at): (i64, Time)) -> Statements<'a> {
+    let timed = commits.iter().flat_map(move |commit| {
         at = commit.at.max(at);
-        for record in &commit.delta.audit {
-            seq += 1;
-            records.push(rows::audit_row(seq, at, record));
-        }
-    }
-    insert(connection, ("audit", rows::AUDIT), records, "").await
+        commit.delta.audit.iter().zip(std::iter::repeat(at))
+    });
+    let records = timed
+        .zip(seq + 1..)
+        .map(|((record, at), seq)| rows::audit_row(seq, at, record));
+    insert(("audit", rows::AUDIT), records, "")
 }
