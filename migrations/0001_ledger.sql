@@ -18,8 +18,9 @@ CREATE TABLE targets (
     surveyed_at BIGINT
 );
 CREATE INDEX targets_by_address ON targets (lower(address));
-CREATE INDEX targets_by_kind ON targets (kind, target_key);
-CREATE INDEX targets_gone ON targets (target_key) WHERE gone_at IS NOT NULL;
+-- UNIQUE tells SQLite that a walk of these two, joined to grants, needs no sorting.
+CREATE UNIQUE INDEX targets_by_kind ON targets (kind, target_key);
+CREATE UNIQUE INDEX targets_gone ON targets (target_key) WHERE gone_at IS NOT NULL;
 
 CREATE TABLE grants (
     target_key TEXT NOT NULL CONSTRAINT grants_target REFERENCES targets (target_key),
@@ -38,7 +39,7 @@ CREATE TABLE grants (
     due_at BIGINT,
     PRIMARY KEY (target_key, user_name)
 );
-CREATE INDEX grants_by_user ON grants (lower(user_name), target_key);
+CREATE INDEX grants_by_user ON grants (lower(user_name), target_key, user_name);
 CREATE INDEX grants_by_state ON grants (state, target_key, user_name);
 CREATE INDEX grants_due ON grants (due_at) WHERE due_at IS NOT NULL;
 
@@ -102,7 +103,8 @@ CREATE INDEX audit_by_address ON audit (lower(address), seq);
 CREATE INDEX audit_by_manager ON audit (manager, seq) WHERE manager IS NOT NULL;
 CREATE INDEX audit_by_request ON audit (request_id, seq) WHERE request_id IS NOT NULL;
 
--- Not a sequence, with which a paging reader would skip audit records that commit late.
+-- Replicas lock the row 'audit' to number their records. With a sequence, a paging reader would skip
+-- records that commit late. Writing 'probe' shows that the ledger can be written.
 CREATE TABLE counters (
     name TEXT NOT NULL PRIMARY KEY,
     value BIGINT NOT NULL

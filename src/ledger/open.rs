@@ -15,12 +15,9 @@ use tokio::sync::mpsc;
 
 use super::{Ledger, commit};
 
-const SQLITE_SESSION: &str =
-    "PRAGMA busy_timeout = 2000; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;";
-
-/// Keeps a large commit's pages and undo logs in memory, and copies pages out of the log less often.
-const SQLITE_WRITER: &str =
-    "PRAGMA cache_size = -16384; PRAGMA temp_store = MEMORY; PRAGMA wal_autocheckpoint = 4000;";
+/// The last keeps the undo log of each many-row statement off the disk.
+const SQLITE_SESSION: &str = "PRAGMA busy_timeout = 2000; PRAGMA journal_mode = WAL; \
+    PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY;";
 
 /// A replica that is paused inside a transaction must not keep its row locks.
 const POSTGRES_SESSION: &str = "SET idle_in_transaction_session_timeout = '5s'; \
@@ -60,8 +57,7 @@ impl Location {
         }
     }
 
-    /// Opens one connection, and more as they are needed; a pool of one is for writing. Creates a
-    /// missing SQLite file.
+    /// Opens one connection, and more as they are needed. Creates a missing SQLite file.
     pub(super) async fn connect(&self, most: u32) -> anyhow::Result<AnyPool> {
         sqlx::any::install_default_drivers();
         let (options, session) = match self {
@@ -72,19 +68,12 @@ impl Location {
             }
             Self::Postgres(url) => (url.expose_secret().parse(), POSTGRES_SESSION),
         };
-        let writes_sqlite = most == 1 && matches!(self, Self::Sqlite(_));
         let pool = AnyPoolOptions::new()
             .max_connections(most)
             .acquire_timeout(Duration::from_secs(3))
             .test_before_acquire(matches!(self, Self::Postgres(_)))
             .after_connect(move |connection, _| {
-                Box::pin(async move {
-                    connection.execute(session).await?;
-                    if writes_sqlite {
-                        connection.execute(SQLITE_WRITER).await?;
-                    }
-                    Ok(())
-                })
+                Box::pin(async move { connection.execute(session).await.map(drop) })
             })
             .connect_with(
                 options

@@ -225,18 +225,16 @@ impl Change {
         for (sheet, subject) in sheets {
             let target = sheet.target();
             if subject.is_none() && sheet.record.exclusive.as_ref() == Some(holder) {
-                lines.insert(format!("{} exclusive\n", target.key));
+                lines.insert(format!("{} exclusive\0", target.key));
             }
             for (user, claim) in sheet.claims_of(holder) {
                 if subject.is_none_or(|subject| target.series.same_user(subject, user)) {
                     let terms = &claim.terms;
-                    let expiry = terms.expires_at.map(|time| time.timestamp_millis());
-                    lines.insert(format!(
-                        "{} {user} {} {}\n",
-                        target.key,
-                        terms.level,
-                        serde_json::json!([expiry, terms.reason])
-                    ));
+                    let expiry = terms.expires_at.map_or(0, |time| time.timestamp_millis());
+                    let (key, level) = (&target.key, terms.level);
+                    // No reason can hold a NUL.
+                    let reason = terms.reason.as_deref().unwrap_or_default();
+                    lines.insert(format!("{key} {user} {level} {expiry} {reason}\0"));
                 }
             }
         }
