@@ -111,8 +111,9 @@ impl Config {
             let file = config::Config::builder().add_source(File::from_str(text, FileFormat::Toml));
             let mut file = file.build().map_err(without_values)?;
             read_files(&mut file.cache, "", folder)?;
+            let controllers = file.get_table("controllers").unwrap_or_default();
+            let overrides = overrides(variables, &Vec::from_iter(controllers.into_keys()))?;
             let mut builder = config::Config::builder().add_source(file);
-            let overrides = overrides(variables)?;
             for (key, value) in &overrides {
                 builder = builder
                     .set_override(key, value.as_str())
@@ -218,21 +219,32 @@ fn read_files(value: &mut Value, at: &str, folder: &Path) -> anyhow::Result<()> 
     Ok(())
 }
 
-/// `JAG_AUTH__ISSUERS__0__URL` is `auth.issuers[0].url`.
-fn overrides(variables: &Variables) -> anyhow::Result<Variables> {
+/// `AUTH__ISSUERS__0__URL` is `auth.issuers[0].url`. A shell takes no hyphen in a name, so
+/// `CONTROLLERS__PROD_EU` also finds the file's controller `prod-eu`.
+fn key_of(path: &str, controllers: &[String]) -> String {
+    let mut key = String::new();
+    for part in path.to_ascii_lowercase().split("__") {
+        let is_it = |name: &&String| name.replace('-', "_").eq_ignore_ascii_case(part);
+        key = match (key.as_str(), part.parse::<u8>()) {
+            ("", _) => part.to_owned(),
+            ("controllers", _) => format!(
+                "{key}.{}",
+                controllers.iter().find(is_it).map_or(part, String::as_str)
+            ),
+            (_, Ok(index)) => format!("{key}[{index}]"),
+            _ => format!("{key}.{part}"),
+        };
+    }
+    key
+}
+
+fn overrides(variables: &Variables, controllers: &[String]) -> anyhow::Result<Variables> {
     let mut overrides = Variables::new();
     for (name, value) in variables {
         let Some(path) = name.strip_prefix(PREFIX) else {
             continue;
         };
-        let key = path
-            .to_ascii_lowercase()
-            .split("__")
-            .fold(String::new(), |key, part| match part.parse::<u8>() {
-                _ if key.is_empty() => part.to_owned(),
-                Ok(index) if key != "controllers" => format!("{key}[{index}]"),
-                _ => format!("{key}.{part}"),
-            });
+        let key = key_of(path, controllers);
         let (key, value) = match inline_key(&key) {
             Some(inline) => (inline.to_owned(), read(name, value.trim().into())?),
             None => (key, value.clone()),

@@ -51,7 +51,9 @@ impl Session<'_> {
                             None => Ok(None),
                             // Up to 3.6.3, a model with no users is denied even to a superuser.
                             Some(model) if refusal.code == DENIED && !model.series.is_juju4() => {
-                                Ok(Some(Snapshot::new(model.clone())))
+                                let mut snapshot = Snapshot::new(model.clone());
+                                snapshot.target.hosts_controller = model.id.name() == "controller";
+                                Ok(Some(snapshot))
                             }
                             Some(_) => Err(self.explain(ReadError::Refused(refusal))),
                         }

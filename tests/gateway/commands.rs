@@ -125,13 +125,13 @@ async fn settings_come_from_files_the_environment_and_the_client_store() {
     setup.write("password", &format!("{}\r\n", juju.password()));
     setup.edit(
         &controller_table("prod", &juju),
-        "[controllers.prod]\r\nclient_store = 'my-cloud'\r\npassword_file = 'password'\r\n",
+        "[controllers.Prod-EU]\r\nclient_store = 'my-cloud'\r\npassword_file = 'password'\r\n",
     );
     setup.edit(SECRET, "the environment overrides this secret");
     let mut serve = setup.command("serve");
     serve
         .env("JUJU_DATA", setup.folder.path())
-        .env("JAG_CONTROLLERS__PROD__USERNAME", USERNAME);
+        .env("JAG_CONTROLLERS__PROD_EU__USERNAME", USERNAME);
     serve.env(
         "JAG_AUTH__LOCAL__SECRET_FILE",
         setup.write("secret", &format!("{SECRET}\n")),
@@ -143,21 +143,22 @@ async fn settings_come_from_files_the_environment_and_the_client_store() {
     serve.env("JUJU_CONTROLLER_ADDRESSES", "not an address");
 
     let gateway = Process::start(serve).await;
+    let policy_path = "/v1/targets/model~prod-eu~alice~web/policy";
     gateway
         .client
-        .put(WEB_POLICY, policy(&[("read", "bob")]))
+        .put(policy_path, policy(&[("read", "bob")]))
         .await
         .ok();
     assert_eq!(juju.level(&web(), "bob").unwrap(), "read");
     gateway
         .client
-        .put(WEB_POLICY, policy(&[("read", "bob carol")]))
+        .put(policy_path, policy(&[("read", "bob carol")]))
         .await
         .problem(413, "too-large");
     assert_eq!(
         gateway
             .client
-            .get("/v1/grants/controller~prod~dave")
+            .get("/v1/grants/controller~prod-eu~dave")
             .await
             .ok()["protected"],
         true
@@ -166,7 +167,7 @@ async fn settings_come_from_files_the_environment_and_the_client_store() {
     let mut mistyped = setup.command("serve");
     mistyped
         .env("JAG_AUTH__ISSUERS__0__NAM", "corp")
-        .env("JAG_CONTROLLERS__PROD__USERNAME", USERNAME);
+        .env("JAG_CONTROLLERS__PROD_EU__USERNAME", USERNAME);
     assert!(output(mistyped).await.1.contains("auth.issuers[0].nam"));
 }
 

@@ -203,4 +203,12 @@ async fn a_model_with_no_users_is_not_taken_for_gone() {
     app.juju.set_level(&web(), "alice", None);
     app.portal.put(BOB_ON_WEB, access("admin")).await.created();
     assert_eq!(app.level(&web(), "bob"), "admin");
+
+    app.juju
+        .set_level(&Place::model("admin/controller"), "admin", None);
+    let on_controller = app.portal.put(
+        "/v1/grants/model~prod~admin~controller~bob",
+        access("admin"),
+    );
+    on_controller.await.problem(403, "forbidden");
 }
