@@ -7,6 +7,7 @@ use futures_util::{StreamExt, TryStreamExt};
 use sqlx::any::AnyRow;
 use sqlx::{AnyPool, AssertSqlSafe, Row};
 
+use super::open::Purpose;
 use super::rows::{AUDIT, CLAIM, GRANT, OFFBOARDING, TARGET};
 use super::sql::{Sql, Value, insert, run_all, text};
 use super::{Location, fetch};
@@ -36,7 +37,7 @@ fn is_number(column: &str) -> bool {
 
 async fn open_existing(location: &Location, otherwise: &str) -> anyhow::Result<AnyPool> {
     match location {
-        Location::Sqlite(path) if path.exists() => location.connect(1).await,
+        Location::Sqlite(path) if path.exists() => location.connect(Purpose::Writing).await,
         Location::Sqlite(_) => bail!("{location} does not exist"),
         Location::Postgres(_) => bail!("{otherwise}"),
     }
@@ -72,7 +73,7 @@ pub async fn copy_to_postgres(
     let source = open_existing(from, "the ledger to copy must be a SQLite file").await?;
     let _stopped = from.lock()?;
     from.migrate(&source).await?;
-    let destination = to.connect(1).await?;
+    let destination = to.connect(Purpose::Writing).await?;
     to.migrate(&destination).await?;
 
     let mut transaction = destination.begin().await?;

@@ -16,8 +16,17 @@ use tokio::sync::mpsc;
 use super::{Ledger, commit};
 
 /// The last keeps the undo log of each many-row statement off the disk.
-const SQLITE_SESSION: &str = "PRAGMA busy_timeout = 2000; PRAGMA journal_mode = WAL; \
+const SQLITE_WRITER: &str = "PRAGMA busy_timeout = 2000; PRAGMA journal_mode = WAL; \
     PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY;";
+
+/// Every commit empties a reader's cache, so a large one only costs memory.
+const SQLITE_READER: &str = "PRAGMA busy_timeout = 2000; PRAGMA cache_size = -256;";
+
+#[derive(Clone, Copy)]
+pub(super) enum Purpose {
+    Writing,
+    Reading,
+}
 
 /// A replica that is paused inside a transaction must not keep its row locks.
 const POSTGRES_SESSION: &str = "SET idle_in_transaction_session_timeout = '5s'; \
@@ -58,15 +67,21 @@ impl Location {
     }
 
     /// Opens one connection, and more as they are needed. Creates a missing SQLite file.
-    pub(super) async fn connect(&self, most: u32) -> anyhow::Result<AnyPool> {
+    pub(super) async fn connect(&self, purpose: Purpose) -> anyhow::Result<AnyPool> {
         sqlx::any::install_default_drivers();
-        let (options, session) = match self {
+        let (most, session) = match (self, purpose) {
+            (Self::Sqlite(_), Purpose::Writing) => (1, SQLITE_WRITER),
+            (Self::Sqlite(_), Purpose::Reading) => (4, SQLITE_READER),
+            (Self::Postgres(_), Purpose::Writing) => (1, POSTGRES_SESSION),
+            (Self::Postgres(_), Purpose::Reading) => (10, POSTGRES_SESSION),
+        };
+        let options = match self {
             Self::Sqlite(path) => {
                 let file = SqliteConnectOptions::new().filename(std::path::absolute(path)?);
                 let url = file.create_if_missing(true).to_url_lossy();
-                (AnyConnectOptions::from_url(&url), SQLITE_SESSION)
+                AnyConnectOptions::from_url(&url)
             }
-            Self::Postgres(url) => (url.expose_secret().parse(), POSTGRES_SESSION),
+            Self::Postgres(url) => url.expose_secret().parse(),
         };
         let pool = AnyPoolOptions::new()
             .max_connections(most)
@@ -125,13 +140,13 @@ impl std::fmt::Display for Location {
 impl Ledger {
     pub async fn open(location: &Location) -> anyhow::Result<Self> {
         let file_lock = location.lock()?;
-        let writer = location.connect(1).await?;
+        let writer = location.connect(Purpose::Writing).await?;
         location.migrate(&writer).await?;
         let shared = matches!(location, Location::Postgres(_));
         let (commits, queue) = mpsc::unbounded_channel();
         tokio::spawn(commit::serve(writer.clone(), queue, shared));
         Ok(Self {
-            readers: location.connect(if shared { 10 } else { 4 }).await?,
+            readers: location.connect(Purpose::Reading).await?,
             writer,
             commits,
             replica: shared.then(|| uuid::Uuid::new_v4().to_string()),
@@ -151,6 +166,6 @@ pub async fn diagnose(location: &Location) -> anyhow::Result<String> {
             .with_context(|| format!("cannot create {location}: check its folder"))?;
         return Ok(format!("{location} will be created by `serve`"));
     }
-    location.connect(1).await?.close().await;
+    location.connect(Purpose::Reading).await?.close().await;
     Ok(format!("{location} opens"))
 }
