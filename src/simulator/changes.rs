@@ -5,6 +5,7 @@
 
 use serde_json::{Value, json};
 
+use super::Place;
 use super::offers;
 use super::release::Dialect;
 use super::rpc::Caller;
@@ -12,7 +13,7 @@ use super::traffic::Fault;
 use super::wire::{
     Error, OfferUrl, Outcome, cloud_of, is_local, list, model_of, text, undecodable, user_of, wrap,
 };
-use super::world::{CONTROLLER_CLOUD, Place, Status, World};
+use super::world::{CONTROLLER_CLOUD, Status, World};
 
 pub(super) enum Failure {
     Item(Error),

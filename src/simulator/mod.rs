@@ -10,6 +10,7 @@
 mod changes;
 mod models;
 mod offers;
+mod place;
 mod release;
 mod rpc;
 mod server;
@@ -26,11 +27,11 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
+pub use place::Place;
 pub use release::Dialect;
 use release::Release;
 use traffic::Traffic;
 pub use traffic::{Call, Counts, Fault};
-pub use world::Place;
 use world::{Status, World};
 
 /// The account meant for the gateway: a superuser, beside `admin`.

@@ -4,13 +4,14 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde_json::{Value, json};
 
+use super::Place;
 use super::release::Dialect;
 use super::rpc::Caller;
 use super::traffic::Call;
 use super::wire::{
     self, EVERYONE, Error, OfferUrl, Outcome, SOME_TIME, array_or_null, text, user_of, wrap,
 };
-use super::world::{Model, Offer, Place, Status, World};
+use super::world::{Model, Offer, Status, World};
 
 #[derive(Clone)]
 struct Filter<'a> {

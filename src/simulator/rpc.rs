@@ -2,9 +2,10 @@
 
 use serde_json::{Value, json};
 
+use super::Place;
 use super::traffic::{Call, Fault};
 use super::wire::{Error, Outcome, is_local, text, user_of};
-use super::world::{Place, World};
+use super::world::World;
 use super::{changes, models, offers, users};
 
 /// What the controller remembers about one connection.

@@ -10,9 +10,9 @@ use serde_json::{Value, json};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
+use super::Place;
 use super::server::Connection;
 use super::wire::{Error, Outcome, wrap};
-use super::world::Place;
 use super::{Shared, Simulator, lock, rpc};
 
 /// A request as it arrived, except that a login's password is blanked.

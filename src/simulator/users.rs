@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::Place;
 use super::changes::usable_before_4;
 use super::rpc::Caller;
 use super::traffic::Call;
@@ -9,7 +10,7 @@ use super::wire::{
     EVERYONE, Error, Outcome, SOME_TIME, array_or_null, cloud_of, each_entity, is_local, list,
     user_of, wrap,
 };
-use super::world::{Place, Status, User, World};
+use super::world::{Status, User, World};
 
 /// Only a superuser may ask about someone else.
 fn subject<'a>(caller: &Caller, tag: &'a str) -> Outcome<&'a str> {

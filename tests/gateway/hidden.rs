@@ -212,3 +212,32 @@ async fn a_model_with_no_users_is_not_taken_for_gone() {
     );
     on_controller.await.problem(403, "forbidden");
 }
+
+#[tokio::test]
+async fn a_removed_users_leftover_offer_grant_blocks_no_list_and_is_not_forgotten() {
+    let app = TestApp::start(Dialect::Juju36).await;
+    app.portal
+        .put(OFFER_POLICY, policy(&[("consume", "bob dave")]))
+        .await
+        .ok();
+    app.juju.remove_user("bob");
+    let put = app
+        .portal
+        .put(OFFER_POLICY, policy(&[("consume", "bob carol")]))
+        .await
+        .ok();
+    assert_eq!(column(&put["warnings"], "code"), "raise-refused");
+    assert_eq!(
+        ["carol", "dave"].map(|user| app.level(&offer(), user)),
+        ["consume", "-"]
+    );
+
+    // Juju cannot revoke it, and would give it to a new user of that name.
+    app.portal.delete(OFFER_POLICY).await.expect(202);
+    app.juju.add_user("bob");
+    app.after(60).await;
+    assert_eq!(
+        ["bob", "carol"].map(|user| app.level(&offer(), user)),
+        ["-", "-"]
+    );
+}
