@@ -45,7 +45,12 @@ impl Ledger {
         keys: &[&TargetKey],
         extent: &Extent,
     ) -> Result<HashMap<TargetKey, Records>, Error> {
-        let mut loaded = HashMap::new();
+        let known = self.targets(keys).await?.into_iter().map(|record| {
+            let grants = BTreeMap::new();
+            (record.target.key.clone(), Records { record, grants })
+        });
+        let mut loaded = HashMap::from_iter(known);
+        let keys = Vec::from_iter(loaded.keys().cloned());
         for keys in keys.chunks(LONGEST_LIST) {
             let sql = Sql::new("SELECT ")
                 .then(GRANT_WITH_CLAIM)
@@ -57,13 +62,7 @@ impl Ledger {
             if let Some(users) = few_users(extent) {
                 sql = sql.then(" AND lower(g.user_name) IN ").list(&users);
             }
-            let (records, rows) =
-                tokio::try_join!(self.targets(keys), self.rows(sql, rows::grant_with_claim))?;
-            for record in records {
-                let grants = BTreeMap::new();
-                loaded.insert(record.target.key.clone(), Records { record, grants });
-            }
-            for (key, user, mut grant) in rows {
+            for (key, user, mut grant) in self.rows(sql, rows::grant_with_claim).await? {
                 if let Some(Records { grants, .. }) = loaded.get_mut(&key) {
                     grant
                         .claims

@@ -71,7 +71,7 @@ impl Location {
         sqlx::any::install_default_drivers();
         let (most, session) = match (self, purpose) {
             (Self::Sqlite(_), Purpose::Writing) => (1, SQLITE_WRITER),
-            (Self::Sqlite(_), Purpose::Reading) => (4, SQLITE_READER),
+            (Self::Sqlite(_), Purpose::Reading) => (2, SQLITE_READER),
             (Self::Postgres(_), Purpose::Writing) => (1, POSTGRES_SESSION),
             (Self::Postgres(_), Purpose::Reading) => (10, POSTGRES_SESSION),
         };
