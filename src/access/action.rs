@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Caller, Error, Grant, Holder, Origin, Target, TargetRecord, Terms, UserName};
+use super::{Caller, Error, Grant, Holder, Origin, Target, TargetRecord, Terms, Time, UserName};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Wish {
@@ -123,6 +123,12 @@ impl Action {
 
     pub fn is_job(&self) -> bool {
         matches!(self, Self::Resume { .. } | Self::Scan { .. })
+    }
+
+    /// Whether a job with this action carries on with the grant.
+    pub fn resumes(&self, grant: &Grant, now: Time) -> bool {
+        let everything = matches!(self, Self::Resume { everything: true });
+        grant.is_due(now) || (everything && grant.due_at.is_some())
     }
 
     /// Whether it ends access that the ledger may know nothing of.

@@ -76,7 +76,10 @@ impl Directory {
         }
         for located in results.iter().flatten() {
             let series = self.series_of(&located.address.controller);
-            if !lookup.scope.allows(&located.address, series) {
+            if !lookup
+                .scope
+                .allows(&located.address, series.unwrap_or(Series::Juju3))
+            {
                 return Err(Scope::refusal(located.address.described()));
             }
         }
@@ -93,10 +96,9 @@ impl Directory {
         Ok(results)
     }
 
-    /// Until a controller has been reached, case is taken not to count.
-    fn series_of(&self, name: &ControllerName) -> Series {
-        let series = self.controllers.get(name).and_then(|one| one.series());
-        series.unwrap_or(Series::Juju3)
+    /// `None` until the controller has been reached.
+    fn series_of(&self, name: &ControllerName) -> Option<Series> {
+        self.controllers.get(name)?.series()
     }
 
     /// Also refuses, before Juju is asked, a name that nothing in scope could have.
@@ -126,7 +128,7 @@ impl Directory {
         let Reference::Full(path) = reference else {
             return None;
         };
-        let id = address(controller, path).canonical(self.series_of(controller));
+        let id = address(controller, path).canonical(self.series_of(controller)?);
         let target = self.remembered.lock().get(&id)?.clone();
         Some(Located::at(id, Ok((target, Found::Remembered))))
     }
@@ -156,21 +158,17 @@ impl Directory {
             Ok(found)
         };
         outcome.await.unwrap_or_else(|error: Error| {
+            // Until a controller has been reached, a name keeps its case, for the ledger to judge.
+            let series = self.series_of(controller).unwrap_or(Series::Juju4);
             let unreached = references.iter().map(|reference| match reference {
                 Reference::Full(path) => {
-                    let id = address(controller, path).canonical(self.series_for_names(controller));
+                    let id = address(controller, path).canonical(series);
                     Ok(Located::at(id, Err(error.clone())))
                 }
                 _ => Err(error.clone()),
             });
             unreached.collect()
         })
-    }
-
-    /// Until a controller has been reached, a name keeps its case, for the ledger to judge.
-    fn series_for_names(&self, name: &ControllerName) -> Series {
-        let series = self.controllers.get(name).and_then(|one| one.series());
-        series.unwrap_or(Series::Juju4)
     }
 
     async fn listings(

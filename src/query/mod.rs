@@ -7,7 +7,7 @@ use futures_util::future::join_all;
 pub use targets::TargetFilter;
 
 use crate::access::{
-    Code, Error, Found, Grant, GrantId, Holder, Reading, Scope, Sheet, Target, TargetId, UserName,
+    Code, Error, Found, Grant, GrantId, Holder, Scope, Sheet, Target, TargetId, UserName,
 };
 use crate::directory::{Directory, Gap, Lookup, Subject};
 
@@ -57,10 +57,13 @@ async fn sheet_at(
 }
 
 fn require_read(sheet: Sheet) -> Result<Sheet, Error> {
-    match &sheet.reading {
-        Reading::Failed(error) if !sheet.is_gone() => Err(error.clone()),
-        _ => Ok(sheet),
-    }
+    Gap::in_reading(&sheet).map_or(Ok(sheet), |gap| Err(gap.error))
+}
+
+/// An unverified grant may be there, though nothing of it can be seen.
+fn may_hold(sheet: &Sheet, user: &UserName) -> bool {
+    let grant = sheet.grant(user);
+    grant.is_some_and(|(_, grant)| !grant.is_vacant() || grant.unverified)
 }
 
 fn holding<'s>(sheet: &'s Sheet, user: &UserName) -> Option<&'s Grant> {
@@ -77,9 +80,9 @@ pub async fn grant(directory: &Directory, scope: &Scope, id: &GrantId) -> Result
         return Ok(sheet);
     }
     let sheet = require_read(sheet)?;
-    match sheet.grant(user) {
-        Some((_, grant)) if !grant.is_vacant() || grant.unverified => Ok(sheet),
-        _ => Err(Error::new(
+    match may_hold(&sheet, user) {
+        true => Ok(sheet),
+        false => Err(Error::new(
             Code::GrantNotFound,
             format!(
                 "{user} has no access to {}, and nobody claims any. PUT this address to grant it.",
@@ -158,11 +161,7 @@ async fn holdings(
         let sheets = directory.glimpse(&subjects).await?.into_iter();
         for sheet in sheets.filter(|sheet| in_scope(sheet.target())) {
             holdings.gaps.extend(Gap::in_reading(&sheet));
-            // An unverified grant may be there, though nothing of it can be seen.
-            if sheet
-                .grant(user)
-                .is_some_and(|(_, grant)| !grant.is_vacant() || grant.unverified)
-            {
+            if may_hold(&sheet, user) {
                 holdings.sheets.push(sheet);
             }
         }

@@ -110,9 +110,9 @@ fn drop_needless(set: &mut ChangeSet, loaded: &HashMap<TargetKey, Records>, now:
     let is_needed = |item: &Item| {
         let records = loaded.get(&item.target.key);
         match (&item.action, holder) {
-            (Action::Resume { everything }, _) => records.is_some_and(|records| {
+            (Action::Resume { .. }, _) => records.is_some_and(|records| {
                 let mut grants = records.grants.values();
-                grants.any(|grant| grant.is_due(now) || (*everything && grant.due_at.is_some()))
+                grants.any(|grant| item.action.resumes(grant, now))
             }),
             (action, Some(holder)) if item.found == Found::InLedger => {
                 records.is_some_and(|one| action.finds(holder, &one.record, &one.grants))

@@ -66,9 +66,8 @@ impl Part {
 
     /// Names the grants that a job should move.
     pub(super) fn plan_job(&mut self, now: Time) {
-        let everything = matches!(self.action, Action::Resume { everything: true });
         for entry in self.sheet.entries.values_mut() {
-            if entry.grant.is_due(now) || (everything && entry.grant.due_at.is_some()) {
+            if self.action.resumes(&entry.grant, now) {
                 entry.resume();
             }
         }
