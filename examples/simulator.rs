@@ -1,7 +1,7 @@
 //! Runs the simulated Juju controller on its own, for outside checks and benchmarks.
 //!
 //! It prints one line of JSON that says how to connect, and runs until its input closes or it is
-//! signalled.
+//! signalled. Each line of input is a [`Command`], answered with `ok` once it is done.
 
 use std::fs::File;
 use std::io::{self, Write};
@@ -10,7 +10,8 @@ use std::time::Duration;
 
 use anyhow::Context;
 use clap::{Parser, ValueEnum};
-use juju_access_gateway::simulator::{Dialect, Simulator, USERNAME};
+use juju_access_gateway::simulator::{Costs, Dialect, Place, Simulator, USERNAME};
+use serde::Deserialize;
 use serde_json::json;
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -23,14 +24,71 @@ enum Series {
     Juju4,
 }
 
+#[derive(Clone, Copy, ValueEnum)]
+enum Profile {
+    #[value(name = "3")]
+    Juju3,
+    #[value(name = "4")]
+    Juju4,
+}
+
+/// What no call can do, such as `{"do": "remove-model", "model": "admin/web"}`.
+#[derive(Deserialize)]
+#[serde(tag = "do", rename_all = "kebab-case", deny_unknown_fields)]
+enum Command {
+    /// Makes a relation whose status never changes.
+    Relate {
+        offer: String,
+        user: String,
+        status: String,
+    },
+    SetLife {
+        model: String,
+        life: String,
+    },
+    RemoveModel {
+        model: String,
+    },
+    SetUpgrading {
+        on: bool,
+    },
+}
+
+fn obey_input(simulator: &Simulator) -> anyhow::Result<()> {
+    for line in io::stdin().lines() {
+        let line = line?;
+        match serde_json::from_str(&line).with_context(|| format!("reading the command {line}"))? {
+            Command::Relate {
+                offer,
+                user,
+                status,
+            } => {
+                simulator.connect_relation(&offer, &user);
+                simulator.pin_relation_status(&offer, &user, &status);
+            }
+            Command::SetLife { model, life } => simulator.set_life(&model, &life),
+            Command::RemoveModel { model } => simulator.destroy(&Place::Model(model)),
+            Command::SetUpgrading { on } => simulator.set_upgrading(on),
+        }
+        println!("ok");
+    }
+    Ok(())
+}
+
 /// A simulated Juju controller on loopback.
 #[derive(Parser)]
 struct Options {
     #[arg(long, default_value = "3.6")]
     dialect: Series,
-    /// A release of that dialect, such as 3.6.20.
-    #[arg(long)]
+    /// A release such as 3.6.20, which then decides the dialect.
+    #[arg(long, value_parser = release)]
     version: Option<String>,
+    /// Start as a controller just bootstrapped on this cloud, with no account but admin.
+    #[arg(long, value_name = "CLOUD", requires = "version")]
+    bare: Option<String>,
+    /// Take as long as a real controller of this major version.
+    #[arg(long)]
+    costs: Option<Profile>,
     /// Delay of each call, such as 20ms.
     #[arg(long, default_value = "0s", value_parser = humantime::parse_duration)]
     call_latency: Duration,
@@ -54,17 +112,36 @@ struct Options {
     log: Option<PathBuf>,
 }
 
+fn release(version: &str) -> Result<String, &'static str> {
+    match version.split('.').next() {
+        Some("2" | "3" | "4") => Ok(version.to_owned()),
+        _ => Err("not a release of Juju 2, 3 or 4"),
+    }
+}
+
+async fn start(options: &Options) -> io::Result<Simulator> {
+    match (&options.version, &options.bare) {
+        (Some(version), Some(cloud)) => Simulator::start_bare(version, cloud).await,
+        (Some(version), None) => Simulator::start_release(version).await,
+        (None, _) => {
+            let dialect = match options.dialect {
+                Series::Juju29 => Dialect::Juju29,
+                Series::Juju36 => Dialect::Juju36,
+                Series::Juju4 => Dialect::Juju4,
+            };
+            Simulator::start(dialect).await
+        }
+    }
+}
+
 #[tokio::main]
 async fn main() -> anyhow::Result<()> {
     let options = Options::parse();
-    let simulator = Simulator::start(match options.dialect {
-        Series::Juju29 => Dialect::Juju29,
-        Series::Juju36 => Dialect::Juju36,
-        Series::Juju4 => Dialect::Juju4,
-    })
-    .await?;
-    if let Some(version) = &options.version {
-        simulator.set_version(version);
+    let simulator = start(&options).await?;
+    match options.costs {
+        Some(Profile::Juju3) => simulator.set_costs(Costs::Juju3),
+        Some(Profile::Juju4) => simulator.set_costs(Costs::Juju4),
+        None => {}
     }
     simulator.record_calls(false);
     simulator.set_latency(options.call_latency, options.item_latency);
@@ -98,11 +175,10 @@ async fn main() -> anyhow::Result<()> {
     let details = json!({
         "address": simulator.address().to_string(),
         "ca_cert": simulator.ca_cert(),
-        "username": USERNAME,
+        "username": if options.bare.is_some() { "admin" } else { USERNAME },
         "password": simulator.password(),
         "uuid": simulator.uuid(),
     });
     println!("{details}");
-    tokio::task::spawn_blocking(|| io::copy(&mut io::stdin(), &mut io::sink())).await??;
-    Ok(())
+    tokio::task::spawn_blocking(move || obey_input(&simulator)).await?
 }

@@ -2,12 +2,17 @@
 
 use serde_json::{Value, json};
 
-use super::rpc::Caller;
-use super::traffic::Call;
+use super::Place;
+use super::accounts::Status;
+use super::call::Call;
+use super::caller::{Caller, require};
+use super::grants::Grant;
+use super::release::Dialect;
+use super::transitions::membership;
 use super::wire::{
-    Error, Outcome, SOME_TIME, array_or_null, each_entity, model_of, text, user_of, wrap,
+    Error, Outcome, SOME_TIME, array_or_null, each_entity, model_of, tags, text, user_of, wrap,
 };
-use super::world::{CONTROLLER_CLOUD, CONTROLLER_MODEL, Model, World};
+use super::world::{CONTROLLER_MODEL, Model, World};
 
 /// The fields that every view of a model has. The facade version decides how the owner is given.
 fn identity(world: &World, model: &Model, call: &Call) -> Value {
@@ -24,12 +29,15 @@ fn details(world: &World, model: &Model, call: &Call) -> Value {
     let mut view = identity(world, model, call);
     view["controller-uuid"] = world.uuid.as_str().into();
     view["is-controller"] = (model.path() == CONTROLLER_MODEL).into();
-    view["cloud-tag"] = format!("cloud-{CONTROLLER_CLOUD}").into();
+    view["cloud-tag"] = format!("cloud-{}", world.controller_cloud).into();
     view["life"] = model.life.as_str().into();
     view["status"] = json!({"status": "available", "info": "", "since": SOME_TIME});
     view["agent-version"] = world.release.version.as_str().into();
     if !world.release.is_4() {
         view["sla"] = json!({"level": "unsupported", "owner": ""});
+    }
+    if model.migration.is_some() {
+        view["migration"] = json!({"status": "exporting model", "start": SOME_TIME});
     }
     if call.version <= 9 {
         view["default-series"] = "jammy".into();
@@ -43,34 +51,48 @@ fn user_models<'a>(world: &World, models: impl Iterator<Item = &'a Model>, call:
         entry["last-connection"] = Value::Null;
         entry
     });
-    wrap("user-models", array_or_null(entries.collect()))
+    wrap("user-models", listing(world, entries.collect()))
+}
+
+/// Juju 4 allocates these lists before it fills them, so an empty one is not `null`.
+fn listing(world: &World, entries: Vec<Value>) -> Value {
+    match world.release.is_4() {
+        true => Value::Array(entries),
+        false => array_or_null(entries),
+    }
 }
 
 /// Only a superuser may ask about someone else.
-fn subject<'a>(world: &World, caller: &Caller, tag: &'a str) -> Outcome<&'a str> {
+fn subject<'a>(caller: &Caller, tag: &'a str) -> Outcome<&'a str> {
     let user = user_of(tag)?;
-    if caller.was_superuser || world.key(user) == world.key(caller.name) {
+    if caller.was_superuser || user == caller.name {
         Ok(user)
     } else {
         Err(Error::denied())
     }
 }
 
-fn visible<'a>(world: &'a World, user: &'a str, all: bool) -> impl Iterator<Item = &'a Model> {
+pub(super) fn visible<'a>(
+    world: &'a World,
+    user: &'a str,
+    all: bool,
+) -> impl Iterator<Item = &'a Model> {
     let models = world.models.values();
-    models.filter(move |model| all || world.level(&model.place(), user).is_some())
+    models.filter(move |model| all || world.has_member_spelled(&model.place(), user))
 }
 
 pub(super) fn list(world: &World, caller: &Caller, call: &Call) -> Outcome {
-    let user = subject(world, caller, text(&call.params, "tag"))?;
+    let user = subject(caller, text(&call.params, "tag"))?;
+    if world.release.is_4() && world.existing_user(user).is_none() {
+        let message = format!("user not found when finding user uuid for name {user:?}");
+        return Err(Error::plain(message));
+    }
     let models = visible(world, user, caller.was_superuser);
     Ok(user_models(world, models, call))
 }
 
 pub(super) fn all(world: &World, caller: &Caller, call: &Call) -> Outcome {
-    if !caller.is_superuser {
-        return Err(Error::denied());
-    }
+    require(caller.is_superuser()?)?;
     let is_4 = world.release.is_4();
     if is_4 && call.version == 12 && !world.models.is_empty() {
         // `controller/legacy.go` panics, and `rpc/server.go` sends the panic as the error.
@@ -79,12 +101,12 @@ pub(super) fn all(world: &World, caller: &Caller, call: &Call) -> Outcome {
         ));
     }
     let models = world.models.values();
-    let models = models.filter(|model| is_4 || model.life != "dead");
+    let models = models.filter(|model| is_4 || !model.is_dead());
     Ok(user_models(world, models, call))
 }
 
 pub(super) fn summaries(world: &World, caller: &Caller, call: &Call) -> Outcome {
-    let user = subject(world, caller, text(&call.params, "user-tag"))?;
+    let user = subject(caller, text(&call.params, "user-tag"))?;
     let (is_4, all) = (world.release.is_4(), call.params["all"] == true);
     if is_4 && all && !caller.was_superuser {
         return Err(Error::coded(
@@ -92,15 +114,26 @@ pub(super) fn summaries(world: &World, caller: &Caller, call: &Call) -> Outcome 
             "unauthorized access",
         ));
     }
+    if is_4 && !all && world.existing_user(user).is_none() {
+        return Err(Error::not_found(format!("user {user:?} does not exist")));
+    }
+    // Before 4 the level is that of the name without its domain (`fillInJustUser` in
+    // `state/modelsummaries.go`).
+    let holder = match user.split_once('@') {
+        Some((name, _)) if !is_4 => name,
+        _ => user,
+    };
     let results = visible(world, user, all && caller.was_superuser).map(|model| {
-        let access = world.level(&model.place(), user).filter(|_| !(is_4 && all));
+        let access = world
+            .level(&model.place(), holder)
+            .filter(|_| !(is_4 && all));
         let mut view = details(world, model, call);
         view["user-access"] = access.unwrap_or_default().into();
         view["last-connection"] = Value::Null;
         view["counts"] = json!([]);
         wrap("result", view)
     });
-    Ok(wrap("results", array_or_null(results.collect())))
+    Ok(wrap("results", listing(world, results.collect())))
 }
 
 pub(super) fn info(world: &World, caller: &Caller, call: &Call) -> Outcome {
@@ -110,65 +143,125 @@ pub(super) fn info(world: &World, caller: &Caller, call: &Call) -> Outcome {
             return Err(unknown_model(world, caller, uuid));
         };
         let place = model.place();
-        if !caller.was_superuser && world.usable_level(&place, caller.name).is_none() {
-            return Err(Error::denied());
-        }
-        if model.broken {
-            return Err(Error::plain(
-                "getting secret backends: cannot reach backend \"vault\"",
-            ));
-        }
-        let is_4 = world.release.is_4();
-        let sees_all = caller.was_superuser || (!is_4 && world.is_admin(&place, caller.name));
-        let users: Vec<_> = world
-            .grants(&place)
-            .filter(|grant| sees_all || world.key(&grant.user) == world.key(caller.name))
-            .filter(|grant| !is_4 || world.is_active(&grant.user))
-            .map(|grant| {
-                json!({
-                    "model-tag": "",
-                    "user": grant.user,
-                    "display-name": "",
-                    "last-connection": null,
-                    "access": grant.level,
-                })
-            })
-            .collect();
-        if users.is_empty() && world.release.denies_model_without_users() {
-            return Err(Error::denied());
-        }
-        if users.is_empty() && is_4 {
-            // `GetModelUsers` in `domain/model/state/controller/state.go`
-            return Err(Error::plain(
-                "getting model users from database: no users found on model",
-            ));
-        }
-        let mut view = details(world, model, call);
-        view["users"] = array_or_null(users);
-        view["machines"] = Value::Null;
-        if world.release.dialect != super::Dialect::Juju29 {
-            view["secret-backends"] = Value::Null;
-        }
+        require(caller.was_superuser || world.usable_level(&place, &caller.name).is_some())?;
+        let view = full_view(world, caller, call, model)?;
+        open_cloud(world, model)?;
         Ok(view)
     })
+}
+
+/// `getModelInfo`
+pub(super) fn full_view(world: &World, caller: &Caller, call: &Call, model: &Model) -> Outcome {
+    let (place, is_4) = (model.place(), world.release.is_4());
+    let sees_all = caller.was_superuser || (!is_4 && world.is_admin(&place, &caller.name));
+    let users = match members(world, &place) {
+        // Juju forgives a missing record in a model that is on its way out.
+        Err(_) if model.life != "alive" => Vec::new(),
+        members => members?,
+    };
+    let users: Vec<_> = users
+        .into_iter()
+        .filter(|grant| sees_all || grant.user == caller.name)
+        .map(|grant| user_entry(grant, ""))
+        .collect();
+    require(!(users.is_empty() && world.release.denies_model_without_users()))?;
+    if users.is_empty() && is_4 {
+        // `GetModelUsers` in `domain/model/state/controller/state.go`
+        return Err(Error::plain(
+            "getting model users from database: no users found on model",
+        ));
+    }
+    let mut view = details(world, model, call);
+    view["users"] = array_or_null(users);
+    view["machines"] = Value::Null;
+    if world.release.dialect != Dialect::Juju29 {
+        view["secret-backends"] = Value::Null;
+    }
+    Ok(view)
+}
+
+/// `SupportedFeatures` in `state/stateenvirons/features.go`. Juju 4 opens the controller model's
+/// cloud for every model (`GetSupportedFeatures` in `domain/application/service/provider.go`).
+fn open_cloud(world: &World, model: &Model) -> Outcome<()> {
+    let needs_controller_cloud = || world.release.is_4() || model.path() == CONTROLLER_MODEL;
+    if model.cloud_is_down || (world.controller_cloud_is_down && needs_controller_cloud()) {
+        return Err(Error::plain(
+            "enumerating features supported by environment: connection refused",
+        ));
+    }
+    Ok(())
+}
+
+/// `Users` in `state/model.go`, where one member without a permission fails the whole list.
+fn members<'a>(world: &'a World, place: &Place) -> Outcome<Vec<&'a Grant>> {
+    let is_listed = |user: &str| match world.status(user) {
+        Some(Status::Active) => true,
+        Some(Status::Disabled) => !world.release.is_4(),
+        Some(Status::Removed) | None => false,
+    };
+    for user in world.stranded(place).filter(|user| is_listed(user)) {
+        membership(world, place, user)?;
+    }
+    Ok(world
+        .grants(place)
+        .filter(|grant| is_listed(&grant.user))
+        .collect())
+}
+
+fn user_entry(grant: &Grant, model_tag: &str) -> Value {
+    json!({
+        "model-tag": model_tag,
+        "user": grant.user,
+        "display-name": "",
+        "last-connection": null,
+        "access": grant.level,
+    })
+}
+
+/// `ModelUserInfo` in `usermanager/usermanager.go`. It needs no cloud, but even a superuser needs a
+/// grant on the model, and one bad model fails the whole call.
+pub(super) fn user_info(world: &World, caller: &Caller, call: &Call) -> Outcome {
+    let is_4 = world.release.is_4();
+    let mut results = Vec::new();
+    for tag in tags(&call.params)? {
+        let uuid = model_of(tag)?;
+        let place = match world.model_by_uuid(uuid) {
+            Some(model) => model.place(),
+            None if is_4 => Place::model(uuid),
+            None => return Err(Error::not_found(format!("model {uuid:?} not found"))),
+        };
+        require(caller.holds(world, &place, "read")?)?;
+        let sees_all = !is_4 || caller.was_superuser || world.is_admin(&place, &caller.name);
+        let users = members(world, &place)?.into_iter();
+        let users = users.filter(|grant| sees_all || grant.user == caller.name);
+        results.extend(users.map(|grant| wrap("result", user_entry(grant, tag))));
+    }
+    Ok(wrap("results", array_or_null(results)))
 }
 
 /// Where a model is served. python-libjuju asks as it connects.
 pub(super) fn api_info(world: &World, _: &Caller, call: &Call) -> Outcome {
     let addresses: Vec<_> = world.addresses.iter().map(ToString::to_string).collect();
-    let results = vec![json!({"addresses": addresses, "cacert": world.ca_cert}); call.items()];
-    Ok(wrap("results", Value::Array(results)))
+    let results = tags(&call.params)?
+        .into_iter()
+        .map(|tag| match model_of(tag) {
+            Ok(_) => json!({"addresses": addresses, "cacert": world.ca_cert}),
+            Err(error) => {
+                json!({"addresses": null, "cacert": "", "error": error.into_item()["error"]})
+            }
+        });
+    Ok(wrap("results", results.collect()))
 }
 
 fn unknown_model(world: &World, caller: &Caller, uuid: &str) -> Error {
     if world.release.is_4() {
         return match caller.was_superuser {
-            true => Error::not_found(format!("model {uuid:?} not found")),
+            true => Error::not_found("invoking getDB: database not found"),
             false => Error::denied(),
         };
     }
     match world.departures.get(uuid) {
-        Some(departure) if departure.users.contains(&world.key(caller.name)) => Error {
+        Some(departure) if departure.users.contains(&world.key(&caller.name)) => Error {
             info: Some(Box::new(departure.destination.clone())),
             ..Error::coded(
                 "redirection to alternative server required",

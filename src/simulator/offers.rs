@@ -5,13 +5,15 @@ use std::collections::{BTreeMap, HashMap};
 use serde_json::{Value, json};
 
 use super::Place;
+use super::accounts::Status;
+use super::call::Call;
+use super::caller::Caller;
 use super::release::Dialect;
-use super::rpc::Caller;
-use super::traffic::Call;
 use super::wire::{
-    self, EVERYONE, Error, OfferUrl, Outcome, SOME_TIME, array_or_null, text, user_of, wrap,
+    self, EVERYONE, Error, OfferUrl, Outcome, SOME_TIME, array_or_null, omit_empty, text, user_of,
+    wrap,
 };
-use super::world::{Model, Offer, Status, World};
+use super::world::{Model, Offer, World};
 
 #[derive(Clone)]
 struct Filter<'a> {
@@ -29,6 +31,7 @@ enum Name<'a> {
     Starts(&'a str),
     Ends(&'a str),
     Holds(&'a str),
+    HoldsInAnyCase(&'a str),
 }
 
 impl<'a> Name<'a> {
@@ -38,6 +41,9 @@ impl<'a> Name<'a> {
         let is_literal = !name.contains(|c| r"\.+*?()|[]{}^$".contains(c));
         Ok(match (pattern.starts_with('^'), pattern.ends_with('$')) {
             _ if pattern.is_empty() => Self::Any,
+            _ if world.release.matches_offer_names_loosely() && is_literal => {
+                Self::HoldsInAnyCase(name)
+            }
             _ if world.release.is_4() && is_literal => Self::Is(name),
             _ if world.release.is_4() => {
                 return Err(Error::plain("unescaping offer name: not a quoted meta"));
@@ -61,6 +67,7 @@ impl<'a> Name<'a> {
             Self::Starts(text) => name.starts_with(text),
             Self::Ends(text) => name.ends_with(text),
             Self::Holds(text) => name.contains(text),
+            Self::HoldsInAnyCase(text) => name.to_lowercase().contains(&text.to_lowercase()),
         }
     }
 }
@@ -76,7 +83,11 @@ impl Filter<'_> {
                 matches!(world.level(&place, user), Some("consume" | "admin"))
                     && match is_4 {
                         true => world.is_active(user),
-                        false => world.key(user) == *user,
+                        false => {
+                            world.key(user) == *user
+                                && (world.release.trips_over_removed_offer_users()
+                                    || world.status(user) != Some(Status::Removed))
+                        }
                     }
             })
         };
@@ -106,7 +117,7 @@ fn filters<'a>(world: &World, caller: &Caller, call: &'a Call) -> Outcome<Vec<Fi
         let tags = wire::list(filter, "allowed-users")?.iter();
         Ok(Filter {
             owner: match text(filter, owner_field) {
-                "" => caller.name.to_owned(),
+                "" => caller.name.clone(),
                 owner => owner.to_owned(),
             },
             model: text(filter, "model-name"),
@@ -141,7 +152,8 @@ pub(super) fn find(world: &World, caller: &Caller, call: &Call) -> Outcome {
     if let [only] = &filters[..]
         && only.model.is_empty()
     {
-        let everywhere = world.models.values().map(|model| Filter {
+        let models = world.models.values().filter(|model| !model.is_dead());
+        let everywhere = models.map(|model| Filter {
             owner: world.qualifier(model),
             model: &model.name,
             ..only.clone()
@@ -165,7 +177,7 @@ pub(super) fn by_url(world: &World, caller: &Caller, call: &Call) -> Outcome {
     let mut results = vec![json!({}); urls.len()];
     let mut accepted = Vec::new();
     for (index, url) in urls.iter().enumerate() {
-        match local_url(world, url.as_str().unwrap_or_default(), caller.name) {
+        match local_url(world, url.as_str().unwrap_or_default(), &caller.name) {
             Ok(url) => accepted.push((index, url)),
             Err(error) => results[index] = error.into_item(),
         }
@@ -204,11 +216,11 @@ pub(super) fn by_url(world: &World, caller: &Caller, call: &Call) -> Outcome {
             }
         }
     }
-    Ok(wrap("results", Value::Array(results)))
+    Ok(omit_empty(wrap("results", Value::Array(results))))
 }
 
 fn local_url<'a>(world: &World, url: &'a str, caller: &'a str) -> Outcome<OfferUrl<'a>> {
-    let parsed = OfferUrl::parse(url, caller)?;
+    let parsed = OfferUrl::parse(&world.release, url, caller)?;
     let (endpoint_code, source_suffix) = match world.release.is_4() {
         true => ("not supported", ""),
         false => ("", " not supported"),
@@ -240,20 +252,28 @@ fn search(world: &World, caller: &Caller, call: &Call, filters: &[Filter]) -> Ou
         }
         let model = match by_name.get(filter.model) {
             Some(model) => model,
-            None => model_named(world, &filter.owner, filter.model)?,
+            None => {
+                world.note_lookup(&filter.owner, filter.model);
+                model_named(world, &filter.owner, filter.model)?
+            }
         };
         by_name.insert(filter.model, model);
-        let (_, offers) = by_uuid
-            .entry(&model.uuid)
-            .or_insert((model, BTreeMap::new()));
-        offers.extend(filter.select(world, model));
+        let (_, offers) = by_uuid.entry(&model.uuid).or_insert((model, Vec::new()));
+        // An offer comes once for each filter that it matches. A dead model has lost its offers.
+        if !model.is_dead() {
+            offers.extend(filter.select(world, model));
+        }
     }
 
     let is_list = call.method == "ListApplicationOffers";
     let mut results = Vec::new();
     for (model, offers) in by_uuid.into_values() {
-        let own_level = world.usable_level(&model.place(), caller.name);
-        let mut is_admin = caller.is_superuser || own_level == Some("admin");
+        let own_level = world.usable_level(&model.place(), &caller.name);
+        let mut is_admin = match caller.is_superuser() {
+            Ok(is_superuser) => is_superuser || own_level == Some("admin"),
+            Err(_) if world.release.is_4() => false,
+            Err(error) => return Err(error),
+        };
         if !is_admin && (is_list || (world.release.is_4() && own_level.is_none())) {
             return Err(Error::denied());
         }
@@ -266,12 +286,12 @@ fn search(world: &World, caller: &Caller, call: &Call, filters: &[Filter]) -> Ou
                 };
                 users_on_4(world, caller, &place, sees_all)
             } else {
-                let level = world.level(&place, caller.name);
+                let level = world.level(&place, &caller.name);
                 // Never reset, so admin on one offer carries over to the model's later offers.
                 is_admin |= level == Some("admin");
                 match level {
                     _ if is_admin => users_before_4(world, caller, &place, offer),
-                    Some(level) => vec![user_entry(caller.name, level)],
+                    Some(level) => vec![user_entry(&caller.name, level)],
                     None => continue,
                 }
             };
@@ -309,11 +329,11 @@ fn user_entry(user: &str, level: &str) -> Value {
 
 /// `getOfferAdminDetails`. The caller comes first, as `admin` whatever it really holds.
 fn users_before_4(world: &World, caller: &Caller, place: &Place, offer: &Offer) -> Vec<Value> {
-    let mut users = vec![user_entry(caller.name, "admin")];
+    let mut users = vec![user_entry(&caller.name, "admin")];
     for grant in world.grants(place) {
         if world.status(&grant.user) == Some(Status::Removed) {
             // Juju walks a map, so it loses a different part each time. Here it is the tail.
-            if world.release.cuts_offer_lists() {
+            if world.release.trips_over_removed_offer_users() {
                 break;
             }
         } else if grant.user != caller.name && !offer.hidden.contains(&grant.user) {
@@ -325,17 +345,17 @@ fn users_before_4(world: &World, caller: &Caller, place: &Place, offer: &Offer) 
 
 /// `addUsersToApplicationOfferDetails`
 fn users_on_4(world: &World, caller: &Caller, place: &Place, sees_all: bool) -> Vec<Value> {
-    let own_level = world.level(place, caller.name);
+    let own_level = world.level(place, &caller.name);
     if !sees_all {
-        let level = match caller.name {
+        let level = match caller.name.as_str() {
             "admin" => "admin",
             _ => own_level.unwrap_or_default(),
         };
-        return vec![user_entry(caller.name, level)];
+        return vec![user_entry(&caller.name, level)];
     }
     let made_up = own_level
         .is_none()
-        .then(|| user_entry(caller.name, "admin"));
+        .then(|| user_entry(&caller.name, "admin"));
     world
         .grants(place)
         .filter(|grant| grant.user != EVERYONE && world.is_active(&grant.user))
@@ -345,16 +365,16 @@ fn users_on_4(world: &World, caller: &Caller, place: &Place, sees_all: bool) -> 
 }
 
 fn connections(offer: &Offer) -> Value {
-    let connections = offer.relations.iter().map(|(user, relation)| {
-        let status = if relation.suspended {
-            "suspended"
-        } else {
-            "joined"
+    let connections = offer.relations.values().map(|relation| {
+        let status = match &relation.pinned_status {
+            Some(status) => status,
+            None if relation.suspended => "suspended",
+            None => "joined",
         };
         json!({
             "source-model-tag": format!("model-{}", relation.source_model),
             "relation-id": relation.id,
-            "username": user,
+            "username": relation.user,
             "endpoint": "db",
             "status": {"status": status, "info": "", "since": SOME_TIME},
             "ingress-subnets": null,

@@ -44,6 +44,23 @@ impl Place {
         }
     }
 
+    /// Whether, before 4, a grant here is a membership as well as a permission.
+    pub(super) fn has_members(&self) -> bool {
+        matches!(self, Self::Model(_) | Self::Controller)
+    }
+
+    /// A user's own level, unless the shared one is known to be higher.
+    pub(super) fn higher<'a>(
+        &self,
+        own: Option<&'a str>,
+        shared: Option<&'a str>,
+    ) -> Option<&'a str> {
+        match own {
+            Some(_) if self.rank(own).is_none() || self.rank(own) >= self.rank(shared) => own,
+            _ => shared,
+        }
+    }
+
     /// No level, and a level that Juju does not know, rank below every other.
     pub(super) fn rank(&self, level: Option<&str>) -> Option<usize> {
         self.ladder().iter().position(|rung| Some(*rung) == level)

@@ -30,6 +30,16 @@ impl Release {
         }
     }
 
+    pub fn numbered(version: &str) -> Self {
+        let dialect = match number(version)[0] {
+            2 => Dialect::Juju29,
+            3 => Dialect::Juju36,
+            4 => Dialect::Juju4,
+            _ => panic!("the simulator has no release {version}"),
+        };
+        Self::new(dialect, version)
+    }
+
     pub fn default_of(dialect: Dialect) -> Self {
         let version = match dialect {
             Dialect::Juju29 => "2.9.57",
@@ -74,16 +84,16 @@ impl Release {
         }
     }
 
-    /// Whether removing a user also deletes their offer and cloud grants (`RemoveUser` in
-    /// `state/user.go`, and in `domain/access/state/user.go` on 4).
-    pub fn removal_clears_every_grant(&self) -> bool {
+    /// Whether removing a user before 4 deletes one grant beyond those on the controller and on
+    /// models (`RemoveUser` in `state/user.go`). It was meant to delete them all.
+    pub fn removal_deletes_one_more_grant(&self) -> bool {
         self.number >= [3, 6, 15]
     }
 
-    /// Whether an offer's user list ends at a removed user (`getOfferAdminDetails` in
-    /// `applicationoffers/base.go`). 3.6.3 does and 3.6.20 does not; the boundary is assumed.
-    pub fn cuts_offer_lists(&self) -> bool {
-        !self.removal_clears_every_grant()
+    /// Whether a removed user ends an offer's user list (`getOfferAdminDetails` in
+    /// `applicationoffers/base.go`), and still matches the filter `allowed-users`.
+    pub fn trips_over_removed_offer_users(&self) -> bool {
+        self.number < [3, 6, 15]
     }
 
     /// Whether `getModelInfo` takes a model with no users to mean no access, even for a superuser.
@@ -107,9 +117,15 @@ impl Release {
         matches!(self.number, [4, 0, ..=3])
     }
 
-    /// Whether a caller with no grant on a model fails the whole of `ModifyModelAccess`, superuser
+    /// Whether the filter `offer-name` matches any part of a name, in any letter case
+    /// (`domain/crossmodelrelation/state/model/offer.go`).
+    pub fn matches_offer_names_loosely(&self) -> bool {
+        matches!(self.number, [4, 0, (8..)])
+    }
+
+    /// Whether asking about a caller's level on a place is an error when they have none, superuser
     /// or not (`apiserver/stateauthenticator/delegator.go`).
-    pub fn needs_own_model_grant(&self) -> bool {
+    pub fn fails_a_caller_without_a_grant(&self) -> bool {
         self.number >= [4, 0, 7]
     }
 

@@ -1,75 +1,88 @@
-//! Login, and the way from a call to the code that answers it.
+//! The way from a call to the code that answers it.
+
+use std::collections::HashMap;
 
 use serde_json::{Value, json};
 
-use super::Place;
-use super::traffic::{Call, Fault};
-use super::wire::{Error, Outcome, is_local, text, user_of};
+use super::call::{Call, Fault};
+use super::caller::Caller;
+use super::changes::{self, Batch};
+use super::wire::{Error, Outcome};
 use super::world::World;
-use super::{changes, models, offers, users};
+use super::{clouds, login, models, offers, setup, user_admin, users};
 
 /// What the controller remembers about one connection.
 #[derive(Default)]
 pub(super) struct Session {
-    user: Option<String>,
+    pub user: Option<String>,
     /// The answer to everything but a ping, settled at login.
-    restriction: Option<Error>,
-    superuser_for_models: Option<bool>,
-    superuser_for_clouds: Option<bool>,
+    pub restriction: Option<Error>,
+    /// Each facade that was built, and whether the user was a superuser then.
+    built: HashMap<String, bool>,
 }
 
-pub(super) struct Caller<'a> {
-    pub name: &'a str,
-    pub is_superuser: bool,
-    /// ModelManager and Cloud look once, when a connection first uses them (`apiserver/root.go`).
-    pub was_superuser: bool,
+pub(super) enum Started {
+    Answered(Value),
+    Changing(Batch),
 }
 
-pub(super) fn answer(
+pub(super) fn start(
     world: &mut World,
     session: &mut Session,
     call: &Call,
     fault: &Fault,
-) -> Outcome {
+) -> Outcome<Started> {
     if let Fault::Fail { message, code } = fault {
         return Err(Error::coded(message, code));
     }
-    if call.is_login() {
-        return login(world, session, call);
-    }
-    let served = world
-        .release
-        .facades()
-        .into_iter()
-        .any(|(name, versions)| name == call.facade && versions.contains(&call.version));
-    let Some(name) = session.user.as_deref().filter(|_| served) else {
-        return Err(not_implemented(call));
+    let Some(name) = &session.user else {
+        return match call.is_login() {
+            true => login::login(world, session, call).map(Started::Answered),
+            false => Err(unknown_version(world, call)),
+        };
     };
+    check_served(world, call)?;
     if call.is_ping() {
-        return Ok(json!({}));
+        return Ok(Started::Answered(json!({})));
     }
     if let Some(restriction) = &session.restriction {
         return Err(restriction.clone());
     }
-    let is_superuser = world.is_superuser(name);
-    let was_superuser = match call.facade.as_str() {
-        "ModelManager" => *session.superuser_for_models.get_or_insert(is_superuser),
-        "Cloud" => *session.superuser_for_clouds.get_or_insert(is_superuser),
-        _ => is_superuser,
-    };
-    let caller = Caller {
-        name,
-        is_superuser,
-        was_superuser,
-    };
-    let change: changes::Handler = match (call.facade.as_str(), call.method.as_str()) {
+    let mut caller = Caller::new(world, name);
+    if matches!(&*call.facade, "ModelManager" | "Cloud" | "UserManager") {
+        caller.was_superuser = match session.built.get(&call.facade) {
+            Some(was_superuser) => *was_superuser,
+            None => caller.is_superuser()?,
+        };
+        session
+            .built
+            .insert(call.facade.clone(), caller.was_superuser);
+    }
+    let locate: changes::Locate = match (call.facade.as_str(), call.method.as_str()) {
         ("ModelManager", "ModifyModelAccess") => changes::model,
         ("ApplicationOffers", "ModifyOfferAccess") => changes::offer,
         ("Controller", "ModifyControllerAccess") => changes::controller,
         ("Cloud", "ModifyCloudAccess") => changes::cloud,
-        _ => return read(world, &caller, call).map(|response| refuse_items(response, fault)),
+        _ => return administer(world, &caller, call).map(Started::Answered),
     };
-    changes::each(world, &caller, &call.params, fault, change)
+    Batch::new(caller, call, fault, locate).map(Started::Changing)
+}
+
+fn administer(world: &mut World, caller: &Caller, call: &Call) -> Outcome {
+    let method = match (call.facade.as_str(), call.method.as_str()) {
+        ("UserManager", "AddUser") => user_admin::add,
+        ("UserManager", "DisableUser") => user_admin::disable,
+        ("UserManager", "EnableUser") => user_admin::enable,
+        ("UserManager", "RemoveUser") => user_admin::remove,
+        ("ModelManager", "CreateModel") => setup::create_model,
+        ("ModelManager", "DestroyModels") => setup::destroy_models,
+        ("ApplicationOffers", "Offer") => setup::offer,
+        ("ApplicationOffers", "DestroyOffers") => setup::destroy_offers,
+        ("Cloud", "AddCloud") => setup::add_cloud,
+        ("Cloud", "RemoveClouds") => setup::remove_clouds,
+        _ => return read(world, caller, call),
+    };
+    method(world, caller, call)
 }
 
 fn read(world: &World, caller: &Caller, call: &Call) -> Outcome {
@@ -83,115 +96,49 @@ fn read(world: &World, caller: &Caller, call: &Call) -> Outcome {
         ("ApplicationOffers", "ApplicationOffers") => offers::by_url,
         ("ApplicationOffers", "ListApplicationOffers") => offers::list,
         ("ApplicationOffers", "FindApplicationOffers") => offers::find,
-        ("Cloud", "Clouds") => users::clouds,
-        ("Cloud", "CloudInfo") => users::cloud_info,
+        ("Cloud", "Clouds") => clouds::list,
+        ("Cloud", "CloudInfo") => clouds::info,
+        ("UserManager", "ModelUserInfo") => models::user_info,
         ("UserManager", "UserInfo") => users::user_info,
-        _ => return Err(not_implemented(call)),
+        _ => return Err(unknown_method(world, call)),
     };
     read(world, caller, call)
 }
 
-fn refuse_items(mut response: Value, fault: &Fault) -> Value {
-    if let Some(Value::Array(results)) = response.get_mut("results") {
-        for (index, result) in results.iter_mut().enumerate() {
-            if let Some(error) = fault.refusal(index) {
-                *result = error.into_item();
-            }
-        }
+/// `apiserver/restrict_controller.go`, then `apiserver/root.go`.
+fn check_served(world: &World, call: &Call) -> Outcome<()> {
+    let mut facades = world.release.facades().into_iter();
+    match facades.find(|(name, _)| *name == call.facade) {
+        Some((_, versions)) if versions.contains(&call.version) => Ok(()),
+        Some(_) => Err(unknown_version(world, call)),
+        None => Err(Error::coded(
+            format!(
+                "facade {:?} not supported for controller API connection",
+                call.facade
+            ),
+            "not supported",
+        )),
     }
-    response
 }
 
-fn not_implemented(call: &Call) -> Error {
-    let message = format!(
-        "no such request - method {}({}).{} is not implemented",
-        call.facade, call.version, call.method
-    );
+/// `CallNotImplementedError` in `rpcreflect`
+fn unknown_version(world: &World, call: &Call) -> Error {
+    let facade = &call.facade;
+    let message = match (world.release.is_4(), call.version) {
+        (true, 0) => format!("unknown facade type {facade:?}"),
+        (true, version) => format!("unknown version {version} for facade type {facade:?}"),
+        (false, 0) => format!("unknown object type {facade:?}"),
+        (false, version) => format!("unknown version ({version}) of interface {facade:?}"),
+    };
     Error::coded(message, "not implemented")
 }
 
-/// `apiserver/admin.go`
-fn login(world: &World, session: &mut Session, call: &Call) -> Outcome {
-    if world.jaas {
-        return Err(Error::plain(
-            "JIMM does not support login from old clients (not supported)",
-        ));
-    }
-    if call.version != 3 {
-        return Err(Error::coded(
-            "this version of Juju does not support login from old clients (not supported)",
-            "not supported",
-        ));
-    }
-    if session.user.is_some() {
-        return Err(Error::plain("already logged in"));
-    }
-    let password = text(&call.params, "credentials");
-    if password.is_empty() {
-        return Ok(json!({"discharge-required-error": "invalid login macaroon"}));
-    }
-    let (user, access) = match authenticate(world, text(&call.params, "auth-tag"), password) {
-        Err(_) if world.upgrading => Err(Error::plain("login failed - maintenance in progress")),
-        outcome => outcome,
-    }?;
-
-    let release = &world.release;
-    session.user = Some(user.to_owned());
-    session.restriction = if world.upgrading {
-        Some(Error::coded("upgrade in progress", "upgrade in progress"))
-    } else if release.refuses_client(text(&call.params, "client-version")) {
-        let message = format!("client incompatible with server {}", release.version);
-        Some(Error::coded(message, "incompatible client"))
+fn unknown_method(world: &World, call: &Call) -> Error {
+    let (facade, version, method) = (&call.facade, call.version, &call.method);
+    let message = if world.release.is_4() {
+        format!("unknown method {method:?} at version {version} for facade type {facade:?}")
     } else {
-        None
+        format!("no such request - method {facade}({version}).{method} is not implemented")
     };
-    let facades = release
-        .facades()
-        .map(|(name, versions)| json!({"name": name, "versions": Vec::from_iter(versions)}));
-    Ok(json!({
-        "servers": servers(world),
-        "controller-tag": format!("controller-{}", world.uuid),
-        "server-version": release.version,
-        "user-info": {
-            "display-name": "",
-            "identity": format!("user-{user}"),
-            "controller-access": access,
-            "model-access": "",
-        },
-        "facades": facades,
-    }))
-}
-
-/// The user's name as recorded, and their level on the controller.
-fn authenticate<'a>(world: &'a World, tag: &str, password: &str) -> Outcome<(&'a str, &'a str)> {
-    let name = user_of(tag)?;
-    let user = world
-        .users
-        .get(&world.key(name))
-        .filter(|_| is_local(name) && world.is_active(name) && password == world.password)
-        .ok_or_else(|| Error::coded("invalid entity name or password", "unauthorized access"))?;
-    let access = world.level(&Place::Controller, name);
-    Ok((&user.name, access.ok_or_else(Error::denied)?))
-}
-
-fn servers(world: &World) -> Value {
-    let nodes = world.addresses.iter().map(|address| {
-        json!([{
-            "value": address.ip().to_string(),
-            "type": "ipv4",
-            "scope": "local-machine",
-            "port": address.port(),
-        }])
-    });
-    nodes.collect()
-}
-
-/// What another controller says about a model that moved to this one.
-pub(super) fn redirection(world: &World) -> Value {
-    json!({
-        "servers": servers(world),
-        "ca-cert": world.ca_cert,
-        "controller-tag": format!("controller-{}", world.uuid),
-        "controller-alias": "",
-    })
+    Error::coded(message, "not implemented")
 }

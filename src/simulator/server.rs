@@ -22,8 +22,9 @@ use tokio_tungstenite::tungstenite::http::StatusCode;
 use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
 use tokio_util::sync::CancellationToken;
 
+use super::audit::Audit;
+use super::call::Call;
 use super::rpc::Session;
-use super::traffic::Call;
 use super::wire::text;
 use super::{Shared, lock};
 
@@ -31,6 +32,7 @@ type AnyError = Box<dyn Error + Send + Sync>;
 
 pub(super) struct Connection {
     pub session: Mutex<Session>,
+    pub audit: Mutex<Audit>,
     outbox: mpsc::UnboundedSender<String>,
     closed: CancellationToken,
 }
@@ -44,17 +46,21 @@ impl Connection {
     pub fn hang_up(&self) {
         self.closed.cancel();
     }
+
+    pub fn is_closed(&self) -> bool {
+        self.closed.is_cancelled()
+    }
 }
 
-/// Makes a CA, and returns an acceptor for a certificate signed by it, and its PEM.
-pub(super) fn identity() -> Result<(TlsAcceptor, String), AnyError> {
+/// Makes a CA, and returns an acceptor for its certificate for these hosts, and its PEM.
+pub(super) fn identity(names: &[&str]) -> Result<(TlsAcceptor, String), AnyError> {
     let mut ca = CertificateParams::default();
     ca.distinguished_name.push(DnType::CommonName, "juju-ca");
     ca.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
     ca.key_usages = vec![KeyUsagePurpose::KeyCertSign];
     let ca = CertifiedIssuer::self_signed(ca, KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256)?)?;
 
-    let names = ["juju-apiserver", "localhost", "anything"].map(String::from);
+    let names = Vec::from_iter(names.iter().map(ToString::to_string));
     let mut leaf = CertificateParams::new(names)?;
     leaf.distinguished_name
         .push(DnType::CommonName, "Juju server certificate");
@@ -121,16 +127,21 @@ async fn serve(
     let websocket =
         tokio_tungstenite::accept_hdr_async_with_config(stream, only_the_api_path, Some(config));
     let (mut sink, mut source) = websocket.await?.split();
+    let _open = (
+        lock(&shared.traffic).open_connections.enter(),
+        closed.clone().drop_guard(),
+    );
     let (outbox, mut replies) = mpsc::unbounded_channel();
     let connection = Arc::new(Connection {
         session: Mutex::default(),
+        audit: Mutex::default(),
         outbox,
         closed,
     });
 
     let reading = async {
         while let Some(Ok(message)) = source.next().await {
-            if connection.closed.is_cancelled() {
+            if connection.is_closed() {
                 break;
             }
             if message.is_text() || message.is_binary() {
@@ -144,7 +155,7 @@ async fn serve(
     let writing = async {
         while let Some(frame) = replies.recv().await {
             // A failed write does not end the reading: calls already sent must still be applied.
-            if !connection.closed.is_cancelled() {
+            if !connection.is_closed() {
                 _ = sink.send(Message::text(frame)).await;
             }
         }

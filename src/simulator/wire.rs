@@ -1,6 +1,10 @@
 //! Errors, names and JSON as Juju's RPC spells them.
 
+use std::fmt::Display;
+
 use serde_json::{Map, Value, json};
+
+use super::release::Release;
 
 pub(super) const EVERYONE: &str = "everyone@external";
 /// Stands wherever Juju sends a time.
@@ -30,6 +34,17 @@ impl Error {
 
     pub fn not_found(message: impl Into<String>) -> Self {
         Self::coded(message, "not found")
+    }
+
+    pub fn not_valid(subject: impl Display) -> Self {
+        Self::coded(format!("{subject} not valid"), "not valid")
+    }
+
+    pub fn contention() -> Self {
+        Self::coded(
+            "state changing too quickly; try again soon",
+            "excessive contention",
+        )
     }
 
     pub fn denied() -> Self {
@@ -70,10 +85,23 @@ pub(super) fn item(outcome: Outcome) -> Value {
     outcome.map_or_else(Error::into_item, |result| wrap("result", result))
 }
 
+/// `params.ErrorResults`
+pub(super) fn error_results(outcomes: impl Iterator<Item = Outcome<()>>) -> Value {
+    let results = outcomes.map(|outcome| outcome.map_or_else(Error::into_item, |()| json!({})));
+    wrap("results", results.collect())
+}
+
+/// For the replies whose `results` Go leaves out when there are none.
+pub(super) fn omit_empty(response: Value) -> Value {
+    match response["results"].as_array() {
+        Some(results) if results.is_empty() => json!({}),
+        _ => response,
+    }
+}
+
 /// Answers each tag of `{"entities": [...]}` in order.
 pub(super) fn each_entity(params: &Value, answer: impl Fn(&str) -> Outcome) -> Outcome {
-    let entities = list(params, "entities")?.iter();
-    let results = entities.map(|entity| item(answer(text(entity, "tag"))));
+    let results = tags(params)?.into_iter().map(|tag| item(answer(tag)));
     Ok(wrap("results", results.collect()))
 }
 
@@ -90,8 +118,47 @@ pub(super) fn list<'a>(object: &'a Value, key: &str) -> Outcome<&'a [Value]> {
     }
 }
 
+/// The tags of `{"entities": [...]}`.
+pub(super) fn tags(params: &Value) -> Outcome<Vec<&str>> {
+    let found = match &params["entities"] {
+        Value::Array(entities) => return Ok(entities.iter().map(|e| text(e, "tag")).collect()),
+        Value::Null => return Ok(Vec::new()),
+        Value::Bool(_) => "bool",
+        Value::Number(_) => "number",
+        Value::String(_) => "string",
+        Value::Object(_) => "object",
+    };
+    Err(Error::plain(format!(
+        "json: cannot unmarshal {found} into Go struct field Entities.entities of type []params.Entity"
+    )))
+}
+
 pub(super) fn undecodable(key: &str) -> Error {
     Error::plain(format!("json: cannot unmarshal into Go struct field {key}"))
+}
+
+/// Whether a name matches another that Juju put in a regular expression unescaped. Of the
+/// characters that a name may hold, only `.` and `+` mean anything there.
+pub(super) fn matches_pattern(pattern: &str, name: &str) -> bool {
+    let name = name.as_bytes();
+    // Whether the pattern so far can end after each number of the name's characters.
+    let mut ends = vec![false; name.len() + 1];
+    ends[0] = true;
+    let mut atom = 0;
+    for symbol in pattern.bytes() {
+        let repeats = symbol == b'+';
+        atom = if repeats { atom } else { symbol };
+        let fits = |index: usize| atom == b'.' || atom == name[index];
+        if repeats {
+            (0..name.len()).for_each(|index| ends[index + 1] |= ends[index] && fits(index));
+        } else {
+            (0..name.len())
+                .rev()
+                .for_each(|index| ends[index + 1] = ends[index] && fits(index));
+            ends[0] = false;
+        }
+    }
+    ends[name.len()]
 }
 
 pub(super) fn is_local(user: &str) -> bool {
@@ -118,6 +185,17 @@ pub(super) fn is_user_name(name: &str) -> bool {
             && part.ends_with(|c: char| c.is_ascii_alphanumeric())
             && made_of(part, ".+-")
     })
+}
+
+pub(super) fn is_model_name(name: &str) -> bool {
+    starts_alphanumeric(name) && made_of(name, "-") && name == name.to_ascii_lowercase()
+}
+
+pub(super) fn is_offer_name(name: &str) -> bool {
+    let has_letter = |part: &str| part.contains(|c: char| c.is_ascii_lowercase());
+    is_model_name(name)
+        && name.starts_with(|c: char| c.is_ascii_lowercase())
+        && name.split('-').all(has_letter)
 }
 
 fn parse_tag<'a>(tag: &'a str, kind: &str, valid: impl Fn(&str) -> bool) -> Outcome<&'a str> {
@@ -160,10 +238,26 @@ pub(super) struct OfferUrl<'a> {
 
 impl<'a> OfferUrl<'a> {
     /// A URL with no owner names a model of the caller's.
-    pub fn parse(url: &'a str, caller: &'a str) -> Outcome<Self> {
+    pub fn parse(release: &Release, url: &'a str, caller: &'a str) -> Outcome<Self> {
+        let (subject, form, owner_noun, offer_noun, missing) = match release.is_4() {
+            true => (
+                "offer URL",
+                "[<source>:][<qualifier>]<model>.<offername>",
+                "model qualifier",
+                "offer name",
+                "the name",
+            ),
+            false => (
+                "application offer URL",
+                "[<user/]<model>.<appname>",
+                "user name",
+                "application name",
+                "application",
+            ),
+        };
         let malformed = || {
             Error::plain(format!(
-                "application offer URL has invalid form, must be [<user/]<model>.<appname>: {url:?}"
+                "{subject} has invalid form, must be {form}: {url:?}"
             ))
         };
         let (source, path, endpoint) = match url.split(':').collect::<Vec<_>>()[..] {
@@ -176,23 +270,22 @@ impl<'a> OfferUrl<'a> {
         };
         let path = path.strip_prefix('/').unwrap_or(path);
         let (owner, rest) = path.split_once('/').unwrap_or((caller, path));
-        let (model, offer) = rest.split_once('.').ok_or_else(malformed)?;
-
-        let is_label = |name: &str| {
-            starts_alphanumeric(name) && made_of(name, "-") && name == name.to_ascii_lowercase()
-        };
-        let has_letter = |part: &str| part.contains(|c: char| c.is_ascii_lowercase());
-        let is_offer_name = is_label(offer)
-            && offer.starts_with(|c: char| c.is_ascii_lowercase())
-            && offer.split('-').all(has_letter);
+        let (model, offer) = rest.split_once('.').unwrap_or((rest, ""));
+        if rest.contains('/') {
+            return Err(malformed());
+        }
+        for (part, what) in [(model, "model"), (offer, missing)] {
+            if part.is_empty() {
+                return Err(Error::plain(format!("{subject} is missing {what}")));
+            }
+        }
         for (valid, what, name) in [
-            (is_user_name(owner), "user", owner),
-            (is_label(model), "model", model),
-            (is_offer_name, "application", offer),
+            (is_user_name(owner), owner_noun, owner),
+            (is_model_name(model), "model name", model),
+            (is_offer_name(offer), offer_noun, offer),
         ] {
             if !valid {
-                let message = format!("{what} name {name:?} not valid");
-                return Err(Error::coded(message, "not valid"));
+                return Err(Error::not_valid(format!("{what} {name:?}")));
             }
         }
         Ok(Self {

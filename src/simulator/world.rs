@@ -1,37 +1,31 @@
 //! What the controller holds. It knows nothing of the wire, and no rule about who may do what.
+//!
+//! Models, offers and clouds are here. `accounts.rs` adds the users, and `grants.rs` their levels.
 
+use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::net::SocketAddr;
 
 use serde_json::Value;
 use uuid::Uuid;
 
-use super::release::{Dialect, Release};
-use super::wire::{EVERYONE, is_local, without_local};
-use super::{Place, USERNAME};
+use super::Place;
+use super::accounts::User;
+use super::grants::{Grants, Move};
+use super::release::Release;
+use super::wire::{EVERYONE, without_local};
 
 pub(super) const CONTROLLER_MODEL: &str = "admin/controller";
-pub(super) const CONTROLLER_CLOUD: &str = "aws";
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Status {
-    Active,
-    Disabled,
-    Removed,
-}
-
-pub(super) struct User {
-    pub name: String,
-    pub status: Status,
-}
-
+#[derive(Clone)]
 pub(super) struct Model {
     pub owner: String,
     pub name: String,
     pub uuid: String,
     pub life: String,
-    pub broken: bool,
+    pub cloud_is_down: bool,
     pub offers: BTreeMap<String, Offer>,
+    pub migration: Option<Box<Migration>>,
 }
 
 impl Model {
@@ -46,46 +40,40 @@ impl Model {
     pub fn offer_place(&self, offer: &str) -> Place {
         Place::Offer(format!("{}/{}.{offer}", self.owner, self.name))
     }
+
+    pub fn is_dead(&self) -> bool {
+        self.life == "dead"
+    }
+
+    fn places(&self) -> impl Iterator<Item = Place> {
+        let offers = self.offers.keys().map(|name| self.offer_place(name));
+        offers.chain([self.place()])
+    }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Offer {
     pub uuid: String,
     pub relations: BTreeMap<String, Relation>,
     pub hidden: HashSet<String>,
 }
 
+#[derive(Clone)]
 pub(super) struct Relation {
     pub id: usize,
+    /// As the consumer spelled it.
+    pub user: String,
     pub source_model: String,
     pub suspended: bool,
+    pub pinned_status: Option<String>,
 }
 
-pub(super) struct Grant {
-    pub user: String,
-    pub level: String,
-}
-
-#[derive(Default)]
-struct Grants {
-    by_user: BTreeMap<String, Grant>,
-    /// Spares the last-admin check a walk over every grant.
-    admins: BTreeSet<String>,
-}
-
-impl Grants {
-    fn remove(&mut self, key: &str) {
-        self.by_user.remove(key);
-        self.admins.remove(key);
-    }
-}
-
-/// A level that an RPC changed.
-pub(super) struct Move {
-    pub place: Place,
-    pub user: String,
-    pub before: Option<String>,
-    pub after: Option<String>,
+/// A model on its way to another controller, as it was when it set out.
+#[derive(Clone)]
+pub(super) struct Migration {
+    pub to_controller: String,
+    model: Model,
+    grants: Vec<(Place, Grants)>,
 }
 
 /// What a controller remembers of a model that left it.
@@ -94,9 +82,11 @@ pub(super) struct Departure {
     pub destination: Value,
 }
 
-pub(super) struct Export {
-    model: Model,
-    grants: Vec<(Place, Grants)>,
+/// The work of finding models by name for offer calls.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Lookups {
+    pub count: usize,
+    pub models_loaded: usize,
 }
 
 pub(super) struct World {
@@ -108,218 +98,99 @@ pub(super) struct World {
     pub jaas: bool,
     pub upgrading: bool,
     pub keep_history: bool,
+    pub controller_cloud: String,
+    pub controller_cloud_is_down: bool,
     /// By [`World::key`], as is every map and set of users.
     pub users: BTreeMap<String, User>,
+    pub accounts_made: u64,
     /// By `owner/name`.
     pub models: BTreeMap<String, Model>,
     pub clouds: BTreeSet<String>,
+    pub grants: HashMap<Place, Grants>,
+    pub history: HashMap<(Place, String), Vec<Option<String>>>,
     /// By model UUID.
     pub departures: HashMap<String, Departure>,
     /// Not yet told to the observer.
     pub moves: Vec<Move>,
+    /// Not yet counted or paid for.
+    pub lookups: Cell<Lookups>,
     path_by_uuid: HashMap<String, String>,
     path_by_normalised: HashMap<String, String>,
-    grants: HashMap<Place, Grants>,
-    history: HashMap<(Place, String), Vec<Option<String>>>,
+    /// The name and owner of each model that is not dead, sorted (`AllModelUUIDs` in
+    /// `state/model.go`).
+    walk_order: Vec<(String, String)>,
 }
 
+/// They ascend, so where Juju chooses by UUID the simulator chooses the oldest on every run.
 fn new_uuid() -> String {
-    Uuid::new_v4().to_string()
+    Uuid::now_v7().to_string()
 }
 
 fn normalise(name: &str) -> String {
     name.to_ascii_lowercase().replace(['.', '+', '@'], "-")
 }
 
-fn split_offer(url: &str) -> (&str, &str) {
-    url.rsplit_once('.')
-        .unwrap_or_else(|| panic!("{url} is not owner/model.offer"))
+/// An owner may hold dots, and a model's name may not.
+pub(super) fn split_offer(url: &str) -> (&str, &str) {
+    let slash = url.find('/').unwrap_or(0);
+    match url[slash..].find('.') {
+        Some(dot) => (&url[..slash + dot], &url[slash + dot + 1..]),
+        None => (url, ""),
+    }
 }
 
 impl World {
-    pub fn new(dialect: Dialect, ca_cert: String) -> Self {
+    /// A controller as `juju bootstrap` leaves it.
+    pub fn new(release: Release, cloud: &str, ca_cert: String) -> Self {
         let mut world = Self {
-            release: Release::default_of(dialect),
-            uuid: new_uuid(),
+            release,
+            uuid: Uuid::new_v4().to_string(),
             ca_cert,
             password: Uuid::new_v4().simple().to_string(),
             addresses: Vec::new(),
             jaas: false,
             upgrading: false,
             keep_history: true,
+            controller_cloud: cloud.to_owned(),
+            controller_cloud_is_down: false,
             users: BTreeMap::new(),
+            accounts_made: 0,
             models: BTreeMap::new(),
             clouds: BTreeSet::new(),
-            departures: HashMap::new(),
-            moves: Vec::new(),
-            path_by_uuid: HashMap::new(),
-            path_by_normalised: HashMap::new(),
             grants: HashMap::new(),
             history: HashMap::new(),
+            departures: HashMap::new(),
+            moves: Vec::new(),
+            lookups: Cell::default(),
+            path_by_uuid: HashMap::new(),
+            path_by_normalised: HashMap::new(),
+            walk_order: Vec::new(),
         };
-        world.add_user(EVERYONE);
-        for user in ["admin", USERNAME] {
-            world.set_level(&Place::Controller, user, Some("superuser"));
+        world.set_level(&Place::Controller, "admin", Some("superuser"));
+        if world.release.is_4() {
+            world.add_user("juju-metrics", "admin");
+            world.add_user(EVERYONE, "admin");
         }
-        world.add_cloud(CONTROLLER_CLOUD);
-        world.add_model("admin", "controller");
+        world.add_cloud("admin", cloud);
+        world.add_model("admin", "admin", "controller");
         world
     }
 
-    /// What identifies a user: letter case counts on 4 only.
-    pub fn key(&self, user: &str) -> String {
-        let user = without_local(user);
-        if self.release.is_4() {
-            user.to_owned()
-        } else {
-            user.to_ascii_lowercase()
-        }
-    }
-
-    /// None for a user with no record. Before 4, external users need none.
-    pub fn status(&self, user: &str) -> Option<Status> {
-        if !self.release.is_4() && !is_local(without_local(user)) {
-            return Some(Status::Active);
-        }
-        self.users.get(&self.key(user)).map(|user| user.status)
-    }
-
-    pub fn is_active(&self, user: &str) -> bool {
-        self.status(user) == Some(Status::Active)
-    }
-
-    pub fn add_user(&mut self, name: &str) {
-        if matches!(self.status(name), Some(Status::Active | Status::Disabled)) {
-            return;
-        }
-        let name = without_local(name);
-        let user = User {
-            name: name.to_owned(),
-            status: Status::Active,
-        };
-        self.users.insert(self.key(name), user);
-        if is_local(name) {
-            self.store(&Place::Controller, name, Some("login"));
-        }
-    }
-
-    pub fn set_status(&mut self, name: &str, status: Status) {
-        let key = self.key(name);
-        match self.users.get_mut(&key) {
-            Some(user) if user.status != Status::Removed => user.status = status,
-            _ => panic!("the simulator has no user {name}"),
-        }
-    }
-
-    pub fn remove_user(&mut self, name: &str) {
-        self.set_status(name, Status::Removed);
-        let key = self.key(name);
-        let everywhere = self.release.removal_clears_every_grant();
-        for (place, grants) in &mut self.grants {
-            if everywhere || matches!(place, Place::Model(_) | Place::Controller) {
-                grants.remove(&key);
-            }
-        }
-    }
-
-    pub fn level(&self, place: &Place, user: &str) -> Option<&str> {
-        let grant = self.grants.get(place)?.by_user.get(&self.key(user))?;
-        Some(&grant.level)
-    }
-
-    /// The level that counts: none while the user is disabled.
-    pub fn usable_level(&self, place: &Place, user: &str) -> Option<&str> {
-        self.level(place, user).filter(|_| self.is_active(user))
-    }
-
-    /// The higher of a user's own level and, for an external user, that of `everyone@external`.
-    pub fn inherited_level(&self, place: &Place, user: &str) -> Option<&str> {
-        let own = self.level(place, user);
-        let shared = self.level(place, EVERYONE).filter(|_| !is_local(user));
-        match own {
-            Some(_) if place.rank(own).is_none() || place.rank(own) >= place.rank(shared) => own,
-            _ => shared,
-        }
-    }
-
-    pub fn is_superuser(&self, user: &str) -> bool {
-        self.usable_level(&Place::Controller, user) == Some("superuser")
-    }
-
-    pub fn is_admin(&self, place: &Place, user: &str) -> bool {
-        self.usable_level(place, user) == Some("admin")
-    }
-
-    pub fn has_other_admin(&self, place: &Place, user: &str) -> bool {
-        let key = self.key(user);
-        let mut admins = self.grants.get(place).into_iter().flat_map(|g| &g.admins);
-        admins.any(|admin| *admin != key && self.is_active(admin))
-    }
-
-    pub fn grants(&self, place: &Place) -> impl Iterator<Item = &Grant> + use<'_> {
-        let grants = self.grants.get(place).into_iter();
-        grants.flat_map(|grants| grants.by_user.values())
-    }
-
-    fn store(&mut self, place: &Place, user: &str, level: Option<&str>) {
-        let key = self.key(user);
-        let grants = self.grants.entry(place.clone()).or_default();
-        let Some(level) = level else {
-            return grants.remove(&key);
-        };
-        if level == "admin" {
-            grants.admins.insert(key.clone());
-        } else {
-            grants.admins.remove(&key);
-        }
-        // Only a model remembers how its first grant spelled the user.
-        let user = match place {
-            Place::Model(_) => without_local(user).to_owned(),
-            _ => key.clone(),
-        };
-        let grant = grants.by_user.entry(key).or_insert(Grant {
-            user,
-            level: String::new(),
-        });
-        level.clone_into(&mut grant.level);
-    }
-
-    pub fn set_level(&mut self, place: &Place, user: &str, level: Option<&str>) {
+    /// A place as the IDs of permissions name it before 4.
+    pub fn global_key(&self, place: &Place) -> String {
         match place {
-            Place::Model(path) => _ = self.model_mut(path),
-            Place::Offer(url) => _ = self.offer_mut(url),
-            Place::Cloud(name) => assert!(self.clouds.contains(name), "no cloud {name}"),
-            Place::Controller => {}
+            Place::Model(path) => {
+                let model = self.models.get(path);
+                format!("e#{}", model.map_or(path, |model| &model.uuid))
+            }
+            Place::Offer(url) => {
+                let (model, name) = split_offer(url);
+                let offer = self.models.get(model).and_then(|m| m.offers.get(name));
+                format!("ao#{}", offer.map_or(url, |offer| &offer.uuid))
+            }
+            Place::Cloud(name) => format!("cloud#{name}"),
+            Place::Controller => format!("c#{}", self.uuid),
         }
-        if level.is_some() && self.status(user).is_none() {
-            self.add_user(user);
-        }
-        self.store(place, user, level);
-    }
-
-    /// Stores a level on behalf of an RPC.
-    pub fn move_to(&mut self, place: &Place, user: &str, level: Option<&str>) {
-        let before = self.level(place, user).map(str::to_owned);
-        if before.as_deref() == level {
-            return;
-        }
-        self.store(place, user, level);
-        let after = level.map(str::to_owned);
-        if self.keep_history {
-            let history = self.history.entry((place.clone(), self.key(user)));
-            history.or_default().push(after.clone());
-        }
-        self.moves.push(Move {
-            place: place.clone(),
-            user: self.key(user),
-            before,
-            after,
-        });
-    }
-
-    pub fn history(&self, place: &Place, user: &str) -> Vec<Option<String>> {
-        let history = self.history.get(&(place.clone(), self.key(user)));
-        history.cloned().unwrap_or_default()
     }
 
     /// A model's owner as the wire shows it.
@@ -341,7 +212,33 @@ impl World {
         if self.release.normalises_qualifiers() {
             self.models.get(self.path_by_normalised.get(&path)?)
         } else {
-            self.models.get(&path)
+            let model = self.models.get(&path);
+            model.filter(|model| self.release.is_4() || !model.is_dead())
+        }
+    }
+
+    fn walk_position(&self, owner: &str, name: &str) -> Result<usize, usize> {
+        let order = &self.walk_order;
+        order.binary_search_by(|(n, o)| (n.as_str(), o.as_str()).cmp(&(name, owner)))
+    }
+
+    /// Notes a search by name. Before 4 it loads models in turn until it meets the one that it
+    /// wants (`modelForName` in `applicationoffers/base.go`).
+    pub fn note_lookup(&self, owner: &str, name: &str) {
+        let mut lookups = self.lookups.get();
+        lookups.count += 1;
+        if !self.release.is_4() {
+            let position = self.walk_position(owner, name);
+            lookups.models_loaded += position.map_or(self.walk_order.len(), |index| index + 1);
+        }
+        self.lookups.set(lookups);
+    }
+
+    fn set_walked(&mut self, owner: &str, name: &str, is_walked: bool) {
+        match (self.walk_position(owner, name), is_walked) {
+            (Err(index), true) => self.walk_order.insert(index, (name.into(), owner.into())),
+            (Ok(index), false) => drop(self.walk_order.remove(index)),
+            _ => {}
         }
     }
 
@@ -356,48 +253,57 @@ impl World {
         offer.unwrap_or_else(|| panic!("the simulator has no offer {url}"))
     }
 
+    pub fn set_life(&mut self, path: &str, life: &str) {
+        let model = self.model_mut(path);
+        life.clone_into(&mut model.life);
+        let (owner, name, is_dead) = (model.owner.clone(), model.name.clone(), model.is_dead());
+        self.set_walked(&owner, &name, !is_dead);
+    }
+
     fn insert_model(&mut self, model: Model) {
         let path = model.path();
         assert!(!self.models.contains_key(&path), "{path} already exists");
         self.departures.remove(&model.uuid);
+        self.set_walked(&model.owner, &model.name, !model.is_dead());
         self.path_by_uuid.insert(model.uuid.clone(), path.clone());
         self.path_by_normalised
             .insert(normalise(&path), path.clone());
         self.models.insert(path, model);
     }
 
-    pub fn add_model(&mut self, owner: &str, name: &str) -> String {
+    /// `admin` goes to the owner, and on 4 to the creator instead.
+    pub fn add_model(&mut self, creator: &str, owner: &str, name: &str) -> String {
         let model = Model {
             owner: without_local(owner).to_owned(),
             name: name.to_owned(),
             uuid: new_uuid(),
             life: "alive".to_owned(),
-            broken: false,
+            cloud_is_down: false,
             offers: BTreeMap::new(),
+            migration: None,
         };
         let (place, uuid) = (model.place(), model.uuid.clone());
         self.insert_model(model);
-        self.set_level(&place, owner, Some("admin"));
-        if self.release.is_4() {
-            self.store(&place, USERNAME, Some("admin"));
-        }
+        let admin = if self.release.is_4() { creator } else { owner };
+        self.set_level(&place, admin, Some("admin"));
         uuid
     }
 
-    pub fn add_offer(&mut self, url: &str) -> String {
+    pub fn add_offer(&mut self, creator: &str, url: &str) -> String {
         let (path, name) = split_offer(url);
+        assert!(!name.is_empty(), "{url} is not owner/model.offer");
         let model = self.model_mut(path);
         assert!(!model.offers.contains_key(name), "{url} already exists");
-        let (owner, uuid) = (model.owner.clone(), new_uuid());
+        let uuid = new_uuid();
         model.offers.entry(name.to_owned()).or_default().uuid = uuid.clone();
-        self.store(&Place::offer(url), &owner, Some("admin"));
+        self.set_level(&Place::offer(url), creator, Some("admin"));
         self.store(&Place::offer(url), EVERYONE, Some("read"));
         uuid
     }
 
-    pub fn add_cloud(&mut self, name: &str) {
+    pub fn add_cloud(&mut self, creator: &str, name: &str) {
         self.clouds.insert(name.to_owned());
-        self.store(&Place::cloud(name), "admin", Some("admin"));
+        self.store(&Place::cloud(name), creator, Some("admin"));
     }
 
     pub fn connect_relation(&mut self, url: &str, user: &str) {
@@ -405,23 +311,24 @@ impl World {
         let relations = &mut self.offer_mut(url).relations;
         let relation = Relation {
             id: relations.get(&key).map_or(relations.len(), |old| old.id),
+            user: without_local(user).to_owned(),
             source_model: new_uuid(),
             suspended: false,
+            pinned_status: None,
         };
         relations.insert(key, relation);
     }
 
-    fn take_model(&mut self, path: &str) -> Export {
+    fn take_model(&mut self, path: &str) -> Model {
         let model = self.models.remove(path);
         let model = model.unwrap_or_else(|| panic!("the simulator has no model {path}"));
+        self.set_walked(&model.owner, &model.name, false);
         self.path_by_uuid.remove(&model.uuid);
         self.path_by_normalised.remove(&normalise(path));
-        let offers = model.offers.keys().map(|name| model.offer_place(name));
-        let grants = offers
-            .chain([model.place()])
-            .filter_map(|place| self.grants.remove_entry(&place))
-            .collect();
-        Export { model, grants }
+        for place in model.places() {
+            self.grants.remove(&place);
+        }
+        model
     }
 
     pub fn destroy(&mut self, place: &Place) {
@@ -438,18 +345,35 @@ impl World {
         self.grants.remove(place);
     }
 
-    pub fn export(&mut self, path: &str, destination: Value) -> Export {
-        let users = self.grants(&Place::model(path));
-        let users = users.map(|grant| self.key(&grant.user)).collect();
-        let export = self.take_model(path);
-        self.departures
-            .insert(export.model.uuid.clone(), Departure { users, destination });
-        export
+    pub fn begin_migration(&mut self, path: &str, to_controller: String) {
+        let model = self.model_mut(path).clone();
+        assert!(model.migration.is_none(), "{path} is already migrating");
+        let grants = model.places().filter_map(|place| {
+            let grants = self.grants.get(&place)?.clone();
+            Some((place, grants))
+        });
+        let grants = grants.collect();
+        self.model_mut(path).migration = Some(Box::new(Migration {
+            to_controller,
+            model,
+            grants,
+        }));
     }
 
-    pub fn import(&mut self, export: Export) {
-        self.insert_model(export.model);
-        for (place, grants) in export.grants {
+    pub fn depart(&mut self, path: &str, destination: Value) -> Migration {
+        let users = self.grants(&Place::model(path));
+        let users = users.map(|grant| self.key(&grant.user)).collect();
+        let model = self.take_model(path);
+        self.departures
+            .insert(model.uuid, Departure { users, destination });
+        let migration = model.migration;
+        *migration.unwrap_or_else(|| panic!("{path} is not migrating"))
+    }
+
+    pub fn arrive(&mut self, migration: Migration) {
+        assert_eq!(migration.to_controller, self.uuid, "another destination");
+        self.insert_model(migration.model);
+        for (place, grants) in migration.grants {
             for grant in grants.by_user.values() {
                 self.set_level(&place, &grant.user, Some(&grant.level));
             }

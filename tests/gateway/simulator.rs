@@ -561,6 +561,8 @@ async fn held_calls_land_late_and_out_of_order() {
         writes: 3,
         write_items: 3,
         most_in_flight: 3,
+        audit_logged: 4,
+        ..Counts::default()
     };
     assert_eq!(sim.counts(), counts);
 }
