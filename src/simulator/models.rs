@@ -31,7 +31,12 @@ fn details(world: &World, model: &Model, call: &Call) -> Value {
     view["is-controller"] = (model.path() == CONTROLLER_MODEL).into();
     view["cloud-tag"] = format!("cloud-{}", world.controller_cloud).into();
     view["life"] = model.life.as_str().into();
-    view["status"] = json!({"status": "available", "info": "", "since": SOME_TIME});
+    let status = match &model.migration {
+        Some(_) => "busy",
+        None if world.release.is_4() && model.life == "dying" => "destroying",
+        None => "available",
+    };
+    view["status"] = json!({"status": status, "info": "", "since": SOME_TIME});
     view["agent-version"] = world.release.version.as_str().into();
     if !world.release.is_4() {
         view["sla"] = json!({"level": "unsupported", "owner": ""});

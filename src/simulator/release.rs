@@ -120,7 +120,7 @@ impl Release {
     /// Whether the filter `offer-name` matches any part of a name, in any letter case
     /// (`domain/crossmodelrelation/state/model/offer.go`).
     pub fn matches_offer_names_loosely(&self) -> bool {
-        matches!(self.number, [4, 0, (8..)])
+        matches!(self.number, [4, 0, (7..)])
     }
 
     /// Whether asking about a caller's level on a place is an error when they have none, superuser
