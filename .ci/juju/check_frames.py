@@ -112,9 +112,6 @@ def main() -> None:
     parser.add_argument("--require", action="append", default=[], metavar="FACADE.METHOD")
     parser.add_argument("--replies", action="store_true", help="also validate the replies")
     options = parser.parse_args()
-    if not REFERENCE.is_dir():
-        print(f"skipped the schema check: there is no {REFERENCE}")
-        return
     frames = read_frames(options.file)
     if found := problems(frames, options.require, options.replies):
         raise SystemExit("\n".join(found))

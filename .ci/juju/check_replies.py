@@ -40,6 +40,7 @@ def requests(model: str) -> dict[str, Json]:
         "Cloud.Clouds": {},
         "Cloud.CloudInfo": entities("cloud-aws", "cloud-none"),
         "UserManager.UserInfo": users,
+        "UserManager.ModelUserInfo": entities(model),
     }
 
 

@@ -3,10 +3,10 @@
 import json
 import os
 import ssl
-import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from subprocess import PIPE, Popen
+from typing import IO, Any
 
 from websockets.sync.client import ClientConnection, connect
 
@@ -18,15 +18,36 @@ def expect(actual: object, expected: object, what: str) -> None:
         raise SystemExit(f"{what}: expected {expected!r}, got {actual!r}")
 
 
+class Process:
+    """A running simulator."""
+
+    def __init__(self, commands: IO[str], answers: IO[str]) -> None:
+        self.commands = commands
+        self.answers = answers
+        self.details: Json = json.loads(answers.readline())
+
+    def command(self, command: Json) -> None:
+        print(json.dumps(command), file=self.commands, flush=True)
+        expect(self.answers.readline(), "ok\n", f"the answer to {command}")
+
+
+@contextmanager
+def running(*flags: str) -> Iterator[Process]:
+    command = [os.environ.get("SIMULATOR", "target/debug/examples/simulator"), *flags]
+    # Leaving the block closes its input, which stops it.
+    with Popen(command, stdin=PIPE, stdout=PIPE, text=True) as process:
+        assert process.stdin
+        assert process.stdout
+        yield Process(process.stdin, process.stdout)
+
+
 @contextmanager
 def simulator(dialect: str, *flags: str) -> Iterator[Json]:
     """Yields how to reach a controller that has user0, admin/model0 and admin/model0.offer0."""
-    program = os.environ.get("SIMULATOR", "target/debug/examples/simulator")
-    command = [program, f"--dialect={dialect}", "--users=1", "--models=1", "--offers=1", *flags]
-    # Leaving the block closes its input, which stops it.
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
-        assert process.stdout
-        yield json.loads(process.stdout.readline())
+    with running(
+        f"--dialect={dialect}", "--users=1", "--models=1", "--offers=1", *flags
+    ) as process:
+        yield process.details
 
 
 class Client:
@@ -66,11 +87,17 @@ class Client:
 
 
 @contextmanager
-def logged_in(details: Json) -> Iterator[Client]:
+def dial(details: Json) -> Iterator[ClientConnection]:
     with connect(
         f"wss://{details['address']}/api",
         ssl=ssl.create_default_context(cadata=details["ca_cert"]),
         server_hostname="juju-apiserver",
         proxy=None,
     ) as socket:
+        yield socket
+
+
+@contextmanager
+def logged_in(details: Json) -> Iterator[Client]:
+    with dial(details) as socket:
         yield Client(socket, details)
