@@ -41,7 +41,8 @@ fn details(world: &World, model: &Model, call: &Call) -> Value {
     if !world.release.is_4() {
         view["sla"] = json!({"level": "unsupported", "owner": ""});
     }
-    if model.migration.is_some() {
+    // Juju 4 leaves it out of a summary (`domain/model/service/modelservice.go`).
+    if model.migration.is_some() && !(world.release.is_4() && call.method == "ListModelSummaries") {
         view["migration"] = json!({"status": "exporting model", "start": SOME_TIME});
     }
     if call.version <= 9 {
