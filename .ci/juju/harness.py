@@ -44,9 +44,8 @@ def running(*flags: str) -> Iterator[Process]:
 @contextmanager
 def simulator(dialect: str, *flags: str) -> Iterator[Json]:
     """Yields how to reach a controller that has user0, admin/model0 and admin/model0.offer0."""
-    with running(
-        f"--dialect={dialect}", "--users=1", "--models=1", "--offers=1", *flags
-    ) as process:
+    estate = ["--users=1", "--models=1", "--offers=1"]
+    with running(f"--dialect={dialect}", *estate, *flags) as process:
         yield process.details
 
 
@@ -88,9 +87,13 @@ class Client:
 
 @contextmanager
 def dial(details: Json) -> Iterator[ClientConnection]:
+    context = ssl.create_default_context(cadata=details["ca_cert"])
+    # This client reads on one thread while it writes on another. TLS 1.3 sends session tickets just
+    # as the first request is written, and the websocket handshake then sometimes hangs.
+    context.maximum_version = ssl.TLSVersion.TLSv1_2
     with connect(
         f"wss://{details['address']}/api",
-        ssl=ssl.create_default_context(cadata=details["ca_cert"]),
+        ssl=context,
         server_hostname="juju-apiserver",
         proxy=None,
     ) as socket:
