@@ -17,8 +17,7 @@ async def main() -> None:
         password=job["password"],
         cacert=job["ca_cert"],
     )
-    users = [f"user{n}" for n in range(job["users"])]
-    grants = [controller.grant_model(user, job["model"], "read") for user in users]
+    grants = [controller.grant_model(user, job["model"], "read") for user in job["users"]]
     began = time.perf_counter()
     if job["manner"] == "gather":
         await asyncio.gather(*grants)

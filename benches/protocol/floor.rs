@@ -1,76 +1,67 @@
-//! The floor: a bare client that sends the gateway's reads and writes, and keeps no record.
+//! The floor: a bare client that reads and writes as the gateway must, and keeps no record.
 
-use std::sync::Arc;
-
-use futures_util::{SinkExt, StreamExt};
-use juju_access_gateway::simulator::{Simulator, USERNAME};
-use rustls::pki_types::CertificateDer;
-use rustls::pki_types::pem::PemObject;
+use juju_access_gateway::simulator::Fault;
 use serde_json::{Value, json};
-use tokio::net::TcpStream;
-use tokio_rustls::TlsConnector;
-use tokio_tungstenite::WebSocketStream;
-use tokio_tungstenite::tungstenite::Message;
 
-/// The gateway's default. Its 16 calls in flight cover the 1,000 users that the floor is given.
-const ITEMS_PER_CALL: usize = 100;
+use crate::bare::{Connection, results};
+use crate::rig::{Model, Rig};
 
-pub struct Floor(WebSocketStream<tokio_rustls::client::TlsStream<TcpStream>>);
+pub struct Floor {
+    connection: Connection,
+    read: String,
+}
+
+/// Juju has two ways to read a model's users, at different costs. A floor that took the dearer one
+/// would flatter the gateway, so this watches a grant to see which it takes.
+async fn gateways_read(rig: &Rig) -> String {
+    let (reads, seen) = std::sync::mpsc::channel();
+    rig.juju.set_hook(move |call| {
+        if matches!(&*call.method, "ModelInfo" | "ModelUserInfo") {
+            _ = reads.send(format!("{}.{}", call.facade, call.method));
+        }
+        Fault::None
+    });
+    let model = rig.models("watched", 1).remove(0);
+    rig.grant(&model.id, "watched@external").await;
+    rig.juju.clear_hook();
+    seen.try_iter().last().expect("the gateway read no model")
+}
 
 impl Floor {
-    pub async fn log_in(juju: &Simulator) -> Self {
-        let mut roots = rustls::RootCertStore::empty();
-        roots
-            .add(CertificateDer::from_pem_slice(juju.ca_cert().as_bytes()).unwrap())
-            .unwrap();
-        let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
-        let config = rustls::ClientConfig::builder_with_provider(provider)
-            .with_safe_default_protocol_versions();
-        let config = config
-            .unwrap()
-            .with_root_certificates(roots)
-            .with_no_client_auth();
-        let tcp = TcpStream::connect(juju.address()).await.unwrap();
-        tcp.set_nodelay(true).unwrap();
-        let tls =
-            TlsConnector::from(Arc::new(config)).connect("juju-apiserver".try_into().unwrap(), tcp);
-        let url = format!("wss://{}/api", juju.address());
-        let mut floor = Self(
-            tokio_tungstenite::client_async(url, tls.await.unwrap())
-                .await
-                .unwrap()
-                .0,
-        );
-        let account =
-            json!({"auth-tag": format!("user-{USERNAME}"), "credentials": juju.password()});
-        floor.calls(("Admin", 3, "Login"), vec![account]).await;
-        floor
-    }
-
-    /// Sends them all, and then waits for all.
-    async fn calls(&mut self, (facade, version, method): (&str, u32, &str), calls: Vec<Value>) {
-        for (id, params) in (1..).zip(&calls) {
-            let frame = json!({"request-id": id, "type": facade, "version": version, "request": method, "params": params});
-            self.0.send(Message::text(frame.to_string())).await.unwrap();
-        }
-        for _ in calls {
-            let reply = self.0.next().await.unwrap().unwrap();
-            assert!(!reply.to_text().unwrap().contains("\"error\""), "{reply}");
+    /// This also warms the gateway's connection.
+    pub async fn log_in(rig: &Rig) -> Self {
+        Self {
+            connection: Connection::open(&rig.account()).await.unwrap().0,
+            read: gateways_read(rig).await,
         }
     }
 
-    pub async fn grant(&mut self, uuid: &str, users: &[String]) {
-        let tag = format!("model-{uuid}");
-        self.calls(
-            ("ModelManager", 10, "ModelInfo"),
-            vec![json!({"entities": [{"tag": tag}]})],
-        )
-        .await;
+    /// Reads the model, and then sends the users in this many calls at once.
+    pub async fn grant(&mut self, model: &Model, users: &[String], chunks: usize) {
+        let params = json!({"entities": [{"tag": format!("model-{}", model.uuid)}]});
+        let read = self.connection.call(&self.read, params).await;
+        results(&read.unwrap()).unwrap();
+        self.write(model, users, chunks).await;
+    }
+
+    /// What a script does: a call for each user in turn, and no read.
+    pub async fn grant_in_a_loop(&mut self, model: &Model, users: &[String]) {
+        for user in users.chunks(1) {
+            self.write(model, user, 1).await;
+        }
+    }
+
+    async fn write(&mut self, model: &Model, users: &[String], chunks: usize) {
+        let tag = format!("model-{}", model.uuid);
         let change = |user| json!({"user-tag": format!("user-{user}"), "action": "grant", "access": "read", "model-tag": tag});
-        let chunks = users
-            .chunks(ITEMS_PER_CALL)
+        let calls = users
+            .chunks(users.len().div_ceil(chunks))
             .map(|users| json!({"changes": Value::from_iter(users.iter().map(change))}));
-        self.calls(("ModelManager", 10, "ModifyModelAccess"), chunks.collect())
-            .await;
+        let sent = self
+            .connection
+            .calls("ModelManager.ModifyModelAccess", calls.collect());
+        for response in sent.await.unwrap() {
+            results(&response).unwrap();
+        }
     }
 }

@@ -3,7 +3,8 @@
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use crate::rig::{PER_CALL, PER_ITEM, Rig, median, milliseconds, names, report};
+use crate::profile::Profile;
+use crate::rig::{Rig, median, milliseconds, names, report};
 
 const PAGE: usize = 20;
 const USERS_PER_MODEL: usize = 19;
@@ -11,10 +12,10 @@ const USERS_PER_MODEL: usize = 19;
 /// Each model gets 20 grants, its owner's included, and over 200 audit records.
 async fn fill(models: usize) -> (Rig, Vec<String>) {
     let (mut rig, users) = (
-        Rig::new(USERS_PER_MODEL).await,
+        Rig::new(Profile::Invented, USERS_PER_MODEL).await,
         names("user", USERS_PER_MODEL),
     );
-    let targets = Vec::from_iter(rig.models("m", models).into_iter().map(|(id, _)| id));
+    let targets = Vec::from_iter(rig.models("m", models).into_iter().map(|model| model.id));
     rig.start().await;
     for level in ["read", "write", "admin", "write", "read", "write"] {
         for targets in targets.chunks(500) {
@@ -96,7 +97,7 @@ pub async fn large_ledger() {
         worst.0 <= 2.0,
     );
 
-    large.juju.set_latency(PER_CALL, PER_ITEM);
+    large.charge();
     let seconds = milliseconds(large.start()).await / 1000.0;
     let (peak, idle) = (large.memory("VmHWM"), large.memory("VmRSS"));
     let figures =

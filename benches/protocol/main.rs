@@ -1,36 +1,71 @@
-//! The release build beside its peers, against one simulator. `benches/run` runs it.
+//! The release build beside its peers, against the simulator. `benches/run` runs it.
 //!
-//! Arguments pick rows by name: single, bulk, spread, crowd, scale, ledger.
+//! Arguments pick from [`ROWS`] by name. Those that start with `juju-` run on the costs measured on
+//! Juju 3 and on Juju 4, and the others on invented costs.
 
+#[path = "../../tests/gateway/real_controller/bare.rs"]
+mod bare;
+mod bulk;
+mod calls;
 mod floor;
 mod ledger;
+mod libjuju;
+mod load;
+mod offer;
+mod profile;
 mod rig;
-mod rows;
+mod single;
+
+use std::process::ExitCode;
+
+use futures_util::future::LocalBoxFuture;
+
+use profile::Profile;
+
+type Row = fn() -> LocalBoxFuture<'static, ()>;
+
+const ROWS: [(&str, Row); 11] = [
+    ("single", || {
+        Box::pin(single::one_grant(Profile::Invented, 1.2))
+    }),
+    ("bulk", || Box::pin(bulk::local_users())),
+    ("spread", || Box::pin(calls::many_models(Profile::Invented))),
+    ("crowd", || Box::pin(load::many_clients())),
+    ("scale", || Box::pin(load::larger_requests())),
+    ("ledger", || Box::pin(ledger::large_ledger())),
+    ("juju-single", || {
+        Box::pin(on_both(|profile| single::one_grant(profile, 1.25)))
+    }),
+    ("juju-bulk", || Box::pin(on_both(bulk::new_external_users))),
+    ("juju-spread", || Box::pin(on_both(calls::many_models))),
+    ("juju-lookup", || Box::pin(on_both(calls::among_many_users))),
+    ("juju-offer", || Box::pin(on_both(offer::far_offer))),
+];
+
+async fn on_both(row: impl AsyncFn(Profile)) {
+    for profile in Profile::MEASURED {
+        row(profile).await;
+    }
+}
 
 #[tokio::main]
-async fn main() {
+async fn main() -> ExitCode {
+    let arguments = Vec::from_iter(std::env::args().skip(1));
     let wanted = Vec::from_iter(
-        std::env::args()
-            .skip(1)
+        arguments
+            .iter()
+            .map(String::as_str)
             .filter(|word| !word.starts_with('-')),
     );
-    let runs = |name: &str| wanted.is_empty() || wanted.iter().any(|word| word == name);
-    if runs("single") {
-        rows::one_grant().await;
+    let names = ROWS.map(|(name, _)| name);
+    if let Some(word) = wanted.iter().find(|word| !names.contains(word)) {
+        eprintln!("There is no row {word}, only: {}", names.join(", "));
+        return ExitCode::FAILURE;
     }
-    if runs("bulk") {
-        rows::many_users().await;
+    for (name, row) in ROWS {
+        if wanted.is_empty() || wanted.contains(&name) {
+            row().await;
+        }
     }
-    if runs("spread") {
-        rows::many_models().await;
-    }
-    if runs("crowd") {
-        rows::many_clients().await;
-    }
-    if runs("scale") {
-        rows::larger_requests().await;
-    }
-    if runs("ledger") {
-        ledger::large_ledger().await;
-    }
+    ExitCode::SUCCESS
 }

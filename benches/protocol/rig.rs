@@ -4,22 +4,33 @@ use std::fs::File;
 use std::process::{Child, Command};
 use std::time::{Duration, Instant};
 
-use juju_access_gateway::simulator::{Dialect, Simulator, USERNAME};
+use juju_access_gateway::simulator::{Place, Simulator, USERNAME};
 use reqwest::Method;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
+use crate::bare::Account;
+use crate::profile::Profile;
+
 const PROGRAM: &str = env!("CARGO_BIN_EXE_juju-access-gateway");
-pub const PER_CALL: Duration = Duration::from_millis(10);
-pub const PER_ITEM: Duration = Duration::from_millis(1);
+/// Later than any row ends, so that only the first drift scan runs.
+const NO_SECOND_SCAN: &str = "drift.interval = '1d'";
 
 pub struct Rig {
     pub juju: Simulator,
+    profile: Profile,
     folder: TempDir,
     gateway: Option<Child>,
     http: reqwest::Client,
     base: String,
     token: String,
+}
+
+pub struct Model {
+    /// The gateway's target ID.
+    pub id: String,
+    pub uuid: String,
+    pub place: Place,
 }
 
 pub fn names(prefix: &str, count: usize) -> Vec<String> {
@@ -45,9 +56,13 @@ pub fn report(what: &str, figures: String, target: &str, met: bool) {
 }
 
 impl Rig {
-    /// With the users user0, user1 and so on, and no models yet.
-    pub async fn new(users: usize) -> Self {
-        let juju = Simulator::start(Dialect::Juju36).await.unwrap();
+    /// With the users user0, user1 and so on, and no models yet. Calls are free until [`Rig::charge`].
+    pub async fn new(profile: Profile, users: usize) -> Self {
+        Self::with_settings(profile, users, NO_SECOND_SCAN).await
+    }
+
+    pub async fn with_settings(profile: Profile, users: usize, settings: &str) -> Self {
+        let juju = Simulator::start_release(profile.release()).await.unwrap();
         juju.record_calls(false);
         names("user", users)
             .iter()
@@ -56,12 +71,13 @@ impl Rig {
         let folder = TempDir::new_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
         let (address, password, ca_cert) = (juju.address(), juju.password(), juju.ca_cert());
         let settings = format!(
-            "listen = '127.0.0.1:0'\nauth.local.secret = '{password}'\n[controllers.prod]\n\
+            "{settings}\nlisten = '127.0.0.1:0'\nauth.local.secret = '{password}'\n[controllers.prod]\n\
              addresses = ['{address}']\nusername = '{USERNAME}'\npassword = '{password}'\nca_cert = '''{ca_cert}'''"
         );
         std::fs::write(folder.path().join("gateway.toml"), settings).unwrap();
         let mut rig = Self {
             juju,
+            profile,
             folder,
             gateway: None,
             http: reqwest::Client::builder().no_proxy().build().unwrap(),
@@ -79,6 +95,32 @@ impl Rig {
         rig
     }
 
+    pub fn charge(&self) {
+        self.profile.apply(&self.juju);
+    }
+
+    /// How the peers log in.
+    pub fn account(&self) -> Account {
+        Account {
+            addresses: self.juju.address().to_string(),
+            username: USERNAME.into(),
+            password: self.juju.password(),
+            ca_cert: Some(self.juju.ca_cert()),
+        }
+    }
+
+    /// How many of these users have this level on the controller's own record.
+    pub fn holding(&self, place: &Place, users: &[String], level: Option<&str>) -> usize {
+        let holds = |user: &&String| self.juju.level(place, user).as_deref() == level;
+        users.iter().filter(holds).count()
+    }
+
+    #[track_caller]
+    pub fn require_readers(&self, model: &Model, users: &[String]) {
+        let readers = self.holding(&model.place, users, Some("read"));
+        assert_eq!(readers, users.len(), "readers of {}", model.id);
+    }
+
     fn command(&self) -> Command {
         let mut command = Command::new(PROGRAM);
         command
@@ -87,13 +129,12 @@ impl Rig {
         command
     }
 
-    /// Adds admin/PREFIX0 and so on, and returns their target IDs and UUIDs.
-    pub fn models(&self, prefix: &str, count: usize) -> Vec<(String, String)> {
-        let add = |name: String| {
-            (
-                format!("model~prod~admin~{name}"),
-                self.juju.add_model("admin", &name),
-            )
+    /// Adds admin/PREFIX0 and so on.
+    pub fn models(&self, prefix: &str, count: usize) -> Vec<Model> {
+        let add = |name: String| Model {
+            id: format!("model~prod~admin~{name}"),
+            uuid: self.juju.add_model("admin", &name),
+            place: Place::model(&format!("admin/{name}")),
         };
         names(prefix, count).into_iter().map(add).collect()
     }
@@ -115,9 +156,10 @@ impl Rig {
             assert!(!log.contains("error"), "{log}");
             if log.contains("the drift scan is done") {
                 let mut lines = log.lines().filter_map(|line| line.parse::<Value>().ok());
-                let address = lines.find_map(|line| Some(line["address"].as_str()?.to_owned()));
-                self.base = format!("http://{}", address.unwrap());
-                return;
+                if let Some(line) = lines.find(|line| line["message"] == "listening") {
+                    self.base = format!("http://{}", line["address"].as_str().unwrap());
+                    return;
+                }
             }
         }
     }
@@ -147,8 +189,8 @@ impl Rig {
             / 1024.0
     }
 
-    /// The whole answer, which must say that the work is done.
-    pub async fn call(&self, method: Method, path: &str, body: &Value) -> String {
+    /// The status and the whole answer.
+    pub async fn attempt(&self, method: Method, path: &str, body: &Value) -> (u16, String) {
         let mut request = self
             .http
             .request(method.clone(), format!("{}{path}", self.base));
@@ -156,9 +198,20 @@ impl Rig {
             request = request.json(body);
         }
         let answer = request.bearer_auth(&self.token).send().await.unwrap();
-        let (status, text) = (answer.status().as_u16(), answer.text().await.unwrap());
+        (answer.status().as_u16(), answer.text().await.unwrap())
+    }
+
+    /// The whole answer, which must say that the work is done.
+    pub async fn call(&self, method: Method, path: &str, body: &Value) -> String {
+        let (status, text) = self.attempt(method, path, body).await;
         assert!(status <= 201, "{path}: {status} {text:.300}");
         text
+    }
+
+    /// A scan may have used a connection of its own, and left the one for requests unopened.
+    pub async fn warm_up(&self) {
+        let path = "/v1/targets/model~prod~admin~controller";
+        self.call(Method::GET, path, &Value::Null).await;
     }
 
     pub async fn grant(&self, target: &str, user: &str) {
