@@ -70,7 +70,7 @@ impl Search<'_> {
                 "the controller has no {}",
                 wanted.as_deref().unwrap_or(noun)
             ),
-            ..=REASONS_SHOWN => reasons.join("; "),
+            1..=REASONS_SHOWN => reasons.join("; "),
             all => format!("{}; {all} in all", reasons[..REASONS_SHOWN].join("; ")),
         };
         Ok(Choice::None { reason })
