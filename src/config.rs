@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, anyhow, bail, ensure};
 use config::{ConfigError, File, FileFormat, Value, ValueKind};
 use serde::Deserialize;
 
 use crate::access::{ControllerName, UserName, listing};
+use crate::backend::Backend;
 use crate::{api, auth, jobs, juju, ledger, settings, telemetry};
 
 const PREFIX: &str = "JAG_";
@@ -148,7 +150,7 @@ impl Config {
     pub(crate) fn controllers(
         &self,
         counts: &juju::CallCounts,
-    ) -> anyhow::Result<Vec<juju::Controller>> {
+    ) -> anyhow::Result<Vec<Arc<dyn Backend>>> {
         ensure!(
             !self.controllers.is_empty(),
             "controllers: there is none. Add a [controllers.NAME] table, or set {}.",
@@ -165,8 +167,9 @@ impl Config {
             );
         }
         let controllers = self.controllers.iter().map(|(name, own)| {
-            juju::Controller::new(name.clone(), own, self.juju, counts.clone())
-                .map_err(|error| anyhow!("controllers.{name}.{error:#}"))
+            let controller = juju::Controller::new(name.clone(), own, self.juju, counts.clone());
+            let controller = controller.map_err(|error| anyhow!("controllers.{name}.{error:#}"))?;
+            Ok(Arc::new(controller) as _)
         });
         controllers.collect()
     }
@@ -268,7 +271,10 @@ fn provider_controller(variables: &Variables) -> anyhow::Result<Vec<(String, &st
     if value("JUJU_CONTROLLER_ADDRESSES").is_none() {
         return Ok(Vec::new());
     }
-    let settings = PROVIDER_VARIABLES.into_iter().map(|(name, key)| {
+    // Without a CA, the system's roots vouch for the controller.
+    let given = PROVIDER_VARIABLES.into_iter();
+    let given = given.filter(|&(name, key)| key != "ca_cert" || value(name).is_some());
+    let settings = given.map(|(name, key)| {
         let value =
             value(name).with_context(|| format!("JUJU_CONTROLLER_ADDRESSES needs {name} too"))?;
         Ok((format!("controllers.default.{key}"), value))

@@ -46,7 +46,12 @@ impl Gateway {
             Ledger::open(&config.database).await?,
             clock,
         ));
-        let writer = Arc::new(Writer::new(directory.clone(), config.juju, tasks.clone()));
+        let writer = Arc::new(Writer::new(
+            directory.clone(),
+            config.juju.timeout,
+            config.juju.settle,
+            tasks.clone(),
+        ));
         let jobs = Jobs::new(
             directory.clone(),
             writer.clone(),

@@ -6,6 +6,7 @@
 mod access;
 mod api;
 mod auth;
+mod backend;
 mod cli;
 mod config;
 mod directory;

@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Caller, Error, Grant, Holder, Origin, Target, TargetRecord, Terms, Time, UserName};
+use super::{
+    Caller, Error, FoldedName, Grant, Holder, Origin, Target, TargetRecord, Terms, Time, UserName,
+};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Wish {
@@ -50,8 +52,7 @@ pub enum Action {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Extent {
     Whole,
-    /// In lower case, since the controller may ignore case.
-    Users(BTreeSet<UserName>),
+    Users(BTreeSet<FoldedName>),
 }
 
 #[derive(Clone, Debug, Default)]
@@ -75,13 +76,13 @@ pub struct Request {
 
 impl Extent {
     pub fn of<'a>(users: impl IntoIterator<Item = &'a UserName>) -> Self {
-        Self::Users(users.into_iter().map(UserName::lower_case).collect())
+        Self::Users(users.into_iter().map(UserName::folded).collect())
     }
 
     pub fn covers(&self, user: &UserName) -> bool {
         match self {
             Self::Whole => true,
-            Self::Users(users) => users.contains(&user.lower_case()),
+            Self::Users(users) => users.contains(&user.folded()),
         }
     }
 }
@@ -119,6 +120,24 @@ impl Action {
             self,
             Self::ReplacePolicy { .. } | Self::DeletePolicy | Self::Import | Self::Reconcile
         ) || self.is_job()
+    }
+
+    /// Whether it must know of users whom neither it nor the ledger names.
+    pub fn needs_everyone(&self, is_exclusive: bool) -> bool {
+        match self {
+            Self::ReplacePolicy { exclusive, .. } => exclusive.unwrap_or(is_exclusive),
+            _ => matches!(self, Self::Import | Self::Reconcile | Self::Scan { .. }),
+        }
+    }
+
+    /// Whether it may move a recorded grant without naming its user.
+    pub fn reaches(&self, holder: Option<&Holder>, grant: &Grant, now: Time) -> bool {
+        match self {
+            Self::ReplacePolicy { .. } | Self::DeletePolicy => {
+                holder.is_some_and(|holder| grant.claims.contains_key(holder))
+            }
+            _ => self.is_job() && self.resumes(grant, now),
+        }
     }
 
     pub fn is_job(&self) -> bool {
@@ -189,14 +208,14 @@ impl Action {
     }
 }
 
-/// One wish per user, whatever the order and spelling in which they were given.
+/// One wish per user's key, whatever the order and spelling in which they were given.
 pub(super) fn distinct(
     target: &Target,
     wishes: &[&Wish],
 ) -> Result<BTreeMap<UserName, Terms>, Error> {
     let mut distinct: BTreeMap<UserName, Terms> = BTreeMap::new();
     for Wish { user, terms } in wishes {
-        let user = target.series.canonical(user);
+        let user = target.naming.key(user);
         let Some(first) = distinct.get_mut(&user) else {
             distinct.insert(user, terms.clone());
             continue;

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Holder, Level, Series, TargetId, Terms, Time, UserName, spelled_enum};
+use super::{Holder, Level, Naming, TargetId, Terms, Time, UserName, spelled_enum};
 
 spelled_enum! {
     Happening {
@@ -95,6 +95,6 @@ pub struct AuditRecord {
     pub target: Option<TargetId>,
     pub user: Option<UserName>,
     /// Tells whether letter case counts in the names above.
-    pub series: Series,
+    pub naming: Naming,
     pub event: Event,
 }

@@ -26,6 +26,9 @@ pub struct Claim {
     pub actor: String,
     pub on_behalf_of: Option<String>,
     pub created_at: Time,
+    /// Its user has since been removed, and the name given to a new account. It gives nothing.
+    #[serde(default)]
+    pub for_former_account: bool,
 }
 
 impl Terms {

@@ -45,7 +45,7 @@ pub(super) fn concerns(
         return Vec::new();
     };
     let target = sheet.target();
-    let juju4 = target.series.is_juju4();
+    let capabilities = snapshot.capabilities;
     match target.kind() {
         Kind::Model => {
             let falling: BTreeSet<_> = falling_below(sheet, Level::Admin).collect();
@@ -56,24 +56,28 @@ pub(super) fn concerns(
             };
             let mut named = sheet.entries.values().filter(|entry| entry.is_named());
             if falling.is_empty()
-                || snapshot.listed.keys().any(stays)
+                || snapshot.holders().any(stays)
                 || named.any(|entry| entry.grant.asked() == Some(Level::Admin))
             {
                 return Vec::new();
             }
-            let remedy = match (juju4, options.allow_lockout) {
-                (true, _) => Some("Juju 4 refuses that: make someone else admin first."),
+            let remedy = match (capabilities.keeps_last_admin, options.allow_lockout) {
+                (true, _) => Some("This controller refuses that: make someone else admin first."),
                 (false, false) => {
                     Some("Make someone else admin first, or send allow_lockout=true.")
                 }
                 (false, true) => None,
+            };
+            let leaves = match snapshot.covers_everyone() {
+                true => "leaves",
+                false => "may leave",
             };
             let concern = |user| Concern {
                 id: target.id.grant(user),
                 code: Code::Lockout,
                 caution: Caution::Lockout,
                 harm: format!(
-                    "Lowering {user} leaves {} without an admin.",
+                    "Lowering {user} {leaves} {} without an admin.",
                     target.id.described()
                 ),
                 remedy,
@@ -81,10 +85,10 @@ pub(super) fn concerns(
             falling.into_iter().map(concern).collect()
         }
         Kind::Offer => {
-            let effect = if juju4 {
-                "Juju 4 leaves them running; remove them yourself."
-            } else {
+            let effect = if capabilities.suspends_relations {
                 "Below consume, Juju suspends them, and granting again does not resume them."
+            } else {
+                "This controller leaves them running; remove them yourself."
             };
             let concern = |user| Concern {
                 id: target.id.grant(user),
@@ -94,7 +98,7 @@ pub(super) fn concerns(
                     "{user} has live relations to {}. {effect}",
                     target.id.described()
                 ),
-                remedy: (!juju4 && !options.allow_suspend)
+                remedy: (capabilities.suspends_relations && !options.allow_suspend)
                     .then_some("To go ahead, send allow_suspend=true."),
             };
             let falling = falling_below(sheet, Level::Consume);

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Claim, Held, Holder, Kind, Level, Origin, Time, spelled_enum};
+use super::{Claim, Held, Holder, Identity, Kind, Level, Origin, Time, spelled_enum};
 
 spelled_enum! {
     /// A grant is in the first of these that applies.
@@ -20,6 +20,8 @@ spelled_enum! {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Grant {
+    /// The spelling is `None` where it is that of the key.
+    pub identity: Identity,
     pub claims: BTreeMap<Holder, Claim>,
     /// The level last read or confirmed.
     pub live: Option<Level>,
@@ -28,6 +30,8 @@ pub struct Grant {
     pub outside: Option<Level>,
     /// Juju did not list the user at the last read, and that proved nothing.
     pub unverified: bool,
+    /// A level that Juju shows for the user, and that has proved not to be their own.
+    pub inherited: Option<Level>,
     /// The user's name was lower-cased for a controller that ignores case.
     pub any_case: bool,
     pub observed_at: Option<Time>,
@@ -101,11 +105,25 @@ impl Grant {
     }
 
     pub fn claimed(&self) -> Option<Level> {
-        self.claims.values().map(|claim| claim.terms.level).max()
+        self.leading_claim().map(|(_, claim)| claim.terms.level)
+    }
+
+    /// The highest claim that was made for the account that now has the name.
+    pub(super) fn leading_claim(&self) -> Option<(&Holder, &Claim)> {
+        let current = self.claims.iter();
+        let current = current.filter(|(_, claim)| !claim.for_former_account);
+        current.max_by_key(|(_, claim)| claim.terms.level)
+    }
+
+    /// Whether a former account's claim names more than the user holds.
+    pub(super) fn falls_short_of_a_former_account(&self) -> bool {
+        let mut claims = self.claims.values();
+        claims.any(|claim| claim.for_former_account && Some(claim.terms.level) > self.live)
     }
 
     pub(super) fn level_claimed_by(&self, holder: &Holder) -> Option<Level> {
-        self.claims.get(holder).map(|claim| claim.terms.level)
+        let claim = self.claims.get(holder)?;
+        (!claim.for_former_account).then_some(claim.terms.level)
     }
 
     pub(super) fn asked(&self) -> Option<Level> {
@@ -191,13 +209,21 @@ impl Grant {
             State::Pending
         } else if self.unverified {
             State::Unverified
-        } else if self.foreign.is_none() && self.live != self.wanted(standing) {
+        } else if self.needs_repair(standing) || self.falls_short_of_a_former_account() {
             State::Drifted
         } else if self.claims.is_empty() {
             State::Unmanaged
         } else {
             State::InSync
         }
+    }
+
+    /// Rule 5: whether it has drifted in a way that a write could mend.
+    pub fn needs_repair(&self, standing: Standing) -> bool {
+        self.work.is_none()
+            && !self.unverified
+            && self.foreign.is_none()
+            && self.live != self.wanted(standing)
     }
 
     pub fn is_protected(&self, standing: Standing) -> bool {

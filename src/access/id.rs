@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::names::{cloud_name, model_name, offer_name};
-use super::{Code, ControllerName, Error, Kind, Series, UserName, listing};
+use super::{Code, ControllerName, Error, Kind, Naming, UserName, listing};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct TargetId {
@@ -147,10 +147,10 @@ impl TargetId {
         }
     }
 
-    /// The ID as the gateway spells it for a controller of this series.
-    pub fn canonical(mut self, series: Series) -> Self {
+    /// The ID as the gateway spells it for a controller of this naming.
+    pub fn canonical(mut self, naming: Naming) -> Self {
         if let Path::Model { owner, .. } | Path::Offer { owner, .. } = &mut self.path {
-            *owner = series.canonical(owner);
+            *owner = naming.key(owner);
         }
         self
     }

@@ -102,8 +102,33 @@ impl UserName {
         !self.0.contains('@')
     }
 
-    pub fn lower_case(&self) -> Self {
-        Self(self.0.to_ascii_lowercase())
+    /// Whether what `everyone@external` holds reaches this user.
+    pub fn inherits(&self) -> bool {
+        !self.is_local() && !self.is_everyone()
+    }
+
+    pub fn folded(&self) -> FoldedName {
+        FoldedName(self.0.to_ascii_lowercase())
+    }
+
+    pub fn matches_in_any_case(&self, other: &Self) -> bool {
+        self.0.eq_ignore_ascii_case(&other.0)
+    }
+}
+
+/// Stands for every spelling of a name, in locks and indexes that must serve any controller.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct FoldedName(String);
+
+impl From<FoldedName> for UserName {
+    fn from(FoldedName(name): FoldedName) -> Self {
+        Self(name)
+    }
+}
+
+impl fmt::Display for FoldedName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{ControllerName, Kind, Level, Series, Standing, Target, TargetRecord, UserName};
+use super::{ControllerName, Kind, Level, Naming, Standing, Target, TargetRecord, UserName};
 
 #[derive(Debug, Default)]
 pub struct Protection {
@@ -35,12 +35,19 @@ impl Protection {
             .iter()
             .chain(self.accounts.get(&target.id.controller))
             .chain(owner);
-        let may_be_owner = target.series == Series::Juju4Early
+        let may_be_owner = target.naming == Naming::NormalisedOwners
             && owner.is_some_and(|owner| owner.as_str() == qualifier(user));
-        let is_protected =
-            may_be_owner || protected.any(|name| target.series.same_user(name, user));
+        let is_protected = may_be_owner
+            || is_jujus_own(user)
+            || protected.any(|name| target.naming.same_user(name, user));
         target.kind().highest().filter(|_| is_protected)
     }
+}
+
+/// The accounts by which a controller's metrics are read (`internal/worker/controlsocket/`).
+fn is_jujus_own(user: &UserName) -> bool {
+    let rest = user.as_str().strip_prefix("juju-metrics");
+    user.is_local() && rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('-'))
 }
 
 /// How Juju 4.0.0 to 4.0.6 spell an owner (`core/model/model.go`).

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{ControllerName, Error, Kind, Level, Series, TargetId, listing};
+use super::{ControllerName, Error, Kind, Level, Naming, TargetId, listing};
 
 /// The default is unlimited. An empty list allows nothing.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -58,8 +58,8 @@ impl Pattern {
     }
 
     /// A `None` among `parts` stands for any name.
-    fn matches(&self, kind: Kind, parts: &[Option<&str>], series: Series) -> bool {
-        let ignore_case = !series.is_juju4() && kind != Kind::Cloud;
+    fn matches(&self, kind: Kind, parts: &[Option<&str>], naming: Naming) -> bool {
+        let ignore_case = !naming.counts_case() && kind != Kind::Cloud;
         self.kind == kind
             && self
                 .parts
@@ -103,7 +103,7 @@ impl Scope {
         self.targets.is_some() || self.levels.is_some()
     }
 
-    pub fn allows(&self, id: &TargetId, series: Series) -> bool {
+    pub fn allows(&self, id: &TargetId, naming: Naming) -> bool {
         let Some(patterns) = &self.targets else {
             return true;
         };
@@ -111,16 +111,16 @@ impl Scope {
         let parts: Vec<_> = text.split('~').skip(1).map(Some).collect();
         patterns
             .iter()
-            .any(|pattern| pattern.matches(id.kind(), &parts, series))
+            .any(|pattern| pattern.matches(id.kind(), &parts, naming))
     }
 
     /// Whether a target with these leading ID parts (the controller first) could be in scope,
-    /// whatever the parts that are `None` or left off, and whatever the controller's series.
+    /// whatever the parts that are `None` or left off, and whatever the controller's naming.
     pub fn could_allow(&self, kind: Kind, parts: &[Option<&str>]) -> bool {
         self.targets.as_ref().is_none_or(|patterns| {
             patterns
                 .iter()
-                .any(|pattern| pattern.matches(kind, parts, Series::Juju3))
+                .any(|pattern| pattern.matches(kind, parts, Naming::AnyCase))
         })
     }
 

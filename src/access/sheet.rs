@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use super::entry::Entry;
 use super::{
-    AuditRecord, Claim, Event, Extent, Grant, Happening, Holder, Kind, Level, Origin, Protection,
-    Reading, Snapshot, Standing, State, Target, TargetKey, TargetRecord, Time, UserName,
+    AuditRecord, Claim, Code, Error, Event, Extent, Finding, Grant, Happening, Holder, Kind, Level,
+    Origin, Protection, Reading, Snapshot, Standing, State, Target, TargetKey, TargetRecord, Time,
+    UserName,
 };
 
 /// The ledger's records for a target, and a read of it that began at `read_at`.
@@ -91,12 +92,14 @@ impl Sheet {
             events: Vec::new(),
             recorded_everyone: recorded_everyone.unwrap_or(default_everyone),
         };
-        let series = sheet
+        let naming = sheet
             .snapshot()
             .map_or(&sheet.record.target, |seen| &seen.target)
-            .series;
+            .naming;
         for user in named {
-            sheet.entries.entry(series.canonical(user)).or_default();
+            let key = naming.key(user);
+            let entry = sheet.entries.entry(key.clone()).or_default();
+            entry.spell(&key, user);
         }
         sheet.observe(survey.reading.clone(), survey.read_at);
         sheet
@@ -109,8 +112,16 @@ impl Sheet {
     pub fn snapshot(&self) -> Option<&Snapshot> {
         match &self.reading {
             Reading::Seen(snapshot) => Some(snapshot),
-            Reading::Gone | Reading::Failed(_) => None,
+            Reading::Gone | Reading::OutOfSight(_) | Reading::Failed(_) => None,
         }
+    }
+
+    /// Why the user's level, or with `None` everyone's, could not be read on a target that exists.
+    pub fn failure(&self, user: Option<&UserName>) -> Option<&Error> {
+        let key = user.map(|user| self.target().naming.key(user));
+        let partial = || self.snapshot()?.failure_for(key.as_ref());
+        let error = self.reading.error().or_else(partial);
+        error.filter(|_| !self.is_gone())
     }
 
     pub fn is_gone(&self) -> bool {
@@ -124,7 +135,7 @@ impl Sheet {
     pub fn grant(&self, user: &UserName) -> Option<(&UserName, &Grant)> {
         let (user, entry) = self
             .entries
-            .get_key_value(&self.target().series.canonical(user))?;
+            .get_key_value(&self.target().naming.key(user))?;
         Some((user, &entry.grant))
     }
 
@@ -155,7 +166,7 @@ impl Sheet {
         let snapshot = self.snapshot()?;
         match self.entries.get(&everyone).filter(|entry| entry.is_named()) {
             Some(entry) => entry.grant.live,
-            None if snapshot.sighting(&everyone).is_err() => self.recorded_everyone,
+            None if snapshot.finding(&everyone).unknown().is_some() => self.recorded_everyone,
             None => snapshot.level(&everyone),
         }
     }
@@ -174,7 +185,7 @@ impl Sheet {
                     .values_mut()
                     .for_each(|entry| entry.lose_sight(None));
             }
-            Reading::Failed(_) => {}
+            Reading::OutOfSight(_) | Reading::Failed(_) => {}
         }
         self.reading = reading;
         self.entries
@@ -185,9 +196,25 @@ impl Sheet {
 
     /// Shows on each named grant why its target could not be read.
     pub(super) fn blame_reading(&mut self) {
-        if let Reading::Failed(error) = &self.reading {
-            let named = self.entries.values_mut().filter(|entry| entry.is_named());
-            named.for_each(|entry| entry.lose_sight(Some(&error.detail)));
+        let named = self
+            .entries
+            .iter_mut()
+            .filter(|(_, entry)| entry.is_named());
+        for (user, entry) in named {
+            match &self.reading {
+                Reading::Seen(snapshot) => {
+                    if let Some(error) = snapshot.failure_for(Some(user)) {
+                        entry.blame(&error.detail);
+                    }
+                }
+                Reading::OutOfSight(error) | Reading::Failed(error) => {
+                    entry.lose_sight(Some(&error.detail));
+                    if error.code == Code::JujuRights {
+                        entry.give_up();
+                    }
+                }
+                Reading::Gone => {}
+            }
         }
     }
 
@@ -197,35 +224,41 @@ impl Sheet {
                 .push(Event::new(Happening::TargetFound, Origin::system("drift")));
         }
         self.record.target.clone_from(&snapshot.target);
-        let ignores_case = !snapshot.target.series.is_juju4();
+        let ignores_case = !snapshot.target.naming.counts_case();
         if !ignores_case {
             self.respell(snapshot);
         }
         if self.extent == Extent::Whole {
-            self.record.surveyed_at = Some(read_at);
-            for user in snapshot.listed.keys().chain(snapshot.hidden.keys()) {
+            if snapshot.covers_everyone() {
+                self.record.surveyed_at = Some(read_at);
+            }
+            for user in snapshot.holders() {
                 if !self.entries.contains_key(user) {
                     self.entries.insert(user.clone(), Entry::default());
                 }
             }
         }
+        let leftovers_stay =
+            (snapshot.capabilities.removal_leaves).contains(&snapshot.target.kind());
         for (user, entry) in &mut self.entries {
             entry.grant.any_case = ignores_case;
-            entry.observe(snapshot.sighting(user), snapshot.may_omit, read_at);
+            if let Some(identity) = snapshot.identities.get(user) {
+                entry.identify(user, identity, leftovers_stay);
+            }
+            entry.observe(snapshot.finding(user), read_at);
         }
     }
 
-    /// After a migration to Juju 4, `Bob` is no longer `bob`: his record must follow him, or his
+    /// After a migration to where case counts, `Bob` is no longer `bob`: his record must follow him, or his
     /// access would pass for outside access.
     fn respell(&mut self, snapshot: &Snapshot) {
         let lost = |(user, entry): &(&UserName, &Entry)| {
-            entry.grant.any_case && !snapshot.listed.contains_key(user)
+            entry.grant.any_case && !matches!(snapshot.finding(user), Finding::Holds(_))
         };
         let moves = self.entries.iter().filter(lost).filter_map(|(user, _)| {
             let spellings = snapshot
-                .listed
-                .keys()
-                .filter(|listed| listed.lower_case() == *user);
+                .holders()
+                .filter(|one| one.matches_in_any_case(user));
             Some((user.clone(), spellings.min()?.clone()))
         });
         for (old, new) in moves.collect::<Vec<_>>() {
@@ -233,7 +266,9 @@ impl Sheet {
                 .entries
                 .get_mut(&old)
                 .map(|entry| std::mem::take(&mut entry.grant));
-            self.entries.entry(new).or_default().grant = grant.unwrap_or_default();
+            let mut grant = grant.unwrap_or_default();
+            grant.identity.spelling = None;
+            self.entries.entry(new).or_default().grant = grant;
         }
     }
 
@@ -243,7 +278,7 @@ impl Sheet {
         let audit = |user: Option<&UserName>, event| AuditRecord {
             target: Some(target.id.clone()),
             user: user.cloned(),
-            series: target.series,
+            naming: target.naming,
             event,
         };
         let whole = self.extent == Extent::Whole;

@@ -3,107 +3,134 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use super::{Error, Grant, Level, Target, UserName};
+use super::{
+    AccountId, Capabilities, Error, Finding, Grant, Identity, Level, Target, Unknown, UserName,
+};
 
 #[derive(Clone, Debug)]
 pub enum Reading {
     Seen(Arc<Snapshot>),
-    /// No configured controller that answered has it, and its own said so.
+    /// Its own controller said so, and no other has it.
     Gone,
+    /// The gateway's account does not manage it, or cannot see whether it exists.
+    OutOfSight(Error),
     Failed(Error),
 }
 
+/// Users are keyed as the target's naming has it.
 #[derive(Clone, Debug)]
 pub struct Snapshot {
     pub target: Target,
-    pub listed: HashMap<UserName, Held>,
-    /// Users who are not listed, where that proves nothing (rule 10).
-    pub hidden: HashMap<UserName, Hidden>,
-    /// The list lacks someone who should be on it, so every absence is in doubt.
-    pub cut_short: bool,
-    /// This version of Juju can drop users from such a list without a sign.
-    pub may_omit: bool,
-    /// The grants that Juju cannot list on such a target.
+    pub capabilities: Capabilities,
+    pub findings: HashMap<UserName, Finding>,
+    /// The answer for every other user.
+    pub others: Finding,
+    pub identities: HashMap<UserName, Identity>,
+    /// Why users are unreadable or withheld, if any are.
+    pub failure: Option<Error>,
+    /// Whose grants a list of this target may lack.
     pub unlistable: Option<&'static str>,
     /// Users with live relations to an offer.
     pub connected: HashSet<UserName>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Held {
-    Level(Level),
-    /// A level that the gateway does not know, as Juju spells it.
-    Foreign(String),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Hidden {
-    Disabled {
-        revocable: bool,
-    },
-    /// Juju never shows this user's own level here.
-    Unlistable,
-    CutShort,
-    /// Missing from a list that can be cut short, and proved to hold less than `consume`.
-    ReadOrNone,
 }
 
 /// What the ledger believes of a user, which tells a read how hard to look for them.
 #[derive(Clone, Debug)]
 pub struct Expectation {
     pub user: UserName,
+    /// Whether the grant may be moved or shown on this read, so that the read must ask about it.
+    pub concerned: bool,
     /// The range of levels that the user may hold, if any.
     pub lowest: Option<Level>,
     pub highest: Option<Level>,
     pub revoking: bool,
     /// The level that is about to be asked for.
     pub wished: Option<Level>,
+    /// The account, if Juju did not hide its level at the last read.
+    pub shown_account: Option<AccountId>,
+}
+
+impl Reading {
+    pub fn error(&self) -> Option<&Error> {
+        match self {
+            Self::OutOfSight(error) | Self::Failed(error) => Some(error),
+            Self::Seen(_) | Self::Gone => None,
+        }
+    }
 }
 
 impl Expectation {
-    pub fn new(user: &UserName, grant: &Grant) -> Self {
+    pub fn new(user: &UserName, grant: &Grant, concerned: bool) -> Self {
         let in_doubt = grant.doubt.as_ref().and_then(|doubt| doubt.latest);
         Self {
             user: user.clone(),
+            concerned,
             lowest: grant.live.into_iter().chain(in_doubt).min(),
             highest: grant.known(),
             revoking: grant.revoking().is_some(),
             wished: grant.asked(),
+            shown_account: grant.identity.account.clone().filter(|_| !grant.unverified),
         }
     }
 
-    /// Whether a list without this user needs a second look.
+    /// Whether the user's absence would end work or erase a known level.
     pub fn needs_explaining(&self) -> bool {
         self.highest.is_some() || self.revoking
     }
 }
 
 impl Snapshot {
-    pub fn new(target: Target) -> Self {
+    /// Of a target on which nobody holds anything.
+    pub fn new(target: Target, capabilities: Capabilities) -> Self {
         Self {
             target,
-            listed: HashMap::new(),
-            hidden: HashMap::new(),
-            cut_short: false,
-            may_omit: false,
+            capabilities,
+            findings: HashMap::new(),
+            others: Finding::Nothing,
+            identities: HashMap::new(),
+            failure: None,
             unlistable: None,
             connected: HashSet::new(),
         }
     }
 
-    pub(super) fn sighting(&self, user: &UserName) -> Result<Option<&Held>, Hidden> {
-        match (self.listed.get(user), self.hidden.get(user)) {
-            (Some(held), _) => Ok(Some(held)),
-            (None, Some(&hidden)) => Err(hidden),
-            (None, None) if self.cut_short => Err(Hidden::CutShort),
-            (None, None) => Ok(None),
-        }
+    pub fn finding(&self, user: &UserName) -> &Finding {
+        self.findings.get(user).unwrap_or(&self.others)
     }
 
     pub fn level(&self, user: &UserName) -> Option<Level> {
-        match self.listed.get(user) {
-            Some(&Held::Level(level)) => Some(level),
-            _ => None,
+        self.finding(user).level()
+    }
+
+    /// The users who are known to hold something.
+    pub fn holders(&self) -> impl Iterator<Item = &UserName> {
+        let findings = self.findings.iter();
+        findings.filter_map(|(user, finding)| matches!(finding, Finding::Holds(_)).then_some(user))
+    }
+
+    pub fn covers_everyone(&self) -> bool {
+        self.others != Finding::Unknown(Unknown::NotAsked)
+    }
+
+    /// Why nothing can be claimed for, or shown of, this user. With `None`, of everyone.
+    pub fn failure_for(&self, user: Option<&UserName>) -> Option<&Error> {
+        let failed = |user| {
+            self.finding(user)
+                .unknown()
+                .is_some_and(Unknown::is_failure)
+        };
+        self.failure.as_ref().filter(|_| user.is_none_or(failed))
+    }
+
+    /// Takes from an earlier read what this one did not ask.
+    pub fn fill_in(&mut self, earlier: &Self) {
+        if !self.covers_everyone() {
+            let mut findings = earlier.findings.clone();
+            findings.extend(self.findings.drain());
+            (self.findings, self.others) = (findings, earlier.others.clone());
         }
+        let mut identities = earlier.identities.clone();
+        identities.extend(self.identities.drain());
+        self.identities = identities;
     }
 }

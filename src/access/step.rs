@@ -32,6 +32,8 @@ impl Step {
 pub enum Answer {
     Done,
     AlreadyHas,
+    /// Juju had nothing to lower, and said so of this very user and target.
+    HoldsNothing,
     /// Juju answered with an error. It may have made the change all the same, but will not later.
     Failed(Failure),
     /// No answer came. The change may have been made, or may still be.
@@ -48,9 +50,11 @@ pub struct Failure {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cause {
     Retryable,
+    /// It failed together with changes to other targets, any of which may be to blame.
+    Shared,
     /// The gateway's account lacks the right.
     Rights,
-    NotFound,
+    UnknownUser,
     TargetGone,
     Other,
 }

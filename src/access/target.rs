@@ -2,37 +2,7 @@
 
 use std::fmt;
 
-use super::{Holder, Kind, TargetId, Time, UserName, spelled_enum};
-
-spelled_enum! {
-    /// The Juju versions that the ownership rules tell apart.
-    Series {
-        /// 2.9 and 3.x.
-        Juju3 = "3",
-        /// 4.0.0 to 4.0.6, which show a model's owner in a normalised spelling.
-        Juju4Early = "4-early",
-        Juju4 = "4",
-    }
-}
-
-impl Series {
-    pub fn is_juju4(self) -> bool {
-        self != Self::Juju3
-    }
-
-    /// Juju 2.9 and 3 ignore letter case in user names.
-    pub fn canonical(self, user: &UserName) -> UserName {
-        if self.is_juju4() {
-            user.clone()
-        } else {
-            user.lower_case()
-        }
-    }
-
-    pub fn same_user(self, one: &UserName, other: &UserName) -> bool {
-        one == other || (!self.is_juju4() && one.as_str().eq_ignore_ascii_case(other.as_str()))
-    }
-}
+use super::{Holder, Kind, Naming, TargetId, Time};
 
 /// What the ledger and the locks know a target by: its kind and UUID, so that it follows a
 /// migration and a namesake inherits nothing. A cloud has its controller's UUID and its name.
@@ -63,7 +33,7 @@ impl fmt::Display for TargetKey {
 pub struct Target {
     pub key: TargetKey,
     pub id: TargetId,
-    pub series: Series,
+    pub naming: Naming,
     /// The owner as Juju spells it, which offer URLs must match exactly.
     pub owner_spelling: Option<String>,
     /// The UUID of a model, or of an offer's model.
@@ -75,6 +45,15 @@ pub struct Target {
 impl Target {
     pub fn kind(&self) -> Kind {
         self.id.kind()
+    }
+
+    /// The model that an offer is in, or a model itself.
+    pub fn model(&self) -> Self {
+        Self {
+            key: TargetKey::new(Kind::Model, self.model_uuid.as_deref().unwrap_or_default()),
+            id: self.id.clone().with_offer(None),
+            ..self.clone()
+        }
     }
 
     pub fn uuid(&self) -> Option<&str> {

@@ -32,17 +32,17 @@ impl World {
         let target = Target {
             key: TargetKey::new(Kind::Model, "uuid"),
             id: TargetId::parse("model~prod~alice~web").unwrap(),
-            series: Series::Juju3,
+            naming: Naming::AnyCase,
             owner_spelling: None,
             model_uuid: None,
             hosts_controller: false,
         };
-        let mut snapshot = Snapshot::new(target.clone());
+        let mut snapshot = Snapshot::new(target.clone(), Capabilities::default());
         let listed = self
             .live
             .iter()
-            .map(|(user, &level)| (user.clone(), Held::Level(level)));
-        snapshot.listed = listed.collect();
+            .map(|(user, &level)| (user.clone(), Finding::Holds(Held::Level(level))));
+        snapshot.findings = listed.collect();
         Survey {
             target,
             stored: self.stored.clone(),
@@ -268,8 +268,8 @@ fn a_pattern_matches_within_one_part() {
             levels: None,
         };
         let allowed = (
-            scope.allows(&id, Series::Juju3),
-            scope.allows(&id, Series::Juju4),
+            scope.allows(&id, Naming::AnyCase),
+            scope.allows(&id, Naming::Exact),
         );
         assert_eq!(allowed, (on_3, on_4), "{pattern}");
     }

@@ -1,7 +1,9 @@
 //! What a caller should know about a write that succeeded.
 
+use std::collections::HashMap;
+
 use super::entry::{Entry, Purpose};
-use super::{Sheet, UserName, spelled_enum};
+use super::{Kind, Level, Sheet, Snapshot, UserName, spelled_enum};
 
 spelled_enum! {
     Caution {
@@ -19,6 +21,10 @@ spelled_enum! {
         TimedClaim = "timed-claim",
         Lockout = "lockout",
         RelationsInUse = "relations-in-use",
+        UserReplaced = "user-replaced",
+        OtherSpelling = "other-spelling",
+        AdminRemoved = "admin-removed",
+        LoginNeeded = "login-needed",
     }
 }
 
@@ -39,10 +45,96 @@ impl Warning {
     }
 }
 
+/// All that is worth saying about what a change leaves on one target.
+pub(super) fn aftermath(sheet: &Sheet) -> Vec<Warning> {
+    if sheet.is_gone() {
+        return Vec::new();
+    }
+    let mut warnings = other_spellings(sheet);
+    for (user, entry) in sheet.entries.iter().filter(|(_, entry)| entry.is_named()) {
+        let remarks = [
+            left_with_former_account(user, entry),
+            lost_admin(sheet, user, entry),
+            lost_login(sheet, user, entry),
+        ];
+        let warning = |(code, detail)| Warning::new(sheet.target().id.grant(user), code, detail);
+        warnings.extend(remarks.into_iter().flatten().map(warning));
+        warnings.extend(access_left(sheet, user, entry));
+    }
+    warnings
+}
+
+/// Where case counts, a caller who types one spelling usually means the person behind all of them.
+fn other_spellings(sheet: &Sheet) -> Vec<Warning> {
+    if !sheet.target().naming.counts_case() {
+        return Vec::new();
+    }
+    let addressed = sheet.entries.iter().filter(|(_, one)| one.is_addressed());
+    let addressed: HashMap<_, _> = addressed.map(|(user, _)| (user.folded(), user)).collect();
+    let recorded = sheet.entries.iter();
+    let recorded = recorded.filter_map(|(user, one)| one.grant.live.map(|_| user));
+    let listed = sheet.snapshot().into_iter().flat_map(Snapshot::holders);
+    let is_addressed = |user| sheet.entries.get(user).is_some_and(Entry::is_addressed);
+    let twins = recorded.chain(listed).filter(|twin| !is_addressed(twin));
+    let warnings = twins.filter_map(|twin| {
+        let user = addressed.get(&twin.folded())?;
+        let detail = format!(
+            "{twin} has access here, and is another user than {user}: letter case counts on this \
+             controller. If you meant them too, repeat this with that spelling."
+        );
+        let id = sheet.target().id.grant(user);
+        Some(Warning::new(id, Caution::OtherSpelling, detail))
+    });
+    warnings.collect()
+}
+
+fn left_with_former_account(user: &UserName, entry: &Entry) -> Option<(Caution, String)> {
+    let is_left = !entry.is_addressed() && entry.grant.falls_short_of_a_former_account();
+    is_left.then(|| {
+        let detail = format!(
+            "{user} is a new account, and gets nothing from the claims on a removed user of that \
+             name. Release them, or PUT them again."
+        );
+        (Caution::UserReplaced, detail)
+    })
+}
+
+/// Juju makes a target's creator its admin, and does not say who that was.
+fn lost_admin(sheet: &Sheet, user: &UserName, entry: &Entry) -> Option<(Caution, String)> {
+    let kind = sheet.target().kind();
+    let creator_is_unknown = kind == Kind::Offer
+        || (kind == Kind::Model && sheet.snapshot()?.capabilities.creator_may_not_own);
+    let standing = sheet.standing(user);
+    let is_lost = standing.exclusive
+        && entry.before.as_ref()?.outside == Some(Level::Admin)
+        && entry.before.as_ref()?.live == Some(Level::Admin)
+        && entry.grant.wanted(standing) < Some(Level::Admin);
+    (creator_is_unknown && is_lost).then(|| {
+        let detail = format!(
+            "The exclusive policy takes admin from {user}, who may have made this {kind}. To let \
+             them keep it, add them to the policy."
+        );
+        (Caution::AdminRemoved, detail)
+    })
+}
+
+fn lost_login(sheet: &Sheet, user: &UserName, entry: &Entry) -> Option<(Caution, String)> {
+    let is_lost = sheet.target().kind() == Kind::Controller
+        && user.is_local()
+        && entry.movement().is_some_and(|(_, after)| after.is_none());
+    (is_lost && sheet.snapshot()?.capabilities.removal_needs_login).then(|| {
+        let name = entry.grant.identity.spelling.as_ref().unwrap_or(user);
+        let detail = format!(
+            "This controller cannot remove a user who has no access to it. To delete the account, \
+             run `juju grant {name} login` first, and then `juju remove-user {name}`."
+        );
+        (Caution::LoginNeeded, detail)
+    })
+}
+
 /// Warnings about the access that a grant is left with.
-pub(super) fn aftermath(sheet: &Sheet, user: &UserName, entry: &Entry) -> Vec<Warning> {
+fn access_left(sheet: &Sheet, user: &UserName, entry: &Entry) -> Vec<Warning> {
     let asked = match entry.purpose {
-        _ if sheet.is_gone() => return Vec::new(),
         Purpose::Nothing => return Vec::new(),
         Purpose::Claim(level) => Some(level),
         Purpose::Release => None,
@@ -83,8 +175,9 @@ pub(super) fn aftermath(sheet: &Sheet, user: &UserName, entry: &Entry) -> Vec<Wa
             ),
         );
     }
-    let everyone = sheet.everyone_level().filter(|&level| Some(level) > left);
-    if let Some(level) = everyone.filter(|_| !user.is_local() && !user.is_everyone()) {
+    let everyone = sheet.everyone_level().max(grant.inherited);
+    let everyone = everyone.filter(|&level| Some(level) > left);
+    if let Some(level) = everyone.filter(|_| user.inherits()) {
         warn(
             Caution::InheritedAccessRemains,
             format!("{user} still gets {level} through everyone@external."),

@@ -162,7 +162,7 @@ impl Echoed {
             .and_then(Value::as_str)
             .map(UserName::parse);
         match named {
-            Some(Ok(named)) if named.lower_case() == user.lower_case() => Ok(()),
+            Some(Ok(named)) if named.matches_in_any_case(user) => Ok(()),
             Some(_) => Err(
                 Error::invalid(format!("The path names {user}. Make the two agree.")).at("user"),
             ),

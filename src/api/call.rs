@@ -14,7 +14,7 @@ use super::params::Params;
 use super::views::Viewer;
 use super::{App, spec};
 use crate::access::{
-    Caller, Code, Error, GrantId, Holder, Options, Origin, Request, Role, Scope, Series, SetName,
+    Caller, Code, Error, GrantId, Holder, Naming, Options, Origin, Request, Role, Scope, SetName,
     TargetId, UserName,
 };
 
@@ -229,7 +229,7 @@ impl<const ROLE: usize> Call<ROLE> {
 
     /// For a filter. Its rows are held to the scope anyway, but an empty list would mislead.
     pub fn require_in_scope(&self, target: Option<&TargetId>) -> Result<(), Error> {
-        match target.filter(|id| !self.caller.scope.allows(id, Series::Juju3)) {
+        match target.filter(|id| !self.caller.scope.allows(id, Naming::AnyCase)) {
             Some(id) => Err(Scope::refusal(id.described())),
             None => Ok(()),
         }

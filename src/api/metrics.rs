@@ -11,6 +11,7 @@ use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 
 use crate::access::Scope;
+use crate::backend::Condition;
 use crate::directory::Directory;
 use crate::juju::CallCounts;
 
@@ -80,10 +81,12 @@ impl Metrics {
         let mut gauge =
             |name, help, value: i64| gauges.register(name, help, ConstGauge::new(value));
         let controllers = directory.controllers(&Scope::default()).into_iter();
-        let away = controllers.filter(|one| !one.status().connected).count();
+        let away = controllers
+            .filter(|one| one.status().condition != Condition::Connected)
+            .count();
         gauge(
             "controllers_disconnected",
-            "Controllers with no connection",
+            "Controllers that cannot be used",
             away as i64,
         );
         gauge(

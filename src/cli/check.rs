@@ -7,10 +7,10 @@ use std::net::ToSocketAddrs;
 use anyhow::{Context, ensure};
 
 use super::print;
-use crate::access::Error;
 use crate::auth::Authenticator;
+use crate::backend::{Backend, Diagnosis};
 use crate::config::Config;
-use crate::juju::{CallCounts, Controller};
+use crate::juju::CallCounts;
 use crate::ledger;
 
 #[derive(Default)]
@@ -37,49 +37,20 @@ impl Report {
         self.say(subject, Err::<&str, _>(problem))
     }
 
-    async fn controller(&mut self, controller: &Controller) -> anyhow::Result<()> {
-        let (subject, account) = (
-            format!("controller {}", controller.name),
-            &controller.account,
-        );
-        let session = match controller.session().await {
-            Ok(session) => session,
-            Err(error) => return self.problem(&subject, error),
-        };
-        let server = session.server();
-        let greeting = format!("Juju {}, with {account} as a superuser", server.version);
-        self.say(&subject, Ok::<_, Error>(greeting))?;
-        if let Some(twin) = self.seen.insert(server.uuid.clone(), subject.clone()) {
-            self.problem(
+    async fn controller(&mut self, controller: &dyn Backend) -> anyhow::Result<()> {
+        let subject = format!("controller {}", controller.name());
+        for Diagnosis { target, finding } in controller.diagnose().await {
+            let target = target.map(|id| id.described());
+            self.say(target.as_ref().unwrap_or(&subject), finding)?;
+        }
+        let uuid = controller.status().server.map(|server| server.uuid);
+        match uuid.and_then(|uuid| self.seen.insert(uuid, subject.clone())) {
+            Some(twin) => self.problem(
                 &subject,
                 format!("it is the same as {twin}. Keep one of the two."),
-            )?;
+            ),
+            None => Ok(()),
         }
-        for fault in controller.faulty_addresses().await {
-            self.problem(&subject, fault)?;
-        }
-        let models = session.list_models().await;
-        self.say(
-            &subject,
-            models
-                .as_ref()
-                .map(|models| format!("models: {}", models.len())),
-        )?;
-        let models = Vec::from_iter(models.iter().flatten().filter(|_| server.series.is_juju4()));
-        for (model, is_admin) in models.iter().zip(session.is_model_admin(&models).await) {
-            let name = model.id.spelling();
-            let own_name = name.split_once(':').map_or("", |(_, rest)| rest);
-            let problem = match is_admin {
-                Ok(true) => continue,
-                Ok(false) => format!(
-                    "on Juju 4, {account} needs its own admin here. As an admin of the model, run \
-                     `juju grant {account} admin {own_name}`."
-                ),
-                Err(error) => error.detail,
-            };
-            self.problem(&format!("model {name}"), problem)?;
-        }
-        Ok(())
     }
 }
 
@@ -111,7 +82,7 @@ pub(super) async fn run(config: &Config) -> anyhow::Result<()> {
     match config.controllers(&CallCounts::default()) {
         Ok(controllers) => {
             for controller in &controllers {
-                report.controller(controller).await?;
+                report.controller(&**controller).await?;
             }
         }
         Err(error) => report.problem(source, error)?,

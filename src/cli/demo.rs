@@ -8,7 +8,7 @@ use uuid::Uuid;
 use super::{local_issuer, print, serve};
 use crate::auth::TokenRequest;
 use crate::config::Config;
-use crate::simulator::{Dialect, Place, Simulator, USERNAME};
+use crate::simulator::{Place, Simulator, USERNAME};
 
 const TOKEN_LIFE: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 
@@ -39,7 +39,7 @@ pub(super) async fn run(listen: &str) -> anyhow::Result<()> {
 }
 
 async fn furnished_simulator() -> std::io::Result<Simulator> {
-    let juju = Simulator::start(Dialect::Juju36).await?;
+    let juju = Simulator::start_release("3.6.20").await?;
     juju.record_calls(false);
     for user in ["bob", "carol", "dave"] {
         juju.add_user(user);

@@ -2,24 +2,25 @@
 
 mod inventory;
 mod resolve;
+mod subject;
 mod survey;
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-pub use inventory::Gap;
+pub use inventory::Inventory;
 pub use resolve::{Located, Lookup};
-pub use survey::{Subject, expectations};
+pub use subject::{Census, Subject};
 
 use crate::access::{
-    Code, ControllerName, Error, Protection, Scope, Series, Target, TargetId, UserName, listing,
+    Code, ControllerName, Error, Naming, Protection, Scope, Target, TargetId, UserName, listing,
 };
-use crate::juju::Controller;
+use crate::backend::Backend;
 use crate::ledger::Ledger;
 use crate::runtime::{Clock, Guarded};
 
 pub struct Directory {
-    controllers: BTreeMap<ControllerName, Arc<Controller>>,
+    controllers: BTreeMap<ControllerName, Arc<dyn Backend>>,
     default: Option<ControllerName>,
     /// From the latest listings. It saves a call, and the read that follows must bear it out.
     remembered: Guarded<HashMap<TargetId, Target>>,
@@ -30,7 +31,7 @@ pub struct Directory {
 
 impl Directory {
     pub fn new(
-        controllers: Vec<Controller>,
+        controllers: Vec<Arc<dyn Backend>>,
         default: Option<ControllerName>,
         protected_users: Vec<UserName>,
         ledger: Ledger,
@@ -38,16 +39,16 @@ impl Directory {
     ) -> Self {
         let only = controllers.first().filter(|_| controllers.len() == 1);
         let accounts = controllers.iter();
-        let accounts = accounts.map(|one| (one.name.clone(), one.account.clone()));
+        let accounts = accounts.map(|one| (one.name().clone(), one.account().clone()));
         Self {
-            default: default.or(only.map(|only| only.name.clone())),
+            default: default.or(only.map(|only| only.name().clone())),
             protection: Arc::new(Protection {
                 users: protected_users,
                 accounts: accounts.collect(),
             }),
             controllers: controllers
                 .into_iter()
-                .map(|one| (one.name.clone(), Arc::new(one)))
+                .map(|one| (one.name().clone(), one))
                 .collect(),
             remembered: Guarded::default(),
             ledger,
@@ -56,16 +57,16 @@ impl Directory {
     }
 
     /// Those on which the scope allows anything, by name.
-    pub fn controllers<'a>(&'a self, scope: &Scope) -> Vec<&'a Arc<Controller>> {
+    pub fn controllers<'a>(&'a self, scope: &Scope) -> Vec<&'a Arc<dyn Backend>> {
         let all = self.controllers.values();
-        all.filter(|one| scope.reaches(&one.name)).collect()
+        all.filter(|one| scope.reaches(one.name())).collect()
     }
 
     pub fn controller(
         &self,
         name: &ControllerName,
         scope: &Scope,
-    ) -> Result<&Arc<Controller>, Error> {
+    ) -> Result<&Arc<dyn Backend>, Error> {
         self.controllers.get(name).ok_or_else(|| {
             let names = self.names(scope);
             Error::new(
@@ -75,14 +76,19 @@ impl Directory {
         })
     }
 
+    /// `None` until the controller has been reached.
+    fn naming_of(&self, name: &ControllerName) -> Option<Naming> {
+        Some(self.controllers.get(name)?.status().server?.naming)
+    }
+
     fn names(&self, scope: &Scope) -> String {
-        listing(self.controllers(scope).iter().map(|one| &one.name))
+        listing(self.controllers(scope).iter().map(|one| one.name()))
     }
 
     /// Those of the blocked names that stand for this user on some controller.
     pub async fn blocks_on(&self, user: &UserName) -> Result<Vec<UserName>, Error> {
-        let mut series = self.controllers.values().map(|one| one.series());
-        let case_counts = series.all(|series| series.is_some_and(Series::is_juju4));
+        let mut naming = self.controllers.keys().map(|name| self.naming_of(name));
+        let case_counts = naming.all(|naming| naming.is_some_and(Naming::counts_case));
         let extent = crate::access::Extent::of([user]);
         let mut blocked = self.ledger.blocked(&extent).await?;
         blocked.retain(|name| !case_counts || name == user);

@@ -6,10 +6,10 @@ use futures_util::future::join_all;
 
 use super::Directory;
 use crate::access::{
-    Code, ControllerName, Error, Found, Kind, Path, Reference, Scope, Series, Target, TargetId,
+    Code, ControllerName, Error, Found, Kind, Naming, Path, Reference, Scope, Target, TargetId,
     TargetRef,
 };
-use crate::juju::Session;
+use crate::backend::{Reader, Wanted};
 
 #[derive(Clone, Copy)]
 pub struct Lookup<'a> {
@@ -29,8 +29,11 @@ pub struct Located {
 }
 
 /// One controller's fresh listings, as far as a request needs them.
-#[derive(Default)]
 struct Listings {
+    controller: ControllerName,
+    naming: Naming,
+    /// Why a target that is not listed may exist all the same.
+    out_of_sight: Option<Error>,
     models_by_name: HashMap<String, Vec<Target>>,
     by_id: HashMap<TargetId, Target>,
     /// By the ID of the model whose offers could not be listed.
@@ -75,10 +78,10 @@ impl Directory {
             }
         }
         for located in results.iter().flatten() {
-            let series = self.series_of(&located.address.controller);
+            let naming = self.naming_of(&located.address.controller);
             if !lookup
                 .scope
-                .allows(&located.address, series.unwrap_or(Series::Juju3))
+                .allows(&located.address, naming.unwrap_or(Naming::AnyCase))
             {
                 return Err(Scope::refusal(located.address.described()));
             }
@@ -96,11 +99,6 @@ impl Directory {
         Ok(results)
     }
 
-    /// `None` until the controller has been reached.
-    fn series_of(&self, name: &ControllerName) -> Option<Series> {
-        self.controllers.get(name)?.series()
-    }
-
     /// Also refuses, before Juju is asked, a name that nothing in scope could have.
     fn controller_of(&self, name: &TargetRef, scope: &Scope) -> Result<ControllerName, Error> {
         let Some(controller) = name.controller.as_ref().or(self.default.as_ref()) else {
@@ -112,7 +110,7 @@ impl Directory {
         };
         let on = Some(controller.as_str());
         let possible = match &name.reference {
-            Reference::Full(path) => scope.allows(&address(controller, path), Series::Juju3),
+            Reference::Full(path) => scope.allows(&address(controller, path), Naming::AnyCase),
             Reference::Ownerless { model, offer } => {
                 scope.could_allow(name.kind(), &[on, None, Some(model), offer.as_deref()])
             }
@@ -128,7 +126,7 @@ impl Directory {
         let Reference::Full(path) = reference else {
             return None;
         };
-        let id = address(controller, path).canonical(self.series_of(controller)?);
+        let id = address(controller, path).canonical(self.naming_of(controller)?);
         let target = self.remembered.lock().get(&id)?.clone();
         Some(Located::at(id, Ok((target, Found::Remembered))))
     }
@@ -140,18 +138,9 @@ impl Directory {
         scope: &Scope,
     ) -> Vec<Result<Located, Error>> {
         let outcome = async {
-            let session = self.controller(controller, scope)?.session().await?;
-            let listings = self.listings(&session, references, scope).await?;
-            let found = references
-                .iter()
-                .map(|one| listings.find(&session, one, scope));
-            let found = Vec::from_iter(found);
-            if found
-                .iter()
-                .any(|one| !one.as_ref().is_ok_and(|one| one.live.is_ok()))
-            {
-                session.confirm_rights().await?;
-            }
+            let reader = self.controller(controller, scope)?;
+            let listings = self.listings(&**reader, references, scope).await?;
+            let found = Vec::from_iter(references.iter().map(|one| listings.find(one, scope)));
             let live = found.iter().flatten().flat_map(|one| &one.live);
             let live = live.map(|(target, _)| (target.id.clone(), target.clone()));
             self.remembered.lock().extend(live);
@@ -159,10 +148,10 @@ impl Directory {
         };
         outcome.await.unwrap_or_else(|error: Error| {
             // Until a controller has been reached, a name keeps its case, for the ledger to judge.
-            let series = self.series_of(controller).unwrap_or(Series::Juju4);
+            let naming = self.naming_of(controller).unwrap_or(Naming::Exact);
             let unreached = references.iter().map(|reference| match reference {
                 Reference::Full(path) => {
-                    let id = address(controller, path).canonical(series);
+                    let id = address(controller, path).canonical(naming);
                     Ok(Located::at(id, Err(error.clone())))
                 }
                 _ => Err(error.clone()),
@@ -173,20 +162,30 @@ impl Directory {
 
     async fn listings(
         &self,
-        session: &Session<'_>,
+        reader: &dyn Reader,
         references: &[&Reference],
         scope: &Scope,
     ) -> Result<Listings, Error> {
         let needs = |kinds: &[Kind]| references.iter().any(|one| kinds.contains(&one.kind()));
-        let mut listings = Listings::default();
-        let mut targets = vec![session.itself()];
-        if needs(&[Kind::Cloud]) {
-            targets.extend(session.list_clouds().await?);
-        }
-        if needs(&[Kind::Model, Kind::Offer]) {
-            targets.extend(self.models(session).await?);
-        }
-        for target in targets {
+        let cloud_names = references.iter().filter_map(|one| match one {
+            Reference::Full(Path::Cloud { cloud }) => Some(cloud.as_str()),
+            _ => None,
+        });
+        let wanted = Wanted {
+            models: needs(&[Kind::Model, Kind::Offer]),
+            clouds: needs(&[Kind::Cloud]),
+            cloud_names: &Vec::from_iter(cloud_names),
+        };
+        let listing = self.list(reader, wanted).await?;
+        let mut listings = Listings {
+            controller: reader.name().clone(),
+            naming: self.naming_of(reader.name()).unwrap_or(Naming::Exact),
+            out_of_sight: listing.out_of_sight,
+            models_by_name: HashMap::new(),
+            by_id: HashMap::new(),
+            failures: HashMap::new(),
+        };
+        for target in listing.targets {
             if target.kind() == Kind::Model {
                 let namesakes = listings.models_by_name.entry(target.id.name().to_owned());
                 namesakes.or_default().push(target.clone());
@@ -194,12 +193,12 @@ impl Directory {
             listings.by_id.insert(target.id.clone(), target);
         }
         let offers = references.iter().filter(|one| one.kind() == Kind::Offer);
-        let hosts = offers.filter_map(|one| listings.address(session, one, scope).ok()?.host());
+        let hosts = offers.filter_map(|one| listings.address(one, scope).ok()?.host());
         let hosts = hosts.filter_map(|id| Some((id.clone(), listings.by_id.get(&id)?.clone())));
         let hosts: BTreeMap<_, _> = hosts.collect();
-        let listed = session.list_offers(hosts.values().collect()).await;
+        let listed = reader.list_offers(&Vec::from_iter(hosts.values())).await;
         for (host, offers) in hosts.keys().zip(listed) {
-            match offers {
+            match offers.and_then(|one| one.out_of_sight.map_or(Ok(one.targets), Err)) {
                 Ok(offers) => listings
                     .by_id
                     .extend(offers.into_iter().map(|o| (o.id.clone(), o))),
@@ -216,19 +215,19 @@ impl Directory {
     ) -> Result<(), Error> {
         let ids = Vec::from_iter(wanting.iter().map(|found| &found.address));
         let mut records = self.ledger.targets_at(&ids).await?;
-        records.retain(|record| scope.allows(&record.target.id, record.target.series));
+        records.retain(|record| scope.allows(&record.target.id, record.target.naming));
         records.sort_by_key(|record| record.gone_at.map(std::cmp::Reverse));
         let mut by_address = HashMap::<_, Vec<_>>::new();
         for record in records {
-            let folded = record.target.id.clone().canonical(Series::Juju3);
+            let folded = record.target.id.clone().canonical(Naming::AnyCase);
             by_address.entry(folded).or_default().push(record.target);
         }
         for found in &mut wanting {
             let live = found.live.as_ref().ok().map(|(target, _)| &target.key);
-            let near = by_address.get(&found.address.clone().canonical(Series::Juju3));
+            let near = by_address.get(&found.address.clone().canonical(Naming::AnyCase));
             let recorded = near.into_iter().flatten().filter(|target| {
                 Some(&target.key) != live
-                    && target.id == found.address.clone().canonical(target.series)
+                    && target.id == found.address.clone().canonical(target.naming)
             });
             found.recorded = recorded.cloned().collect();
         }
@@ -254,28 +253,29 @@ impl Located {
 }
 
 impl Listings {
-    fn find(&self, session: &Session, name: &Reference, scope: &Scope) -> Result<Located, Error> {
-        let id = self.address(session, name, scope)?;
+    fn find(&self, name: &Reference, scope: &Scope) -> Result<Located, Error> {
+        let id = self.address(name, scope)?;
         let live = self
             .by_id
             .get(&id)
             .map(|target| (target.clone(), Found::Live));
         let live = live.ok_or_else(|| {
-            let failure = id.host().and_then(|host| self.failures.get(&host).cloned());
-            failure.unwrap_or_else(|| Error::target_not_found(id.described()))
+            let host = id.host().filter(|host| self.by_id.contains_key(host));
+            let failure = match host {
+                Some(host) => self.failures.get(&host),
+                None => self.out_of_sight.as_ref(),
+            };
+            failure
+                .cloned()
+                .unwrap_or_else(|| Error::target_not_found(id.described()))
         });
         Ok(Located::at(id, live))
     }
 
-    fn address(
-        &self,
-        session: &Session,
-        name: &Reference,
-        scope: &Scope,
-    ) -> Result<TargetId, Error> {
-        let (controller, series) = (session.itself().id.controller, session.server().series);
+    fn address(&self, name: &Reference, scope: &Scope) -> Result<TargetId, Error> {
+        let (controller, naming) = (self.controller.clone(), self.naming);
         let mut candidates: Vec<TargetId> = match name {
-            Reference::Full(path) => return Ok(address(&controller, path).canonical(series)),
+            Reference::Full(path) => return Ok(address(&controller, path).canonical(naming)),
             Reference::Ownerless { model, offer } => {
                 let namesakes = self.models_by_name.get(model).into_iter().flatten();
                 let ids = namesakes.map(|found| found.id.clone());
@@ -287,7 +287,7 @@ impl Listings {
                 same.map(|model| model.id.clone()).collect()
             }
         };
-        candidates.retain(|id| scope.allows(id, series));
+        candidates.retain(|id| scope.allows(id, naming));
         candidates.sort();
         let shown = TargetRef {
             controller: Some(controller),
@@ -300,7 +300,10 @@ impl Listings {
             [] if scope.targets.is_some() && matches!(name, Reference::ModelUuid(_)) => {
                 Err(Scope::refusal(shown))
             }
-            [] => Err(Error::target_not_found(shown)),
+            [] => Err(self
+                .out_of_sight
+                .clone()
+                .unwrap_or_else(|| Error::target_not_found(shown))),
             _ => Err(Error {
                 candidates,
                 ..Error::new(

@@ -1,85 +1,16 @@
 //! Putting the ledger's records for targets beside a read of them.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
 
 use futures_util::future::join_all;
 
-use super::Directory;
+use super::{Directory, Subject};
 use crate::access::{
-    Action, Code, ControllerName, Error, Expectation, Extent, Grant, Kind, Reading, Scope, Sheet,
-    Survey, Target, TargetKey, UserName,
+    Code, ControllerName, Error, Extent, Kind, Reading, Scope, Sheet, Survey, TargetKey,
 };
-use crate::juju::{Controller, Probe};
+use crate::backend::{Backend, Probe, Reader, Wanted};
 use crate::ledger::Records;
-
-/// A target, and whose grants on it matter.
-pub struct Subject<'a> {
-    pub target: &'a Target,
-    pub users: Vec<&'a UserName>,
-    pub whole: bool,
-    pub actions: Vec<&'a Action>,
-}
-
-impl<'a> Subject<'a> {
-    /// One user's grant, or with `None` everyone's.
-    pub fn of(target: &'a Target, user: Option<&'a UserName>) -> Self {
-        Self {
-            target,
-            users: Vec::from_iter(user),
-            whole: user.is_none(),
-            actions: Vec::new(),
-        }
-    }
-
-    pub fn add(&mut self, action: &'a Action) {
-        self.users.extend(action.users());
-        self.whole |= action.is_whole();
-        self.actions.push(action);
-    }
-
-    /// Anyone's absence from an offer's list can show that it was cut short.
-    fn loads_whole(&self) -> bool {
-        self.whole || self.target.kind() == Kind::Offer
-    }
-
-    fn probe(&self, records: Option<&Records>) -> Probe {
-        let grants = records.iter().flat_map(|records| &records.grants);
-        let mut expected = expectations(grants);
-        for &user in &self.users {
-            let user = self.target.series.canonical(user);
-            expected
-                .entry(user)
-                .or_insert_with_key(|user| Expectation::new(user, &Grant::default()));
-        }
-        for action in &self.actions {
-            let wished = action
-                .wishes()
-                .iter()
-                .map(|wish| (&wish.user, Some(wish.terms.level)));
-            let revoked = action.users().into_iter().filter(|_| action.is_revoke());
-            for (user, level) in wished.chain(revoked.map(|user| (user, None))) {
-                if let Some(one) = expected.get_mut(&self.target.series.canonical(user)) {
-                    one.wished = one.wished.max(level);
-                    one.revoking |= level.is_none();
-                }
-            }
-        }
-        // A listing cannot tell the controller's own model, so the ledger's word is kept.
-        let mut target = self.target.clone();
-        target.hosts_controller |= records.is_some_and(|r| r.record.target.hosts_controller);
-        Probe {
-            target,
-            expected: expected.into_values().collect(),
-        }
-    }
-}
-
-pub fn expectations<'a>(
-    grants: impl Iterator<Item = (&'a UserName, &'a Grant)>,
-) -> BTreeMap<UserName, Expectation> {
-    let expect = |(user, grant): (&UserName, _)| (user.clone(), Expectation::new(user, grant));
-    grants.map(expect).collect()
-}
 
 impl Directory {
     pub async fn load(
@@ -96,19 +27,24 @@ impl Directory {
         Ok(loaded)
     }
 
-    /// Reads Juju, and pairs each subject's reading with its records.
+    /// Reads Juju, and pairs each subject's reading with its records. `scanner` stands in for its
+    /// own controller.
     pub async fn survey(
         &self,
         subjects: &[Subject<'_>],
         mut loaded: HashMap<TargetKey, Records>,
+        scanner: Option<&dyn Reader>,
     ) -> Vec<Survey> {
-        let probes = subjects
-            .iter()
-            .map(|one| one.probe(loaded.get(&one.target.key)));
-        let probes = Vec::from_iter(probes);
         let read_at = self.clock.now();
-        let readings = self.read(&probes).await;
-        let surveys = probes.into_iter().zip(readings).map(|(probe, reading)| {
+        let probes = subjects.iter();
+        let probes =
+            Vec::from_iter(probes.map(|one| one.probe(loaded.get(&one.target.key), read_at)));
+        let readings = self.read(&probes, scanner).await;
+        let read = subjects.iter().zip(probes).zip(readings);
+        let surveys = read.map(|((subject, probe), mut reading)| {
+            if let (Reading::Seen(snapshot), Some(census)) = (&mut reading, subject.census) {
+                Arc::make_mut(snapshot).fill_in(&census.snapshot);
+            }
             let records = loaded.remove(&probe.target.key);
             let (stored, grants) = records.map(|one| (one.record, one.grants)).unzip();
             Survey {
@@ -125,7 +61,9 @@ impl Directory {
     /// Sheets for showing, made under no lock. A grant that was written during the read is shown as
     /// its writer left it, since the read could take the write for outside access.
     pub async fn glimpse(&self, subjects: &[Subject<'_>]) -> Result<Vec<Sheet>, Error> {
-        let surveys = self.survey(subjects, self.load(subjects).await?).await;
+        let surveys = self
+            .survey(subjects, self.load(subjects).await?, None)
+            .await;
         let mut later = self.load(subjects).await?;
         let sheets = subjects.iter().zip(&surveys).map(|(subject, survey)| {
             let protection = self.protection.clone();
@@ -146,7 +84,7 @@ impl Directory {
     }
 
     /// One reading for each probe. A target that its controller lacks is looked for on the others.
-    pub async fn read(&self, probes: &[Probe]) -> Vec<Reading> {
+    pub async fn read(&self, probes: &[Probe], scanner: Option<&dyn Reader>) -> Vec<Reading> {
         let mut by_controller = BTreeMap::<&ControllerName, Vec<&Probe>>::new();
         for probe in probes {
             by_controller
@@ -154,24 +92,21 @@ impl Directory {
                 .or_default()
                 .push(probe);
         }
-        let reads = by_controller
-            .into_iter()
-            .map(|(name, probes)| self.read_on(name, probes));
+        let reads = by_controller.into_iter().map(|(name, probes)| async move {
+            let own = self.controllers.get(name).map(|one| &**one as &dyn Reader);
+            let readings = match scanner.filter(|one| one.name() == name).or(own) {
+                Some(reader) => reader.read(&probes).await,
+                None => vec![Reading::Gone; probes.len()],
+            };
+            keyed(&probes, readings)
+        });
         let read = join_all(Vec::from_iter(reads)).await.into_iter().flatten();
         let mut readings: HashMap<_, _> = read.collect();
-        for controller in self.controllers(&Scope::default()) {
-            let strays = probes.iter().filter(|probe| {
-                probe.target.id.controller != controller.name
-                    && matches!(readings.get(&probe.target.key), Some(Reading::Gone))
-            });
-            let strays = Vec::from_iter(strays);
-            if !strays.is_empty() && controller.status().failure.is_none() {
-                readings.extend(self.search(controller, strays).await.unwrap_or_default());
-            }
-        }
+        self.follow_strays(probes, &mut readings).await;
         let in_order = probes.iter().map(|probe| {
-            let reading = readings.remove(&probe.target.key).unwrap_or(Reading::Gone);
-            if matches!(reading, Reading::Gone) {
+            let reading = readings.remove(&probe.target.key);
+            let reading = reading.unwrap_or_else(|| Reading::Failed(Error::stale()));
+            if matches!(reading, Reading::Gone | Reading::OutOfSight(_)) {
                 self.remembered.lock().remove(&probe.target.id);
             }
             reading
@@ -179,37 +114,50 @@ impl Directory {
         in_order.collect()
     }
 
-    async fn read_on(
-        &self,
-        name: &ControllerName,
-        probes: Vec<&Probe>,
-    ) -> Vec<(TargetKey, Reading)> {
-        let readings = match self.controllers.get(name) {
-            None => vec![Reading::Gone; probes.len()],
-            Some(controller) => match controller.session().await {
-                Ok(session) => session.read(&probes).await,
-                Err(error) => vec![Reading::Failed(error); probes.len()],
-            },
-        };
-        let keys = probes.iter().map(|probe| probe.target.key.clone());
-        keys.zip(readings).collect()
+    /// Rule 11. A model is not gone while a controller to which it may have moved cannot be asked.
+    async fn follow_strays(&self, probes: &[Probe], readings: &mut HashMap<TargetKey, Reading>) {
+        let mut unproved = BTreeSet::new();
+        for controller in self.controllers(&Scope::default()) {
+            let strays = probes.iter().filter(|probe| {
+                let reading = readings.get(&probe.target.key);
+                probe.target.id.controller != *controller.name()
+                    && matches!(reading, Some(Reading::Gone | Reading::OutOfSight(_)))
+            });
+            let strays = Vec::from_iter(strays);
+            match self.search(&**controller, &strays).await {
+                Some(found) => readings.extend(found),
+                None => {
+                    let movable = strays.iter().filter(|one| one.target.model_uuid.is_some());
+                    unproved.extend(movable.map(|probe| &probe.target.key));
+                }
+            }
+        }
+        for key in unproved {
+            if let Some(reading @ Reading::Gone) = readings.get_mut(key) {
+                let detail = "The target has left its controller, and another one, to which it may \
+                              have moved, does not answer.";
+                *reading = Reading::Failed(Error::new(Code::JujuUnavailable, detail));
+            }
+        }
     }
 
-    /// Reads those of the strays that have moved to this controller.
+    /// Reads those of the strays that have moved to this controller. `None` if it cannot be asked.
     async fn search(
         &self,
-        controller: &Controller,
-        strays: Vec<&Probe>,
-    ) -> Result<Vec<(TargetKey, Reading)>, Error> {
-        let session = controller.session().await?;
-        let models = self.models(&session).await?;
-        let moved = strays.into_iter().filter_map(|stray| {
+        controller: &dyn Backend,
+        strays: &[&Probe],
+    ) -> Option<Vec<(TargetKey, Reading)>> {
+        if strays.is_empty() {
+            return Some(Vec::new());
+        }
+        let listing = self.list(controller, Wanted::MODELS).await.ok()?.targets;
+        let models = listing.iter().filter(|one| one.kind() == Kind::Model);
+        let models: HashMap<_, _> = models.map(|one| (&one.model_uuid, one)).collect();
+        let moved = strays.iter().filter_map(|&stray| {
             let mut probe = stray.clone();
             let target = &mut probe.target;
             if target.model_uuid.is_some() {
-                let host = models
-                    .iter()
-                    .find(|one| one.model_uuid == target.model_uuid)?;
+                let host = models.get(&target.model_uuid)?;
                 let offer = (target.kind() == Kind::Offer).then(|| target.id.name());
                 target.id = host.id.clone().with_offer(offer);
                 target.owner_spelling.clone_from(&host.owner_spelling);
@@ -217,18 +165,29 @@ impl Directory {
             Some(probe)
         });
         let moved = Vec::from_iter(moved);
-        let readings = self.read_on(&controller.name, moved.iter().collect()).await;
-        let hide = |(key, reading)| match reading {
-            // The cause would name the new address, which may be outside the caller's scope.
-            Reading::Failed(_) => {
-                let detail = "The target has moved to a controller where it cannot be read yet.";
-                (
-                    key,
-                    Reading::Failed(Error::new(Code::JujuUnavailable, detail)),
-                )
-            }
-            reading => (key, reading),
-        };
-        Ok(readings.into_iter().map(hide).collect())
+        let moved = Vec::from_iter(&moved);
+        let found = keyed(&moved, controller.read(&moved).await).into_iter();
+        let found = found
+            .zip(&moved)
+            .filter_map(|((key, reading), probe)| match reading {
+                Reading::Seen(_) => Some((key, reading)),
+                Reading::Gone => None,
+                _ if probe.target.model_uuid.is_none() => None,
+                // The cause would name the new address, which may be outside the caller's scope.
+                _ => {
+                    let detail =
+                        "The target has moved to a controller where it cannot be read yet.";
+                    Some((
+                        key,
+                        Reading::Failed(Error::new(Code::JujuUnavailable, detail)),
+                    ))
+                }
+            });
+        Some(found.collect())
     }
+}
+
+fn keyed(probes: &[&Probe], readings: Vec<Reading>) -> Vec<(TargetKey, Reading)> {
+    let keys = probes.iter().map(|probe| probe.target.key.clone());
+    keys.zip(readings).collect()
 }

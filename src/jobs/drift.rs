@@ -9,31 +9,45 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep};
 
 use super::Jobs;
+use super::rota::Rota;
 use crate::access::{
-    Action, Delta, Error, Reading, Scope, Sheet, State, Target, TargetKey, TargetRecord,
+    Action, Code, Delta, Error, Kind, Reading, Scope, Sheet, Survey, Target, TargetId, TargetKey,
 };
-use crate::directory::Subject;
-use crate::juju::Controller;
+use crate::backend::{Backend, Reader, Wanted};
+use crate::directory::{Inventory, Subject};
 use crate::ledger::{Commit, Lease};
 
 /// Few enough that the scan leaves most of a controller's calls in flight to requests.
 const MODELS_PER_STEP: usize = 8;
 const TARGETS_PER_READ: usize = 32;
 
+/// What one controller's scans pass on to the next.
 #[derive(Default)]
-struct Tally {
+pub(super) struct Memory {
+    rota: Rota,
+    /// What the last scan could not read, and has warned of.
+    warned: HashSet<(TargetId, Code)>,
+}
+
+struct Scan<'a> {
+    jobs: &'a Jobs,
+    reader: &'a dyn Reader,
+    memory: &'a mut Memory,
     seen: HashSet<TargetKey>,
-    unread: usize,
+    unread: HashSet<(TargetId, Code)>,
 }
 
 impl Jobs {
-    pub(super) async fn scan_for_ever(self: Arc<Self>, controller: Arc<Controller>) {
+    pub(super) async fn scan_for_ever(self: Arc<Self>, controller: Arc<dyn Backend>) {
         let mut logins = controller.logins();
         loop {
-            let outcome = self.scan(&controller).await;
+            let outcome = self.scan(&*controller).await;
             logins.mark_unchanged();
             if let Err(error) = &outcome {
-                tracing::warn!(controller = %controller.name, "the drift scan failed: {error}");
+                // Why a controller cannot be used at all has been logged already.
+                if controller.status().failure.is_none() {
+                    tracing::warn!(controller = %controller.name(), "the drift scan failed: {error}");
+                }
                 sleep(self.drift.interval.min(Duration::from_secs(1))).await;
             }
             tokio::select! {
@@ -45,66 +59,110 @@ impl Jobs {
 
     pub async fn scan_once(&self) -> Result<(), Error> {
         for controller in self.directory.controllers(&Scope::default()) {
-            self.scan(controller).await?;
+            self.scan(&**controller).await?;
         }
         Ok(())
     }
 
-    async fn scan(&self, controller: &Controller) -> Result<(), Error> {
-        let (directory, everything) = (&self.directory, Scope::default());
-        let outline = directory.outline(&controller.session().await?).await?;
-        let mut tally = Tally::default();
+    async fn scan(&self, controller: &dyn Backend) -> Result<(), Error> {
+        let Some(lane) = self.lanes.get(controller.name()) else {
+            return Ok(());
+        };
+        let (mut memory, reader) = (lane.scans.lock().await, controller.scanner());
+        let mut scan = Scan {
+            jobs: self,
+            reader: &*reader,
+            memory: &mut memory,
+            seen: HashSet::new(),
+            unread: HashSet::new(),
+        };
+        if let Err(error) = scan.run(controller).await {
+            controller.refresh().await;
+            return Err(error);
+        }
+        let (targets, unread) = (scan.seen.len(), scan.unread.len());
+        scan.memory.warned = scan.unread;
+        tracing::info!(controller = %controller.name(), targets, unread, "the drift scan is done");
+        Ok(())
+    }
+}
+
+impl Scan<'_> {
+    async fn run(&mut self, controller: &dyn Backend) -> Result<(), Error> {
+        let directory = &self.jobs.directory;
+        let outline = directory.list(self.reader, Wanted::ALL).await?.targets;
+        let (models, others): (Vec<_>, Vec<_>) = outline
+            .into_iter()
+            .partition(|one| one.kind() == Kind::Model);
+        let server = controller.status().server;
+        let is_costly = server.is_some_and(|server| server.capabilities.offers_cost_a_walk);
+        self.memory
+            .rota
+            .begin_scan(models.iter().map(|model| &model.key).collect(), is_costly);
+
         let mut rest = Duration::ZERO;
-        for listed in outline.chunks(TARGETS_PER_READ) {
+        for models in models.chunks(TARGETS_PER_READ) {
             // Resting as long as it worked makes the scan slow down when the controller does.
             if !rest.is_zero() {
                 sleep(rest).await;
             }
             let began = Instant::now();
-            self.compare(listed, &mut tally).await?;
-            for models in listed.chunks(MODELS_PER_STEP) {
-                let session = controller.session().await?;
-                let (offers, gaps) = directory.offers(&session, models, &everything).await;
-                tally.unread += gaps.len();
-                self.compare(&offers, &mut tally).await?;
+            self.compare(models).await?;
+            let due = models
+                .iter()
+                .filter(|model| self.memory.rota.is_due(&model.key));
+            for models in Vec::from_iter(due.cloned()).chunks(MODELS_PER_STEP) {
+                self.compare_offers(models).await?;
             }
             rest = began.elapsed();
         }
-        let recorded = directory
-            .ledger
-            .targets_on(&controller.name)
-            .await?
-            .into_iter();
-        let unlisted = recorded.map(|record| record.target);
-        let unlisted = Vec::from_iter(unlisted.filter(|target| !tally.seen.contains(&target.key)));
-        self.compare(&unlisted, &mut tally).await?;
-        let (targets, unread) = (tally.seen.len(), tally.unread);
-        tracing::info!(controller = %controller.name, targets, unread, "the drift scan is done");
-        Ok(())
+        self.compare(&others).await?;
+        let recorded = directory.ledger.targets_on(controller.name()).await?;
+        let unlisted = recorded.into_iter().map(|record| record.target);
+        let unlisted = Vec::from_iter(unlisted.filter(|target| !self.seen.contains(&target.key)));
+        self.compare(&unlisted).await
     }
 
-    async fn compare(&self, targets: &[Target], tally: &mut Tally) -> Result<(), Error> {
-        let directory = &self.directory;
-        tally
-            .seen
+    async fn compare_offers(&mut self, models: &[Target]) -> Result<(), Error> {
+        let mut found = Inventory::default();
+        found
+            .add_offers(self.reader, models, &Scope::default())
+            .await;
+        let gaps = found.gaps(None);
+        for model in models {
+            let mut offers = found.targets.iter();
+            let may_have_offers = offers.any(|offer| offer.model_uuid == model.model_uuid)
+                || gaps.iter().any(|gap| gap.id == model.id);
+            self.memory.rota.note(&model.key, may_have_offers);
+        }
+        for gap in gaps {
+            self.skip(gap.id, &gap.error);
+        }
+        self.compare(&found.targets).await
+    }
+
+    async fn compare(&mut self, targets: &[Target]) -> Result<(), Error> {
+        let Jobs {
+            directory,
+            writer,
+            drift,
+            ..
+        } = self.jobs;
+        self.seen
             .extend(targets.iter().map(|target| target.key.clone()));
         for targets in targets.chunks(TARGETS_PER_READ) {
-            let subjects = Vec::from_iter(targets.iter().map(|target| Subject::of(target, None)));
+            let subjects = Vec::from_iter(targets.iter().map(Subject::everyone));
             let loaded = directory.load(&subjects).await?;
             let mut unchanged = Commit {
                 at: directory.clock.now(),
                 ..Commit::default()
             };
             let mut changed = Vec::new();
-            for survey in directory.survey(&subjects, loaded).await {
-                let sheet = Sheet::new(&survey, &[], true, directory.protection.clone());
-                if let Reading::Failed(error) = &survey.reading {
-                    tracing::warn!(target_id = %survey.target.id, "the drift scan skips a target: {error}");
-                    tally.unread += 1;
-                } else if self.needs_writing(sheet, survey.stored.as_ref()) {
-                    changed.push(survey.target);
-                } else {
-                    unchanged.surveyed.push(survey.target.key);
+            for survey in directory.survey(&subjects, loaded, Some(self.reader)).await {
+                match self.differs(&survey) {
+                    Some(true) => changed.push(survey.target),
+                    Some(false) => unchanged.surveyed.push(survey.target.key),
+                    None => {}
                 }
             }
             if !unchanged.surveyed.is_empty() {
@@ -113,26 +171,45 @@ impl Jobs {
                     .commit(unchanged, &Lease::default())
                     .await?;
             }
-            let repair = self.drift.repair;
-            if let Err(error) = self
-                .writer
-                .maintain(changed, &Action::Scan { repair })
-                .await
-            {
-                tracing::warn!("the drift scan skips some targets: {error}");
-                tally.unread += 1;
+            let action = Action::Scan {
+                repair: drift.repair,
+            };
+            let first = changed.first().map(|target| target.id.clone());
+            if let (Err(error), Some(id)) = (writer.maintain(changed, &action).await, first) {
+                self.skip(id, &error);
             }
         }
         Ok(())
     }
 
-    fn needs_writing(&self, mut sheet: Sheet, stored: Option<&TargetRecord>) -> bool {
+    /// Whether the target must go through the write path. `None` if it could not be read.
+    fn differs(&mut self, survey: &Survey) -> Option<bool> {
+        let protection = self.jobs.directory.protection.clone();
+        let mut sheet = Sheet::new(survey, &[], true, protection);
+        match (&survey.reading, sheet.failure(None)) {
+            // Not the gateway's to manage, and it never was.
+            (Reading::OutOfSight(_), _) if survey.stored.is_none() => return None,
+            (_, Some(error)) => {
+                // What keeps one offer from being read keeps all those of its model.
+                self.skip(survey.target.id.clone().with_offer(None), error);
+                return None;
+            }
+            (_, None) => {}
+        }
         let mut entries = sheet.entries.iter();
-        let drifted =
-            entries.any(|(user, one)| one.grant.state(sheet.standing(user)) == State::Drifted);
-        sheet.record.surveyed_at = stored.and_then(|stored| stored.surveyed_at);
+        let drifted = entries.any(|(user, one)| one.grant.needs_repair(sheet.standing(user)));
+        sheet.record.surveyed_at = survey.stored.as_ref().and_then(|stored| stored.surveyed_at);
         let mut delta = Delta::default();
         sheet.drain_into(&mut delta);
-        !delta.is_empty() || (drifted && self.drift.repair)
+        Some(!delta.is_empty() || (drifted && self.jobs.drift.repair))
+    }
+
+    /// Warns once, until a scan has got past it.
+    fn skip(&mut self, id: TargetId, error: &Error) {
+        let skipped = (id, error.code);
+        if !self.memory.warned.contains(&skipped) && !self.unread.contains(&skipped) {
+            tracing::warn!(target_id = %skipped.0, "the drift scan skips a target: {error}");
+        }
+        self.unread.insert(skipped);
     }
 }

@@ -109,8 +109,8 @@ impl Jobs {
                 ref target,
                 everything,
             } => {
-                let _room = match self.room.get(&target.id.controller) {
-                    Some(room) => room.acquire().await.ok(),
+                let _room = match self.lanes.get(&target.id.controller) {
+                    Some(lane) => lane.room.acquire().await.ok(),
                     None => None,
                 };
                 let action = Action::Resume { everything };

@@ -4,6 +4,7 @@
 
 mod drift;
 mod due;
+mod rota;
 
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
@@ -38,12 +39,18 @@ impl Default for DriftSettings {
     }
 }
 
+/// What the jobs keep for one controller.
+struct Lane {
+    room: Semaphore,
+    scans: tokio::sync::Mutex<drift::Memory>,
+}
+
 pub struct Jobs {
     directory: Arc<Directory>,
     writer: Arc<Writer>,
     tasks: Tasks,
     drift: DriftSettings,
-    room: BTreeMap<ControllerName, Semaphore>,
+    lanes: BTreeMap<ControllerName, Lane>,
     /// What is being worked on, so that the next look at the ledger does not start it again.
     running: Guarded<HashSet<String>>,
 }
@@ -56,9 +63,13 @@ impl Jobs {
         tasks: Tasks,
     ) -> Self {
         let controllers = directory.controllers(&Scope::default()).into_iter();
-        let room = controllers.map(|one| (one.name.clone(), Semaphore::new(TARGETS_AT_ONCE)));
+        let lane = || Lane {
+            room: Semaphore::new(TARGETS_AT_ONCE),
+            scans: Default::default(),
+        };
+        let lanes = controllers.map(|one| (one.name().clone(), lane()));
         Self {
-            room: room.collect(),
+            lanes: lanes.collect(),
             directory,
             writer,
             tasks,
@@ -73,11 +84,13 @@ impl Jobs {
             let logins = controller.logins();
             self.tasks.repeat(
                 self.clone()
-                    .resume_on_login(controller.name.clone(), logins),
+                    .resume_on_login(controller.name().clone(), logins),
             );
             self.tasks
                 .repeat(self.clone().scan_for_ever(controller.clone()));
-            self.tasks.repeat(controller.clone().keep_connected());
+            let controller = controller.clone();
+            self.tasks
+                .repeat(async move { controller.keep_connected().await });
         }
     }
 }

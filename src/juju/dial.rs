@@ -16,9 +16,9 @@ use tokio_rustls::TlsConnector;
 use tokio_tungstenite::WebSocketStream;
 use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
 
-use super::settings::{Address, ControllerSettings};
+use super::settings::{Address, Whereabouts};
 
-/// Juju's own client verifies this name, whatever address it dials (`api/apiclient.go`).
+/// With a controller's own CA, Juju's client verifies this name whatever address it dials (`api/apiclient.go`).
 const SERVER_NAME: &str = "juju-apiserver";
 const STAGGER: Duration = Duration::from_millis(200);
 
@@ -27,29 +27,39 @@ pub(super) type Socket = WebSocketStream<tokio_rustls::client::TlsStream<TcpStre
 pub(super) struct Dialler {
     addresses: Vec<Address>,
     tls: TlsConnector,
+    /// The name to verify, unless it is each address's host.
+    server_name: Option<String>,
+    distrust: &'static str,
+    hint: Option<&'static str>,
     first: AtomicUsize,
 }
 
 impl Dialler {
-    pub fn new(settings: &ControllerSettings) -> anyhow::Result<Self> {
-        let (addresses, pem) = settings.whereabouts()?;
-        // A certificate pasted from YAML is indented, and one from a variable has `\n` for line ends.
-        let pem = pem.replace("\\n", "\n");
-        let pem = Vec::from_iter(pem.lines().map(str::trim)).join("\n");
-        let mut roots = RootCertStore::empty();
-        roots.add_parsable_certificates(CertificateDer::pem_slice_iter(pem.as_bytes()).flatten());
-        ensure!(
-            !roots.is_empty(),
-            "ca_cert: it holds no certificate. Give the PEM text, from -----BEGIN CERTIFICATE----- \
-             on, or its path as ca_cert_file."
-        );
+    pub fn new(found: Whereabouts) -> anyhow::Result<Self> {
+        let (roots, server_name, distrust) = match &found.ca_cert {
+            Some(pem) => (
+                own_ca(pem)?,
+                Some(SERVER_NAME.to_owned()),
+                "has a certificate that the configured CA does not vouch for: copy ca-cert from \
+                 `juju show-controller`",
+            ),
+            None => (
+                system_roots()?,
+                found.public_hostname,
+                "has a certificate that the system's roots do not vouch for under that name: if it \
+                 is not a public one, set ca_cert to the ca-cert of `juju show-controller`",
+            ),
+        };
         let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
         let config = ClientConfig::builder_with_provider(provider)
             .with_safe_default_protocol_versions()?
             .with_root_certificates(roots)
             .with_no_client_auth();
         Ok(Self {
-            addresses,
+            addresses: found.addresses,
+            server_name,
+            distrust,
+            hint: found.hint,
             tls: Arc::new(config).into(),
             first: AtomicUsize::new(0),
         })
@@ -77,7 +87,11 @@ impl Dialler {
                 () = sleep(STAGGER) => {}
             }
         }
-        Err(failures.join("; "))
+        let failures = failures.join("; ");
+        Err(match self.hint {
+            Some(hint) => format!("{failures}. {hint}"),
+            None => failures,
+        })
     }
 
     /// What is wrong with each address that does not answer.
@@ -87,7 +101,7 @@ impl Dialler {
         outcomes.into_iter().filter_map(Result::err).collect()
     }
 
-    async fn open(&self, Address(address): &Address, deadline: Instant) -> Result<Socket, String> {
+    async fn open(&self, address: &Address, deadline: Instant) -> Result<Socket, String> {
         match timeout_at(deadline, self.handshake(address)).await {
             Ok(Ok(socket)) => Ok(socket),
             Ok(Err(error)) => Err(format!("{address} {error:#}")),
@@ -97,17 +111,15 @@ impl Dialler {
         }
     }
 
-    async fn handshake(&self, address: &str) -> anyhow::Result<Socket> {
-        let tcp = TcpStream::connect(address).await;
+    async fn handshake(&self, address: &Address) -> anyhow::Result<Socket> {
+        let tcp = TcpStream::connect(address.to_string()).await;
         let tcp = tcp.context("is unreachable: check the address, and that Juju is running")?;
         tcp.set_nodelay(true)?;
-        let name = ServerName::try_from(SERVER_NAME)?;
+        let name = self.server_name.as_deref().unwrap_or(address.bare_host());
+        let name = ServerName::try_from(name.to_owned()).context("has no name to verify")?;
         let tls = self.tls.connect(name, tcp).await.map_err(|error| {
             let advice = match error.get_ref().and_then(|inner| inner.downcast_ref()) {
-                Some(rustls::Error::InvalidCertificate(_)) => {
-                    "has a certificate that the configured CA does not vouch for: copy ca-cert \
-                     from `juju show-controller`"
-                }
+                Some(rustls::Error::InvalidCertificate(_)) => self.distrust,
                 _ => "did not complete a TLS handshake",
             };
             anyhow::Error::new(error).context(advice)
@@ -120,4 +132,29 @@ impl Dialler {
         let opened = tokio_tungstenite::client_async_with_config(url, tls, Some(config)).await;
         Ok(opened.context("does not serve Juju's API")?.0)
     }
+}
+
+fn own_ca(pem: &str) -> anyhow::Result<RootCertStore> {
+    // A certificate pasted from YAML is indented, and one from a variable has `\n` for line ends.
+    let pem = pem.replace("\\n", "\n");
+    let pem = Vec::from_iter(pem.lines().map(str::trim)).join("\n");
+    let mut roots = RootCertStore::empty();
+    roots.add_parsable_certificates(CertificateDer::pem_slice_iter(pem.as_bytes()).flatten());
+    ensure!(
+        !roots.is_empty(),
+        "ca_cert: it holds no certificate. Give the PEM text, from -----BEGIN CERTIFICATE----- on, \
+         or its path as ca_cert_file. For a public certificate, leave it out."
+    );
+    Ok(roots)
+}
+
+fn system_roots() -> anyhow::Result<RootCertStore> {
+    let mut roots = RootCertStore::empty();
+    roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+    ensure!(
+        !roots.is_empty(),
+        "ca_cert: it is not set, and this system has no root certificates. Set it to the ca-cert \
+         of `juju show-controller`, or install the roots or name them with SSL_CERT_FILE."
+    );
+    Ok(roots)
 }

@@ -4,12 +4,15 @@ use std::ops::RangeInclusive;
 
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::json;
 use tokio::time::Instant;
 
+use super::release::Release;
 use super::rpc::{CallError, Channel, Method};
-use super::wire::{DENIED, Tag, or_empty};
-use crate::access::{Code, Error, Series, UserName};
+use super::wire::{Call, Tag, USER_INFO, entities, or_empty};
+use crate::access::{Code, Error, UserName};
+use crate::backend::{Condition, Server};
 
 const LOGIN: Method = Method {
     facade: "Admin",
@@ -30,15 +33,20 @@ const SPOKEN: [(&str, RangeInclusive<u32>); 6] = [
     ("Pinger", 1..=1),
 ];
 
-/// What a login tells about a controller.
+/// What a login tells about a controller and the account.
 #[derive(Clone, Debug)]
-pub struct Server {
-    pub uuid: String,
-    pub version: String,
-    pub series: Series,
-    /// 3.6.3 can cut an offer's user list short without a sign, and 3.6.20 cannot.
-    pub(super) cuts_offer_lists: bool,
+pub(super) struct Login {
+    pub server: Server,
+    pub release: Release,
+    pub is_superuser: bool,
     facades: Vec<(&'static str, u32)>,
+}
+
+/// Why a controller cannot be used. The detail completes "Controller NAME ...".
+#[derive(Clone, Debug)]
+pub(super) struct Trouble {
+    pub condition: Condition,
+    pub detail: String,
 }
 
 #[derive(Default, Deserialize)]
@@ -64,9 +72,9 @@ struct Facade {
     versions: Vec<u32>,
 }
 
-impl Server {
+impl Login {
     /// A facade that was not offered gets version 0, which Juju answers with `not implemented`.
-    pub(super) fn method(&self, facade: &'static str, name: &'static str) -> Method {
+    pub fn method(&self, Call { facade, name, .. }: Call) -> Method {
         let agreed = self.facades.iter().find(|(known, _)| *known == facade);
         Method {
             facade,
@@ -76,45 +84,94 @@ impl Server {
     }
 }
 
-/// An error's detail completes "Controller NAME ...".
+impl Trouble {
+    fn new(condition: Condition, detail: impl Into<String>) -> Self {
+        let detail = detail.into();
+        Self { condition, detail }
+    }
+
+    pub fn away(detail: String) -> Self {
+        Self::new(Condition::Unavailable, detail)
+    }
+
+    pub fn upgrading() -> Self {
+        let detail = "is upgrading, and takes no calls until the upgrade is done.";
+        Self::new(Condition::Upgrading, detail)
+    }
+
+    fn jaas() -> Self {
+        Self::new(
+            Condition::Unsupported,
+            "is JAAS (JIMM), which keeps access in another way and is not supported. Use JAAS's \
+             own tools for it.",
+        )
+    }
+
+    fn rejected(user: &UserName) -> Self {
+        let detail = format!(
+            "rejected the gateway's login as {user}. Check the configured username and password, \
+             and that the user is enabled and has login."
+        );
+        Self::new(Condition::Unauthorized, detail)
+    }
+
+    pub fn error(&self) -> Error {
+        let code = match self.condition {
+            Condition::Unauthorized => Code::JujuRights,
+            Condition::Unsupported => Code::JujuUnsupported,
+            Condition::Connected | Condition::Unavailable | Condition::Upgrading => {
+                Code::JujuUnavailable
+            }
+        };
+        Error::new(code, self.detail.clone())
+    }
+}
+
 pub(super) async fn log_in(
     channel: &Channel,
     user: &UserName,
     password: &SecretString,
     deadline: Instant,
-) -> Result<Server, Error> {
+) -> Result<Login, Trouble> {
     let params = json!({
         "auth-tag": Tag::user(user),
         "credentials": password.expose_secret(),
         "client-version": CLIENT_VERSION,
     });
-    let result: LoginResult = match channel.call(LOGIN, &params, deadline).await {
-        Ok(result) => result,
-        Err(CallError::Refused(refusal)) if refusal.message.contains("JIMM") => return Err(jaas()),
-        Err(CallError::Refused(refusal)) if refusal.code == DENIED => return Err(rejected(user)),
-        Err(error) => {
-            let detail = format!("did not complete the login: {error}.");
-            return Err(Error::new(Code::JujuUnavailable, detail));
-        }
-    };
+    let result = channel.call::<LoginResult>(LOGIN, &params, deadline).await;
+    let result = result.map_err(|error| match error {
+        CallError::Refused(refusal) if refusal.is_from_jaas() => Trouble::jaas(),
+        CallError::Refused(refusal) if refusal.is_denial() => Trouble::rejected(user),
+        CallError::Refused(refusal) if refusal.is_upgrade() => Trouble::upgrading(),
+        error => Trouble::away(format!("did not complete the login: {error}.")),
+    })?;
     if result.facades.iter().any(|facade| facade.name == "JIMM") {
-        return Err(jaas());
+        return Err(Trouble::jaas());
     }
     // A demand for a macaroon looks like success, but has no facades.
     if result.facades.is_empty() {
-        return Err(rejected(user));
+        return Err(Trouble::rejected(user));
     }
-    let server = describe(&result)?;
-    match result.user_info {
-        Some(account) if account.controller_access == "superuser" => Ok(server),
-        _ => Err(not_superuser(user)),
+    describe(result)
+}
+
+/// A login succeeds during an upgrade, and only the next call tells.
+pub(super) async fn require_upgraded(
+    channel: &Channel,
+    login: &Login,
+    user: &UserName,
+    deadline: Instant,
+) -> Result<(), Trouble> {
+    let params = entities(&[Tag::user(user)]);
+    let answer = channel.call::<IgnoredAny>(login.method(USER_INFO), &params, deadline);
+    match answer.await {
+        Err(CallError::Refused(refusal)) if refusal.is_upgrade() => Err(Trouble::upgrading()),
+        _ => Ok(()),
     }
 }
 
-fn describe(result: &LoginResult) -> Result<Server, Error> {
-    let version = &result.server_version;
-    let mut parts = version.split(['.', '-']);
-    let number: [u32; 3] = [(); 3].map(|()| parts.next().and_then(|n| n.parse().ok()).unwrap_or(0));
+fn describe(result: LoginResult) -> Result<Login, Trouble> {
+    let version = result.server_version;
     let facades = SPOKEN.iter().filter_map(|(name, spoken)| {
         let offered = result.facades.iter().find(|facade| facade.name == *name)?;
         let shared = offered.versions.iter().filter(|v| spoken.contains(v));
@@ -122,50 +179,25 @@ fn describe(result: &LoginResult) -> Result<Server, Error> {
     });
     let facades: Vec<_> = facades.collect();
     let manages_models = facades.iter().any(|(name, _)| *name == "ModelManager");
-    let series = match number {
-        [2, 9, _] | [3, ..] if manages_models => Series::Juju3,
-        [4, 0, ..=6] if manages_models => Series::Juju4Early,
-        [4, ..] if manages_models => Series::Juju4,
-        _ => {
-            let detail = format!(
-                "runs Juju {version}, whose API the gateway does not speak. It supports 2.9.42 to 4."
-            );
-            return Err(Error::new(Code::JujuUnsupported, detail));
-        }
+    let Some(release) = Release::of(&version).filter(|_| manages_models) else {
+        let detail = format!(
+            "runs Juju {version}, whose API the gateway does not speak. It supports 2.9.42 to 4."
+        );
+        return Err(Trouble::new(Condition::Unsupported, detail));
     };
-    let tag = &result.controller_tag;
-    Ok(Server {
-        uuid: tag.trim_start_matches("controller-").to_owned(),
-        version: version.clone(),
-        series,
-        cuts_offer_lists: number < [3, 6, 20],
+    let access = result.user_info.map(|account| account.controller_access);
+    Ok(Login {
+        server: Server {
+            uuid: result
+                .controller_tag
+                .trim_start_matches("controller-")
+                .into(),
+            version,
+            naming: release.naming(),
+            capabilities: release.capabilities(),
+        },
+        release,
+        is_superuser: access.as_deref() == Some("superuser"),
         facades,
     })
-}
-
-fn jaas() -> Error {
-    Error::new(
-        Code::JujuUnsupported,
-        "is JAAS (JIMM), which keeps access in another way and is not supported. Use JAAS's own \
-         tools for it.",
-    )
-}
-
-fn rejected(user: &UserName) -> Error {
-    Error::new(
-        Code::JujuRights,
-        format!(
-            "rejected the gateway's login as {user}. Check the configured username and password, \
-             and that the user is enabled."
-        ),
-    )
-}
-
-pub(super) fn not_superuser(user: &UserName) -> Error {
-    Error::new(
-        Code::JujuRights,
-        format!(
-            "does not have the gateway's account as a superuser. Run `juju grant {user} superuser`."
-        ),
-    )
 }

@@ -1,6 +1,7 @@
 //! Concurrent calls over one websocket (`rpc/jsoncodec/codec.go`).
 
 use std::collections::HashMap;
+use std::time::Duration;
 
 use futures_util::{SinkExt, StreamExt};
 use serde::de::DeserializeOwned;
@@ -12,6 +13,7 @@ use tokio_tungstenite::tungstenite::Message;
 use tokio_util::sync::CancellationToken;
 
 use super::dial::Socket;
+use super::refusal::Refusal;
 use crate::runtime::Guarded;
 
 #[derive(Clone, Copy, Debug, Serialize)]
@@ -21,14 +23,6 @@ pub(super) struct Method {
     pub version: u32,
     #[serde(rename = "request")]
     pub name: &'static str,
-}
-
-/// An error that Juju sent, for a call or for one of its items.
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
-pub(super) struct Refusal {
-    pub message: String,
-    pub code: String,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -73,6 +67,7 @@ struct Outgoing {
 pub(super) struct Channel {
     outbox: mpsc::UnboundedSender<Outgoing>,
     pub closed: CancellationToken,
+    shortest_round_trip: Guarded<Option<Duration>>,
 }
 
 impl Channel {
@@ -87,7 +82,16 @@ impl Channel {
             pumping.await;
             drop(closing);
         });
-        Self { outbox, closed }
+        Self {
+            outbox,
+            closed,
+            shortest_round_trip: Guarded::default(),
+        }
+    }
+
+    /// About what any call costs before Juju does anything for it.
+    pub fn shortest_round_trip(&self) -> Duration {
+        self.shortest_round_trip.lock().unwrap_or_default()
     }
 
     pub async fn call<T: DeserializeOwned>(
@@ -107,10 +111,15 @@ impl Channel {
         if self.closed.is_cancelled() || self.outbox.send(call).is_err() {
             return Err(CallError::NotSent);
         }
+        let sent_at = Instant::now();
         let reply = timeout_at(deadline, replied).await;
         let reply = reply
             .map_err(|_| CallError::TimedOut)?
             .map_err(|_| CallError::Lost)?;
+        {
+            let (mut shortest, took) = (self.shortest_round_trip.lock(), sent_at.elapsed());
+            *shortest = Some(shortest.map_or(took, |shortest| shortest.min(took)));
+        }
         if let Some(message) = reply.error.filter(|message| !message.is_empty()) {
             let code = reply.error_code.unwrap_or_default();
             return Err(CallError::Refused(Refusal { message, code }));

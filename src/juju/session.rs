@@ -1,30 +1,34 @@
 //! The calls of one operation on one controller.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use futures_util::{StreamExt, stream};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use tokio::sync::OnceCell;
 use tokio::time::{Instant, timeout_at};
 
-use super::rpc::{CallError, Refusal};
-use super::wire::{DENIED, Item, Results, UPGRADING, entities};
-use super::{Connection, Controller, Server};
-use crate::access::{Code, Error, Expectation, Kind, Reading, Snapshot, Target, UserName};
+use super::Controller;
+use super::link::{Connection, Link};
+use super::login::{Login, Trouble};
+use super::refusal::Refusal;
+use super::release::Release;
+use super::rpc::CallError;
+use super::scanner::Scanner;
+use super::wire::{Call, Item, Nature, Results, entities};
+use crate::access::{Code, Error, Naming, Snapshot, Target, UserName};
 
 /// After one read times out the rest fail at once, so a stalled controller costs one time-out.
-pub struct Session<'a> {
-    pub(super) controller: &'a Controller,
-    first: Arc<Connection>,
-    stalled: AtomicBool,
-}
-
-/// A target to read, and the users whose absence from its list must be checked.
-#[derive(Clone, Debug)]
-pub struct Probe {
-    pub target: Target,
-    pub expected: Vec<Expectation>,
+pub(super) struct Session<'a> {
+    pub controller: &'a Controller,
+    pub scanner: Option<&'a Scanner<'a>>,
+    pub first: Arc<Connection>,
+    stalled: OnceLock<Error>,
+    /// Whether the account's rights are still those of its login.
+    pub standing: OnceCell<Result<(), Error>>,
+    outdated: AtomicBool,
 }
 
 /// Why a read failed.
@@ -35,141 +39,205 @@ pub(super) enum ReadError {
 }
 
 impl<'a> Session<'a> {
-    pub(super) fn new(controller: &'a Controller, first: Arc<Connection>) -> Self {
+    pub async fn open(
+        controller: &'a Controller,
+        scanner: Option<&'a Scanner<'a>>,
+    ) -> Result<Arc<Self>, Error> {
+        // The main connection comes first, since it alone tells the status.
+        let mut first = controller.link.connection(controller).await?;
+        if let Some(scanner) = scanner {
+            first = scanner.link.connection(controller).await?;
+        }
+        Ok(Arc::new(Self::new(controller, scanner, first)))
+    }
+
+    pub fn on_open_connection(controller: &'a Controller) -> Option<Self> {
+        Some(Self::new(controller, None, controller.link.open()?))
+    }
+
+    fn new(
+        controller: &'a Controller,
+        scanner: Option<&'a Scanner<'a>>,
+        first: Arc<Connection>,
+    ) -> Self {
         Self {
             controller,
+            scanner,
             first,
-            stalled: AtomicBool::new(false),
+            stalled: OnceLock::new(),
+            standing: OnceCell::new(),
+            outdated: AtomicBool::new(false),
         }
     }
 
-    pub fn server(&self) -> &Server {
-        &self.first.server
+    pub fn login(&self) -> &Login {
+        &self.first.login
     }
 
-    pub(super) fn account(&self) -> UserName {
-        self.server().series.canonical(&self.controller.account)
+    pub fn release(&self) -> Release {
+        self.login().release
     }
 
-    /// One reading for each probe, in order. `Gone` speaks for this controller alone.
-    pub async fn read(&self, probes: &[&Probe]) -> Vec<Reading> {
-        let of = |kind| {
-            let chosen = probes.iter().copied();
-            Vec::from_iter(chosen.filter(|probe| probe.target.kind() == kind))
-        };
-        let (models, offers) = (of(Kind::Model), of(Kind::Offer));
-        let mut others = of(Kind::Cloud);
-        others.extend(of(Kind::Controller));
-        let (models, offers, others) = tokio::join!(
-            self.read_models(&models),
-            self.read_offers(&offers),
-            self.each(others, |probe| self.read_cloud_or_controller(probe)),
-        );
-        let mut outcomes = models;
-        outcomes.extend(offers);
-        outcomes.extend(others);
-        self.unmask_disabled(&mut outcomes).await;
-        let readings = outcomes.into_iter().map(|(probe, outcome)| {
-            let reading = match outcome {
-                Ok(Some(snapshot)) => Reading::Seen(Arc::new(snapshot)),
-                Ok(None) => Reading::Gone,
-                Err(error) => Reading::Failed(error),
-            };
-            (&probe.target.key, reading)
-        });
-        let readings: std::collections::HashMap<_, _> = readings.collect();
-        let unread = || Reading::Failed(self.unavailable("left a target out of its answer"));
-        let in_order = probes.iter().map(|probe| readings.get(&probe.target.key));
-        in_order
-            .map(|reading| reading.cloned().unwrap_or_else(unread))
-            .collect()
+    pub fn naming(&self) -> Naming {
+        self.login().server.naming
+    }
+
+    pub fn account(&self) -> UserName {
+        self.naming().key(&self.controller.account)
+    }
+
+    pub fn timeout(&self) -> Duration {
+        self.controller.settings.timeout
+    }
+
+    /// How long a call that waits on a cloud may take before other ways are tried beside it.
+    pub fn patience(&self) -> Duration {
+        self.timeout() / 4
+    }
+
+    /// Whether what it knew from the login has turned out not to hold.
+    pub fn is_outdated(&self) -> bool {
+        self.outdated.load(Ordering::Relaxed)
+    }
+
+    /// Facades remember the caller's rights for the life of a connection (`apiserver/root.go`).
+    pub fn start_over(&self) {
+        self.outdated.store(true, Ordering::Relaxed);
+        self.first.channel.closed.cancel();
+        let main = self.controller.link.open();
+        if let Some(main) = main.filter(|one| one.login.is_superuser == self.login().is_superuser) {
+            main.channel.closed.cancel();
+        }
     }
 
     /// Runs `work` on each item, with no more waiting than the controller may have in flight.
-    pub(super) async fn each<T, F: Future>(
-        &self,
-        items: Vec<T>,
-        work: impl Fn(T) -> F,
-    ) -> Vec<F::Output> {
+    pub async fn each<T, F: Future>(&self, items: Vec<T>, work: impl Fn(T) -> F) -> Vec<F::Output> {
         let width = self.controller.settings.calls_in_flight.get().into();
         let futures: Vec<F> = items.into_iter().map(work).collect();
         stream::iter(futures).buffered(width).collect().await
     }
 
-    pub(super) fn chunks<'t, T>(&self, items: &'t [T]) -> Vec<&'t [T]> {
+    pub fn chunks<'t, T>(&self, items: &'t [T]) -> Vec<&'t [T]> {
         let size = self.controller.settings.items_per_call.get().into();
         items.chunks(size).collect()
     }
 
-    /// One call, once there is room for it. `NotSent` if there is none by the deadline.
-    pub(super) async fn call<T: DeserializeOwned>(
+    fn link_for(&self, call: Call) -> &Link {
+        match self.scanner {
+            Some(scanner) if call.nature != Nature::Audited => &scanner.link,
+            _ => &self.controller.link,
+        }
+    }
+
+    /// One call, once there is room for it. `NotSent` if there is none by `latest_start`.
+    pub async fn call<T: DeserializeOwned>(
         &self,
-        (facade, name): (&'static str, &'static str),
+        call: Call,
         params: &impl Serialize,
-        deadline: Instant,
+        latest_start: Instant,
+        deadline: impl FnOnce() -> Instant,
     ) -> Result<T, CallError> {
-        let controller = self.controller;
-        let connection = controller.link.lock().open();
-        let Connection { channel, server } = &*connection.ok_or(CallError::NotSent)?;
-        let room = timeout_at(deadline, controller.calls_in_flight.acquire()).await;
+        let (controller, link) = (self.controller, self.link_for(call));
+        let room = timeout_at(latest_start, controller.calls_in_flight.acquire()).await;
         // A process that was paused wakes with its deadline, and perhaps its lease, long past.
-        if room.is_err() || Instant::now() >= deadline {
+        if room.is_err() || Instant::now() >= latest_start {
             return Err(CallError::NotSent);
         }
-        let method = server.method(facade, name);
-        let answer = channel.call(method, params, deadline).await;
+        let connection = link.open().filter(|open| self.fits(open));
+        let Connection { channel, login, .. } = &*connection.ok_or(CallError::NotSent)?;
+        let mut answer = std::pin::pin!(channel.call(login.method(call), params, deadline()));
+        let mut early = None;
+        if call.nature == Nature::WaitsOnCloud {
+            // Silent clouds must not take up all the room.
+            early = tokio::time::timeout(self.patience(), &mut answer)
+                .await
+                .ok();
+            drop(room);
+        }
+        let answer = match early {
+            Some(answer) => answer,
+            None => answer.await,
+        };
         let outcome = match &answer {
             Ok(_) => "answered",
             Err(CallError::Refused(_)) => "refused",
             Err(_) => "unanswered",
         };
-        let labels = [("method", name), ("outcome", outcome)];
+        let labels = [("method", call.name), ("outcome", outcome)];
         controller.counts.get_or_create(&labels).inc();
         match &answer {
-            Err(CallError::TimedOut) => controller.suspicion.notify_one(),
-            // A connection made during an upgrade stays restricted (`apiserver/root.go`).
-            Err(CallError::Refused(refusal)) if refusal.code == UPGRADING => self.hang_up(),
+            Err(CallError::TimedOut) => link.suspicion.notify_one(),
+            Err(CallError::Refused(refusal)) if refusal.is_upgrade() => {
+                channel.closed.cancel();
+                link.fail(controller, Trouble::upgrading());
+            }
+            // The next login says what became of the account.
+            Err(CallError::Refused(refusal)) if refusal.locks_caller_out() => {
+                channel.closed.cancel();
+                self.start_over();
+            }
             _ => {}
         }
         answer
     }
 
-    pub(super) fn hang_up(&self) {
-        if let Some(connection) = self.controller.link.lock().open() {
-            connection.channel.closed.cancel();
+    /// After an upgrade or a change of rights, what this session knows no longer holds.
+    fn fits(&self, Connection { login, .. }: &Connection) -> bool {
+        let own = self.login();
+        let fits = (
+            &login.server.uuid,
+            &login.server.version,
+            login.is_superuser,
+        ) == (&own.server.uuid, &own.server.version, own.is_superuser);
+        if !fits {
+            self.start_over();
         }
+        fits
     }
 
     /// A call that changes nothing, and so can be repeated on a new connection.
-    pub(super) async fn ask<T: DeserializeOwned>(
+    pub async fn ask<T: DeserializeOwned>(
         &self,
-        method: (&'static str, &'static str),
+        call: Call,
         params: &impl Serialize,
     ) -> Result<T, ReadError> {
-        let deadline = Instant::now() + self.controller.settings.timeout;
-        let mut answer = Err(CallError::TimedOut);
-        if !self.stalled.load(Ordering::Relaxed) {
-            answer = self.call(method, params, deadline).await;
+        let deadline = Instant::now() + self.timeout();
+        let answer = self.ask_until(call, params, deadline).await;
+        if let Err(ReadError::Other(error)) = &answer
+            && Instant::now() >= deadline
+        {
+            _ = self.stalled.set(error.clone());
         }
+        answer
+    }
+
+    /// The same, where silence need not mean that the controller has stalled.
+    pub async fn ask_until<T: DeserializeOwned>(
+        &self,
+        call: Call,
+        params: &impl Serialize,
+        deadline: Instant,
+    ) -> Result<T, ReadError> {
+        if let Some(error) = self.stalled.get() {
+            return Err(ReadError::Other(error.clone()));
+        }
+        let mut answer = self.call(call, params, deadline, || deadline).await;
         let worth_repeating = match &answer {
             Err(CallError::NotSent | CallError::Lost) => true,
-            Err(CallError::Refused(refusal)) => refusal.code == UPGRADING,
+            Err(CallError::Refused(refusal)) => refusal.is_upgrade() || refusal.locks_caller_out(),
             _ => false,
         };
         if worth_repeating && Instant::now() < deadline {
-            let connection = self.controller.connection().await.map_err(|error| {
-                self.stalled.store(true, Ordering::Relaxed);
+            let connection = self.link_for(call).connection(self.controller).await;
+            connection.map_err(|error| {
+                _ = self.stalled.set(error.clone());
                 ReadError::Other(error)
             })?;
-            // After an upgrade, what this session knows of the server no longer holds.
-            if connection.server.version == self.server().version {
-                answer = self.call(method, params, deadline).await;
-            }
+            answer = self.call(call, params, deadline, || deadline).await;
         }
         answer.map_err(|error| match error {
             CallError::Refused(refusal) => ReadError::Refused(refusal),
             _ if Instant::now() >= deadline => {
-                self.stalled.store(true, Ordering::Relaxed);
                 ReadError::Other(self.unavailable("did not answer in time"))
             }
             error => ReadError::Other(self.unavailable(format!("could not be read: {error}"))),
@@ -177,57 +245,65 @@ impl<'a> Session<'a> {
     }
 
     /// A bulk read, in chunks, with one result for each tag.
-    pub(super) async fn ask_each<T: DeserializeOwned>(
+    pub async fn ask_each<T: DeserializeOwned>(
         &self,
-        method: (&'static str, &'static str),
+        call: Call,
         tags: &[String],
     ) -> Vec<Result<T, ReadError>> {
         let answers = self.each(self.chunks(tags), |tags| async move {
-            let error = match self.ask::<Results<Item<T>>>(method, &entities(tags)).await {
-                Ok(Results { results }) if results.len() == tags.len() => {
-                    let results = results.into_iter().map(Item::into_result);
-                    return Vec::from_iter(results.map(|item| item.map_err(ReadError::Refused)));
+            let answer = self.ask(call, &entities(tags)).await;
+            match self.aligned(answer, tags.len()) {
+                Ok(items) => Vec::from_iter(items.map(|item| item.map_err(ReadError::Refused))),
+                Err(error) => {
+                    Vec::from_iter(tags.iter().map(|_| Err(ReadError::Other(error.clone()))))
                 }
-                Ok(_) => self.unavailable("answered with the wrong number of results"),
-                Err(error) => self.explain(error),
-            };
-            Vec::from_iter(tags.iter().map(|_| Err(ReadError::Other(error.clone()))))
+            }
         });
         answers.await.into_iter().flatten().collect()
     }
 
-    pub(super) fn unavailable(&self, what: impl std::fmt::Display) -> Error {
+    /// The items of an answer that must have one for each entity.
+    pub fn aligned<T>(
+        &self,
+        answer: Result<Results<Item<T>>, ReadError>,
+        count: usize,
+    ) -> Result<impl Iterator<Item = Result<T, Refusal>> + use<T>, Error> {
+        match answer.map_err(|error| self.explain(error))?.results {
+            results if results.len() == count => Ok(results.into_iter().map(Item::into_result)),
+            _ => Err(self.unavailable("answered with the wrong number of results")),
+        }
+    }
+
+    pub fn unavailable(&self, what: impl std::fmt::Display) -> Error {
         let error = Error::new(Code::JujuUnavailable, format!("{what}. Try again later."));
         self.controller.blame(error)
     }
 
-    pub(super) fn explain(&self, error: ReadError) -> Error {
-        let Refusal { message, code } = match error {
+    pub fn explain(&self, error: ReadError) -> Error {
+        let refusal = match error {
             ReadError::Refused(refusal) => refusal,
             ReadError::Other(error) => return error,
         };
-        let (code, advice) = match code.as_str() {
-            DENIED => (
+        let message = &refusal.message;
+        let (code, advice) = if refusal.is_denial() || refusal.locks_caller_out() {
+            (
                 Code::JujuRights,
                 "Run `check` to see what its account lacks",
-            ),
-            "not implemented" | "incompatible client" => {
-                (Code::JujuUnsupported, "It supports Juju 2.9.42 to 4")
-            }
-            _ => return self.unavailable(format!("could not be read: {message}")),
+            )
+        } else if refusal.is_unsupported() {
+            (Code::JujuUnsupported, "It supports Juju 2.9.42 to 4")
+        } else {
+            return self.unavailable(format!("could not be read: {message}"));
         };
         let detail = format!("refused the gateway a read: {message}. {advice}.");
         self.controller.blame(Error::new(code, detail))
     }
 
     /// An empty snapshot of a target that was found on this controller.
-    pub(super) fn snapshot(&self, target: &Target) -> Snapshot {
+    pub fn snapshot(&self, target: &Target) -> Snapshot {
         let mut target = target.clone();
-        target.series = self.server().series;
+        target.naming = self.naming();
         target.id.controller.clone_from(&self.controller.name);
-        Snapshot::new(target)
+        Snapshot::new(target, self.login().server.capabilities)
     }
 }
-
-/// What a read made of one probe. `None` is a target that this controller does not have.
-pub(super) type Probed<'p> = (&'p Probe, Result<Option<Snapshot>, Error>);

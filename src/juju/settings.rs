@@ -8,11 +8,14 @@ use std::time::Duration;
 use anyhow::{Context, anyhow, ensure};
 use secrecy::SecretString;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 use crate::access::{UserName, listing};
 use crate::settings;
 
 const DEFAULT_PORT: u16 = 17070;
+const BEHIND_PROXY: &str = "The juju CLI reaches this controller through a Kubernetes proxy, which \
+    the gateway does not use. Set `addresses` to a forwarded port or a load balancer";
 
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -52,7 +55,23 @@ pub struct ControllerSettings {
 
 /// `host:port`, with an IPv6 host in brackets.
 #[derive(Clone, Debug)]
-pub struct Address(pub(super) String);
+pub struct Address {
+    /// A name, or an IP address as a URL writes it.
+    host: String,
+    port: u16,
+}
+
+impl Address {
+    pub(super) fn bare_host(&self) -> &str {
+        self.host.trim_matches(['[', ']'])
+    }
+}
+
+impl std::fmt::Display for Address {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}:{}", self.host, self.port)
+    }
+}
 
 impl TryFrom<String> for Address {
     type Error = String;
@@ -63,7 +82,8 @@ impl TryFrom<String> for Address {
         let bare = url.filter(|url| url.path().is_empty() && url.username().is_empty());
         let address = bare.and_then(|url| {
             let port = url.port().unwrap_or(DEFAULT_PORT);
-            Some(Self(format!("{}:{port}", url.host_str()?)))
+            let host = url.host_str()?.to_owned();
+            Some(Self { host, port })
         });
         address.ok_or_else(|| {
             format!("{text:?} is not an address. Use HOST:PORT, with an IPv6 host in brackets.")
@@ -74,37 +94,50 @@ impl TryFrom<String> for Address {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "kebab-case")]
 struct StoredController {
-    api_endpoints: Vec<String>,
-    ca_cert: String,
+    api_endpoints: Option<Vec<String>>,
+    ca_cert: Option<String>,
+    public_hostname: Option<String>,
+    /// Only its presence is read, since it holds a token.
+    proxy_config: Option<IgnoredAny>,
+}
+
+/// Where a controller is, and how to know it.
+pub(super) struct Whereabouts {
+    pub addresses: Vec<Address>,
+    /// As PEM. Without one, the system's roots must vouch for the host name.
+    pub ca_cert: Option<String>,
+    /// The name to verify in place of each address's host, where there is no CA.
+    pub public_hostname: Option<String>,
+    /// What to add when no address answers.
+    pub hint: Option<&'static str>,
 }
 
 impl ControllerSettings {
-    /// The addresses and the CA as PEM. An error starts with the key at fault.
-    pub(super) fn whereabouts(&self) -> anyhow::Result<(Vec<Address>, String)> {
+    /// An error starts with the key at fault.
+    pub(super) fn whereabouts(&self) -> anyhow::Result<Whereabouts> {
         let stored = self.client_store.as_deref().map(read_client_store);
         let stored = stored.transpose().context("client_store")?;
         let stored = stored.unwrap_or_default();
-        let mut addresses = self.addresses.clone();
-        if addresses.is_empty() {
-            for endpoint in stored.api_endpoints {
-                addresses.push(
-                    endpoint
-                        .try_into()
-                        .map_err(|e| anyhow!("client_store: {e}"))?,
-                );
-            }
+        let is_set = |text: &String| !text.trim().is_empty();
+        let mut found = Whereabouts {
+            addresses: self.addresses.clone(),
+            ca_cert: self.ca_cert.clone().or(stored.ca_cert.filter(is_set)),
+            public_hostname: stored.public_hostname.filter(is_set),
+            hint: None,
+        };
+        if found.addresses.is_empty() {
+            let endpoints = stored.api_endpoints.into_iter().flatten();
+            let addresses: Result<_, _> = endpoints.map(Address::try_from).collect();
+            found.addresses = addresses.map_err(|error| anyhow!("client_store: {error}"))?;
+            found.hint = stored.proxy_config.map(|_| BEHIND_PROXY);
         }
+        let advice = "`juju show-controller` lists them as api-endpoints";
         ensure!(
-            !addresses.is_empty(),
-            "addresses: none is set. `juju show-controller` lists them as api-endpoints."
+            !found.addresses.is_empty(),
+            "addresses: none is set. {}.",
+            found.hint.unwrap_or(advice)
         );
-        let ca_cert = self.ca_cert.clone().unwrap_or(stored.ca_cert);
-        ensure!(
-            !ca_cert.is_empty(),
-            "ca_cert: set it, or ca_cert_file, to the ca-cert that `juju show-controller` prints. \
-             JAAS, which has none, is not supported."
-        );
-        Ok((addresses, ca_cert))
+        Ok(found)
     }
 }
 

@@ -1,118 +1,213 @@
-//! Asking about users themselves (`usermanager/usermanager.go`).
+//! Asking about users themselves (`usermanager/usermanager.go`), the gateway's account among them.
 
 use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
 
 use serde_json::json;
+use tokio::time::Instant;
 
-use super::login::not_superuser;
-use super::session::{Probe, Probed, ReadError, Session};
-use super::wire::{DENIED, Item, NOT_FOUND, Results, Tag, UserAccess};
-use crate::access::{Error, Hidden, Snapshot, UserName};
+use super::Controller;
+use super::session::{ReadError, Session};
+use super::wire::{Item, Results, Tag, USER_INFO, UserInfo};
+use crate::access::{AccountId, Code, Error, Identity, UserName};
+use crate::backend::Account;
 
-const USER_INFO: (&str, &str) = ("UserManager", "UserInfo");
+/// Juju 4 takes 25 seconds to list 4,000 users.
+const TIMEOUTS_FOR_EVERYONE: u32 = 10;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Account {
-    Active,
-    Disabled,
-    /// Never made, or removed.
-    Unknown,
+#[derive(Clone, Debug)]
+pub(super) struct User {
+    pub account: Account,
+    pub identity: Identity,
+    /// The level on the controller, as Juju shows it.
+    pub access: String,
+}
+
+/// By key. A user who is left out could not be looked up.
+pub(super) type Users = HashMap<UserName, User>;
+
+impl Controller {
+    /// Finds out early that Juju is upgrading, or that the account's rights have changed.
+    pub(super) async fn confirm_standing(&self) {
+        let Some(session) = Session::on_open_connection(self) else {
+            return;
+        };
+        if session.confirm_standing().await.is_err() && session.is_outdated() {
+            _ = self.link.connection(self).await;
+        }
+    }
 }
 
 impl Session<'_> {
-    /// The state of each local user among `users`. Juju takes any external name on trust.
+    /// Fails unless the account is a superuser, or is none, just as at its login. Juju shows less,
+    /// and says nothing, to one that has lost the right.
+    pub async fn confirm_standing(&self) -> Result<(), Error> {
+        let confirming = || async {
+            let tags = [Tag::user(&self.controller.account)];
+            let own = self.ask_each::<UserInfo>(USER_INFO, &tags).await.pop();
+            let own = own.transpose().map_err(|error| self.explain(error))?;
+            if own.is_some_and(|own| own.access == "superuser") == self.login().is_superuser {
+                return Ok(());
+            }
+            self.start_over();
+            let detail = "changed the rights of the gateway's account during a read. Try again.";
+            Err(self.controller.blame(Error::new(Code::JujuRights, detail)))
+        };
+        self.standing.get_or_init(confirming).await.clone()
+    }
+
+    /// Only a superuser may ask about others, and before 4 an external name is taken on trust.
+    pub fn can_look_up(&self, user: &UserName) -> bool {
+        self.login().is_superuser && (user.is_local() || self.release().records_external_users())
+    }
+
     pub async fn accounts(
         &self,
-        users: BTreeSet<UserName>,
+        names: &BTreeSet<UserName>,
     ) -> Result<HashMap<UserName, Account>, Error> {
-        let users = Vec::from_iter(users.into_iter().filter(UserName::is_local));
-        let tags = Vec::from_iter(users.iter().map(Tag::user));
-        let answers = self.ask_each::<UserAccess>(USER_INFO, &tags).await;
-        let is_juju4 = self.server().series.is_juju4();
-        let accounts = users.into_iter().zip(answers).map(|(user, answer)| {
-            let account = match answer {
-                Ok(info) if info.disabled => Account::Disabled,
-                Ok(_) => Account::Active,
-                // Before 4, even a superuser is denied a user who does not exist.
-                Err(ReadError::Refused(refusal))
-                    if refusal.code.ends_with(NOT_FOUND)
-                        || (refusal.code == DENIED && !is_juju4) =>
-                {
-                    Account::Unknown
+        let naming = self.naming();
+        let users = self.look_up(names.iter().map(|name| naming.key(name)).collect());
+        let users = users.await?;
+        let accounts = names.iter().filter_map(|name| {
+            let account = users.get(&naming.key(name))?.account;
+            // Juju makes an external user's account when it is first given something.
+            (name.is_local() || account != Account::Missing).then(|| (name.clone(), account))
+        });
+        Ok(accounts.collect())
+    }
+
+    /// Those of the users who can be looked up.
+    pub async fn look_up(&self, mut keys: BTreeSet<UserName>) -> Result<Users, Error> {
+        keys.retain(|user| self.can_look_up(user));
+        let mut users = Users::new();
+        if let Some(scanner) = self.scanner {
+            let known = scanner.users.lock();
+            users.extend(
+                keys.iter()
+                    .filter_map(|key| Some((key.clone(), known.get(key)?.clone()))),
+            );
+        }
+        keys.retain(|key| !users.contains_key(key));
+        let tags = Vec::from_iter(keys.iter().map(Tag::user));
+        let answers = self.ask_each::<UserInfo>(USER_INFO, &tags).await;
+        for (key, answer) in keys.into_iter().zip(answers) {
+            let user = match answer {
+                Ok(info) => self.describe(&info),
+                Err(ReadError::Refused(refusal)) if refusal.says_no_user() => self.nobody(),
+                Err(ReadError::Refused(refusal)) if refusal.is_denial() => {
+                    self.confirm_standing().await?;
+                    if !self.release().denies_missing_users() {
+                        return Err(self.explain(ReadError::Refused(refusal)));
+                    }
+                    self.nobody()
                 }
                 Err(error) => return Err(self.explain(error)),
             };
-            Ok((user, account))
-        });
-        accounts.collect()
-    }
-
-    /// Every user that Juju has a record of, with their level on the controller.
-    pub(super) async fn all_users(&self) -> Result<Vec<UserAccess>, Error> {
-        let params = json!({"entities": [], "include-disabled": true});
-        let answer = self
-            .ask::<Results<Item<UserAccess>>>(USER_INFO, &params)
-            .await;
-        let items = answer.map_err(|error| self.explain(error))?.results;
-        let users: Result<Vec<_>, _> = items.into_iter().map(Item::into_result).collect();
-        let users = users.map_err(|refusal| self.explain(ReadError::Refused(refusal)))?;
-        self.require_superuser(&users)?;
+            users.insert(key, user);
+        }
+        self.remember(&users);
         Ok(users)
     }
 
-    /// Juju shows less, and says nothing, to an account that has lost `superuser` since its login.
-    pub async fn confirm_rights(&self) -> Result<(), Error> {
-        let tags = [Tag::user(&self.controller.account)];
-        let own = self.ask_each(USER_INFO, &tags).await.into_iter();
-        let own: Result<Vec<UserAccess>, _> = own.collect();
-        self.require_superuser(&own.map_err(|error| self.explain(error))?)
-    }
-
-    fn require_superuser(&self, users: &[UserAccess]) -> Result<(), Error> {
-        let (series, account) = (self.server().series, Some(self.account()));
-        let mut superusers = users.iter().filter(|user| user.access == "superuser");
-        if superusers.any(|user| user.name(series) == account) {
-            return Ok(());
-        }
-        // Facades remember the caller's rights for the life of a connection (`apiserver/root.go`).
-        self.hang_up();
-        let error = not_superuser(&self.controller.account);
-        Err(self.controller.blame(error))
-    }
-
-    /// Juju 4 keeps a disabled user's grants, and leaves them out of every list.
-    pub(super) async fn unmask_disabled(&self, outcomes: &mut [Probed<'_>]) {
-        if !self.server().series.is_juju4() {
-            return;
-        }
-        let absent = |probe: &Probe, snapshot: &Snapshot| {
-            let expected = probe.expected.iter().filter(|one| one.needs_explaining());
-            let local = expected.map(|one| &one.user).filter(|user| user.is_local());
-            Vec::from_iter(
-                local
-                    .filter(|user| !snapshot.listed.contains_key(user))
-                    .cloned(),
-            )
+    /// Every user that Juju has a record of. Before 4, that is the local ones.
+    pub async fn list_users(&self) -> Result<Users, Error> {
+        let listed = match self.scanner {
+            Some(scanner) => {
+                let listed = scanner.everyone.get_or_try_init(|| self.ask_for_everyone());
+                listed.await?.clone()
+            }
+            None => self.ask_for_everyone().await?,
         };
-        let seen = outcomes
+        let users = listed.iter().filter_map(|info| {
+            let name = UserName::parse(&info.username).ok()?;
+            Some((self.naming().key(&name), self.describe(info)))
+        });
+        let users: Users = users.collect();
+        // An account that has lost its rights is shown only itself.
+        if users
+            .get(&self.account())
+            .is_none_or(|own| own.access != "superuser")
+        {
+            self.start_over();
+            return Err(self.not_superuser("its users"));
+        }
+        self.remember(&users);
+        Ok(users)
+    }
+
+    async fn ask_for_everyone(&self) -> Result<Arc<[UserInfo]>, Error> {
+        let listing = async {
+            let deadline = Instant::now() + self.timeout() * TIMEOUTS_FOR_EVERYONE;
+            let _turn = self.controller.listing_users.lock().await;
+            let params = json!({"entities": [], "include-disabled": true});
+            let answer = self.ask_until::<Results<Item<UserInfo>>>(USER_INFO, &params, deadline);
+            let items = answer.await.map_err(|error| self.explain(error))?.results;
+            let users: Result<_, _> = items.into_iter().map(Item::into_result).collect();
+            users.map_err(|refusal| self.explain(ReadError::Refused(refusal)))
+        };
+        // The long wait is only for a controller that answers at all.
+        let (users, ()) = tokio::try_join!(listing, self.confirm_standing())?;
+        Ok(users)
+    }
+
+    fn remember(&self, users: &Users) {
+        let existing = users
             .iter()
-            .filter_map(|(probe, outcome)| Some(absent(probe, outcome.as_ref().ok()?.as_ref()?)));
-        let accounts = self.accounts(seen.flatten().collect()).await;
-        for (probe, outcome) in outcomes {
-            let Ok(Some(snapshot)) = outcome else {
-                continue;
-            };
-            let absent = absent(probe, snapshot);
-            match &accounts {
-                Ok(accounts) => {
-                    let is_disabled = |user: &_| accounts.get(user) == Some(&Account::Disabled);
-                    let hidden = Hidden::Disabled { revocable: false };
-                    let disabled = absent.into_iter().filter(is_disabled);
-                    snapshot.hidden.extend(disabled.map(|user| (user, hidden)));
-                }
-                Err(error) if !absent.is_empty() => *outcome = Err(error.clone()),
-                Err(_) => {}
+            .filter(|(_, user)| user.account != Account::Missing);
+        self.note_recorded(existing.map(|(key, _)| key));
+        if let Some(scanner) = self.scanner {
+            scanner.users.lock().extend(users.clone());
+        }
+    }
+
+    /// Notes that Juju has a record of these users.
+    pub fn note_recorded<'u>(&self, users: impl Iterator<Item = &'u UserName>) {
+        let main = self.controller.link.open();
+        let Some(main) = main.filter(|_| self.release().records_external_users()) else {
+            return;
+        };
+        let mut recorded = main.recorded_users.lock();
+        for user in users.filter(|user| user.inherits()) {
+            if !recorded.contains_key(user) {
+                recorded.insert(user.clone(), Instant::now());
             }
         }
+    }
+
+    fn describe(&self, info: &UserInfo) -> User {
+        let controller = &self.login().server.uuid;
+        let created = info.date_created.map(|time| time.to_rfc3339());
+        User {
+            account: match info.disabled {
+                true => Account::Disabled,
+                false => Account::Active,
+            },
+            identity: Identity {
+                spelling: UserName::parse(&info.username).ok(),
+                account: created.map(|created| AccountId::new(controller, &created)),
+            },
+            access: info.access.clone(),
+        }
+    }
+
+    pub fn nobody(&self) -> User {
+        User {
+            account: Account::Missing,
+            identity: Identity {
+                spelling: None,
+                account: Some(AccountId::nobody(&self.login().server.uuid)),
+            },
+            access: String::new(),
+        }
+    }
+
+    /// `what` completes "does not show ...".
+    pub fn not_superuser(&self, what: &str) -> Error {
+        let account = &self.controller.account;
+        let detail = format!(
+            "does not show {what} to the gateway's account, which is not a superuser. For all of \
+             the controller, a superuser can run `juju grant {account} superuser`."
+        );
+        self.controller.blame(Error::new(Code::JujuRights, detail))
     }
 }

@@ -1,14 +1,50 @@
-//! Shapes that several of Juju's methods share (`rpc/params/`).
+//! The methods that are called, and shapes that several of them share (`rpc/params/`).
 
 use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json};
 
-use super::rpc::Refusal;
-use crate::access::{Held, Kind, Series, UserName};
+use super::refusal::Refusal;
+use crate::access::{Finding, Held, Kind, Naming, UserName};
 
-pub(super) const DENIED: &str = "unauthorized access";
-pub(super) const NOT_FOUND: &str = "not found";
-pub(super) const UPGRADING: &str = "upgrade in progress";
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Call {
+    pub facade: &'static str,
+    pub name: &'static str,
+    pub nature: Nature,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Nature {
+    /// One of `readonlyMethods` in `apiserver/observer/auditfilter.go`.
+    Quiet,
+    /// So is this, and it opens a model's cloud, which may never answer.
+    WaitsOnCloud,
+    /// It makes Juju's audit log record its whole connection.
+    Audited,
+}
+
+impl Call {
+    pub const fn new(facade: &'static str, name: &'static str, nature: Nature) -> Self {
+        Self {
+            facade,
+            name,
+            nature,
+        }
+    }
+}
+
+pub(super) const PING: Call = Call::new("Pinger", "Ping", Nature::Quiet);
+pub(super) const USER_INFO: Call = Call::new("UserManager", "UserInfo", Nature::Quiet);
+pub(super) const MODEL_USERS: Call = Call::new("UserManager", "ModelUserInfo", Nature::Audited);
+pub(super) const MODELS: Call = Call::new("ModelManager", "ListModels", Nature::Quiet);
+pub(super) const SUMMARIES: Call = Call::new("ModelManager", "ListModelSummaries", Nature::Quiet);
+pub(super) const MODEL_INFO: Call = Call::new("ModelManager", "ModelInfo", Nature::WaitsOnCloud);
+pub(super) const OFFERS: Call =
+    Call::new("ApplicationOffers", "ListApplicationOffers", Nature::Quiet);
+pub(super) const CLOUDS: Call = Call::new("Cloud", "Clouds", Nature::Audited);
+pub(super) const CLOUD_INFO: Call = Call::new("Cloud", "CloudInfo", Nature::Audited);
+pub(super) const CONTROLLER_ACCESS: Call =
+    Call::new("Controller", "GetControllerAccess", Nature::Quiet);
 
 pub(super) struct Tag;
 
@@ -65,31 +101,38 @@ impl<T> Item<T> {
     }
 }
 
-#[derive(Deserialize)]
+/// One line of a target's list of users.
+#[derive(Clone, Deserialize)]
 pub(super) struct UserAccess {
-    #[serde(alias = "username")]
     pub user: String,
+    #[serde(default)]
+    pub access: String,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(super) struct UserInfo {
+    pub username: String,
+    /// The level on the controller.
     #[serde(default)]
     pub access: String,
     #[serde(default)]
     pub disabled: bool,
+    pub date_created: Option<chrono::DateTime<chrono::Utc>>,
 }
 
 impl UserAccess {
-    pub fn name(&self, series: Series) -> Option<UserName> {
-        Some(series.canonical(&UserName::parse(&self.user).ok()?))
-    }
-
-    pub fn holding(&self, kind: Kind, series: Series) -> Option<(UserName, Held)> {
-        Some((self.name(series)?, held(kind, &self.access)?))
+    pub fn key(&self, naming: Naming) -> Option<UserName> {
+        Some(naming.key(&UserName::parse(&self.user).ok()?))
     }
 }
 
-pub(super) fn held(kind: Kind, access: &str) -> Option<Held> {
+/// What a level that Juju shows for a user says, taken at its word.
+pub(super) fn finding(kind: Kind, access: &str) -> Finding {
     let known = kind.levels().iter().find(|level| level.as_str() == access);
     match known {
-        Some(&level) => Some(Held::Level(level)),
-        None if access.is_empty() => None,
-        None => Some(Held::Foreign(access.replace('\0', ""))),
+        Some(&level) => Finding::Holds(Held::Level(level)),
+        None if access.is_empty() => Finding::Nothing,
+        None => Finding::Holds(Held::Foreign(access.replace('\0', ""))),
     }
 }

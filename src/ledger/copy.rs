@@ -31,6 +31,7 @@ fn is_number(column: &str) -> bool {
             "unverified",
             "any_case",
             "attempts",
+            "for_former_account",
         ]
         .contains(&column)
 }

@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::Ledger;
 use super::rows::{self, Columns, GRANT_WITH_CLAIM, JOIN_CLAIMS, TARGET};
-use super::sql::{LONGEST_LIST, Sql, text};
+use super::sql::{LONGEST_LIST, Sql, number, text};
 use crate::access::{
-    ControllerName, Error, Extent, Grant, Holder, TargetId, TargetKey, TargetRecord, UserName,
+    ControllerName, Error, Extent, FoldedName, Grant, Holder, TargetId, TargetKey, TargetRecord,
+    UserName,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -22,7 +23,7 @@ pub(super) fn select_targets() -> Sql {
 }
 
 /// The users of an extent, unless there are too many to be worth naming.
-fn few_users(extent: &Extent) -> Option<Vec<&UserName>> {
+fn few_users(extent: &Extent) -> Option<Vec<&FoldedName>> {
     match extent {
         Extent::Users(users) if users.len() <= LONGEST_LIST => Some(users.iter().collect()),
         _ => None,
@@ -104,10 +105,25 @@ impl Ledger {
             .then("target_key IN (SELECT g.target_key FROM grants g")
             .then(JOIN_CLAIMS)
             .then(" WHERE lower(g.user_name) = ")
-            .bind(text(user.lower_case()))
+            .bind(text(user.folded()))
             .given(" AND c.manager = ", holder.map(|one| text(&one.manager)))
             .given(" AND c.set_name = ", holder.map(|one| text(&one.set)));
         self.rows(sql.then(")"), rows::target).await
+    }
+
+    /// The number of the newest audit record.
+    pub async fn audit_mark(&self) -> Result<i64, Error> {
+        let sql = Sql::new("SELECT seq FROM audit ORDER BY seq DESC LIMIT 1");
+        let mut newest = self.rows(sql, |row| Columns::of(row).number()).await?;
+        Ok(newest.pop().flatten().unwrap_or_default())
+    }
+
+    /// The users whom an audit record after the mark names at this address.
+    pub async fn audited_since(&self, id: &TargetId, mark: i64) -> Result<Vec<UserName>, Error> {
+        let sql = Sql::new("SELECT DISTINCT user_name FROM audit WHERE lower(address) = ")
+            .bind(text(id.to_string().to_ascii_lowercase()))
+            .given(" AND user_name IS NOT NULL AND seq > ", Some(number(mark)));
+        self.rows(sql, |row| Columns::of(row).user()).await
     }
 
     /// At least those blocked users who are in the extent, as they were spelled when offboarded.

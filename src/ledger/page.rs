@@ -7,7 +7,7 @@ use super::Ledger;
 use super::rows::{self, AUDIT, GRANT_WITH_CLAIM, JOIN_CLAIMS};
 use super::sql::{Sql, number, text, time};
 use crate::access::{
-    AuditRecord, Error, Grant, Kind, Scope, Series, SetName, State, TargetId, TargetKey,
+    AuditRecord, Error, Grant, Kind, Naming, Scope, SetName, State, TargetId, TargetKey,
     TargetRecord, Time, UserName,
 };
 
@@ -62,7 +62,7 @@ impl<T> Page<T> {
 }
 
 impl Sql {
-    /// Letter case counts only in the rows of a Juju 4 controller.
+    /// Letter case counts only in the rows of a controller that tells spellings apart.
     fn named(self, column: &'static str, name: Option<impl ToString>) -> Self {
         let Some(name) = name.map(|name| name.to_string()) else {
             return self;
@@ -72,7 +72,7 @@ impl Sql {
             .then(") = ")
             .bind(text(name.to_ascii_lowercase()))
             .then(" AND (series = ")
-            .bind(text(Series::Juju3))
+            .bind(text(Naming::AnyCase))
             .then(" OR ")
             .then(column)
             .then(" = ")
@@ -192,7 +192,7 @@ impl Ledger {
             let last = found.last();
             filter.after = last.map(|last| (last.record.target.key.clone(), last.user.clone()));
             items.extend(found.into_iter().filter(|ListedGrant { record, .. }| {
-                filter.scope.allows(&record.target.id, record.target.series)
+                filter.scope.allows(&record.target.id, record.target.naming)
             }));
             if is_last || items.len() > limit {
                 return Ok(Page::of(items, limit));
@@ -270,7 +270,7 @@ impl Ledger {
             for (id, time, record) in found {
                 filter.after = id;
                 let target = record.target.as_ref();
-                if target.is_none_or(|target| filter.scope.allows(target, record.series)) {
+                if target.is_none_or(|target| filter.scope.allows(target, record.naming)) {
                     items.push(AuditEntry { id, time, record });
                 }
             }

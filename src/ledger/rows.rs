@@ -7,8 +7,8 @@ use sqlx::any::AnyRow;
 
 use super::sql::{Value, number, optional, text, time};
 use crate::access::{
-    AuditRecord, Claim, Event, Grant, Happening, Holder, Level, Origin, Series, SetName, State,
-    Target, TargetId, TargetKey, TargetRecord, Terms, Time, UserName,
+    AccountId, AuditRecord, Claim, Event, Grant, Happening, Holder, Identity, Level, Naming,
+    Origin, SetName, State, Target, TargetId, TargetKey, TargetRecord, Terms, Time, UserName,
 };
 
 /// Reads a row's columns from left to right.
@@ -92,7 +92,7 @@ pub(super) fn target_row(record: &TargetRecord) -> Vec<Value> {
         text(target.kind()),
         text(&target.id.controller),
         text(&target.id),
-        text(target.series),
+        text(target.naming),
         optional(target.owner_spelling.as_ref()),
         optional(target.model_uuid.as_ref()),
         number(target.hosts_controller),
@@ -112,7 +112,7 @@ pub(super) fn target(row: &AnyRow) -> sqlx::Result<TargetRecord> {
         target: Target {
             key,
             id: columns.needed(|id| TargetId::parse(id).ok())?,
-            series: columns.needed(Series::named)?,
+            naming: columns.needed(Naming::named)?,
             owner_spelling: columns.text()?,
             model_uuid: columns.text()?,
             hosts_controller: columns.flag()?,
@@ -124,7 +124,7 @@ pub(super) fn target(row: &AnyRow) -> sqlx::Result<TargetRecord> {
 }
 
 pub(super) const GRANT: &str = "target_key, user_name, live, foreign_level, outside, unverified, \
-    any_case, observed_at, doubt, work, due_at, state";
+    any_case, observed_at, doubt, work, due_at, state, spelling, account, inherited_level";
 
 pub(super) fn grant_row(
     key: &TargetKey,
@@ -145,11 +145,14 @@ pub(super) fn grant_row(
         json(grant.work.as_ref()),
         time(grant.due_at),
         optional(state),
+        optional(grant.identity.spelling.as_ref()),
+        optional(grant.identity.account.as_ref().map(AccountId::as_str)),
+        optional(grant.inherited),
     ]
 }
 
 pub(super) const CLAIM: &str = "target_key, user_name, manager, set_name, level, expires_at, \
-    reason, actor, on_behalf_of, created_at";
+    reason, actor, on_behalf_of, created_at, for_former_account";
 
 /// Without a claim, only the row's key.
 pub(super) fn claim_row(
@@ -166,6 +169,7 @@ pub(super) fn claim_row(
             text(&claim.actor),
             optional(claim.on_behalf_of.as_ref()),
             time(claim.created_at),
+            number(claim.for_former_account),
         ]
     });
     let key = [
@@ -179,8 +183,9 @@ pub(super) fn claim_row(
 
 /// From `grants g LEFT JOIN claims c`: one row for each claim.
 pub(super) const GRANT_WITH_CLAIM: &str = "g.target_key, g.user_name, g.live, g.foreign_level, \
-    g.outside, g.unverified, g.any_case, g.observed_at, g.doubt, g.work, g.due_at, c.manager, \
-    c.set_name, c.level, c.expires_at, c.reason, c.actor, c.on_behalf_of, c.created_at";
+    g.outside, g.unverified, g.any_case, g.observed_at, g.doubt, g.work, g.due_at, g.spelling, \
+    g.account, g.inherited_level, c.manager, c.set_name, c.level, c.expires_at, c.reason, c.actor, \
+    c.on_behalf_of, c.created_at, c.for_former_account";
 
 pub(super) const JOIN_CLAIMS: &str =
     " LEFT JOIN claims c ON c.target_key = g.target_key AND c.user_name = g.user_name";
@@ -199,6 +204,11 @@ pub(super) fn grant_with_claim(row: &AnyRow) -> sqlx::Result<(TargetKey, UserNam
         doubt: columns.json()?,
         work: columns.json()?,
         due_at: columns.time()?,
+        identity: Identity {
+            spelling: columns.parsed(|name| UserName::parse(name).ok())?,
+            account: columns.text()?.map(AccountId::from_stored),
+        },
+        inherited: columns.parsed(Level::named)?,
     };
     if let Some(holder) = columns.holder()? {
         let claim = Claim {
@@ -210,6 +220,7 @@ pub(super) fn grant_with_claim(row: &AnyRow) -> sqlx::Result<(TargetKey, UserNam
             actor: required(columns.text()?)?,
             on_behalf_of: columns.text()?,
             created_at: required(columns.time()?)?,
+            for_former_account: columns.flag()?,
         };
         grant.claims.insert(holder, claim);
     }
@@ -227,7 +238,7 @@ pub(super) fn audit_row(seq: i64, at: Time, record: &AuditRecord) -> Vec<Value> 
         time(at),
         optional(record.target.as_ref()),
         optional(record.user.as_ref()),
-        text(record.series),
+        text(record.naming),
         text(event.happening),
         text(&origin.actor),
         optional(origin.holder.as_ref().map(|holder| &holder.manager)),
@@ -248,7 +259,7 @@ pub(super) fn audit(row: &AnyRow) -> sqlx::Result<(i64, Time, AuditRecord)> {
     let record = AuditRecord {
         target: columns.parsed(|id| TargetId::parse(id).ok())?,
         user: columns.parsed(|name| UserName::parse(name).ok())?,
-        series: columns.needed(Series::named)?,
+        naming: columns.needed(Naming::named)?,
         event: Event {
             happening: columns.needed(Happening::named)?,
             origin: Origin {

@@ -18,11 +18,13 @@ const UPDATE_GRANT: &str = " ON CONFLICT (target_key, user_name) DO UPDATE SET \
     live = excluded.live, foreign_level = excluded.foreign_level, outside = excluded.outside, \
     unverified = excluded.unverified, any_case = excluded.any_case, \
     observed_at = excluded.observed_at, doubt = excluded.doubt, work = excluded.work, \
-    due_at = excluded.due_at, state = excluded.state";
+    due_at = excluded.due_at, state = excluded.state, spelling = excluded.spelling, \
+    account = excluded.account, inherited_level = excluded.inherited_level";
 
 const UPDATE_CLAIM: &str = " ON CONFLICT (target_key, user_name, manager, set_name) DO UPDATE SET \
     level = excluded.level, expires_at = excluded.expires_at, reason = excluded.reason, \
-    actor = excluded.actor, on_behalf_of = excluded.on_behalf_of, created_at = excluded.created_at";
+    actor = excluded.actor, on_behalf_of = excluded.on_behalf_of, \
+    created_at = excluded.created_at, for_former_account = excluded.for_former_account";
 
 const UPDATE_OFFBOARDING: &str = " ON CONFLICT (user_name, controller) DO UPDATE SET \
     origin = excluded.origin, attempts = excluded.attempts, due_at = excluded.due_at";

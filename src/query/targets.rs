@@ -3,9 +3,9 @@
 
 use futures_util::future::join_all;
 
-use crate::access::{ControllerName, Error, Kind, Scope, Series, Target, TargetId, UserName};
-use crate::directory::{Directory, Gap};
-use crate::juju::Controller;
+use crate::access::{ControllerName, Error, Kind, Naming, Scope, Target, TargetId, UserName};
+use crate::backend::{Gap, Reader, Wanted};
+use crate::directory::{Directory, Inventory};
 use crate::ledger::Page;
 
 const MODELS_PER_STEP: usize = 32;
@@ -26,11 +26,11 @@ fn rank(id: &TargetId) -> (bool, &TargetId) {
 }
 
 impl TargetFilter {
-    fn admits_owner(&self, id: &TargetId, series: Series) -> bool {
+    fn admits_owner(&self, id: &TargetId, naming: Naming) -> bool {
         let owner = id.owner();
         self.owner
             .as_ref()
-            .is_none_or(|wanted| owner.is_some_and(|owner| series.same_user(owner, wanted)))
+            .is_none_or(|wanted| owner.is_some_and(|owner| naming.same_user(owner, wanted)))
     }
 
     fn admits(&self, target: &Target) -> bool {
@@ -41,7 +41,7 @@ impl TargetFilter {
                 .is_none_or(|wanted| own.is_some_and(|own| own.eq_ignore_ascii_case(wanted)))
         };
         self.kind.is_none_or(|kind| kind == id.kind())
-            && self.admits_owner(id, target.series)
+            && self.admits_owner(id, target.naming)
             && same(&self.name, Some(id.name()))
             && same(&self.uuid, target.uuid())
             && self
@@ -63,7 +63,7 @@ impl TargetFilter {
         };
         let listings = controllers
             .iter()
-            .map(|one| self.on(directory, one, scope, limit));
+            .map(|one| self.on(directory, &***one, scope, limit));
         let listings = join_all(Vec::from_iter(listings)).await;
         let (mut targets, mut gaps) = (Vec::new(), Vec::new());
         for (controller, listing) in controllers.iter().zip(listings) {
@@ -72,7 +72,7 @@ impl TargetFilter {
                     targets.extend(more);
                     gaps.extend(unread);
                 }
-                Err(error) => gaps.push(Gap::controller(&controller.name, error)),
+                Err(error) => gaps.push(Gap::controller(controller.name(), error)),
             }
         }
         targets.sort_by(|one, other| rank(&one.id).cmp(&rank(&other.id)));
@@ -83,32 +83,32 @@ impl TargetFilter {
     async fn on(
         &self,
         directory: &Directory,
-        controller: &Controller,
+        controller: &dyn Reader,
         scope: &Scope,
         limit: usize,
     ) -> Result<(Vec<Target>, Vec<Gap>), Error> {
-        let session = controller.session().await?;
-        let mut hosts = directory.outline(&session).await?;
+        let (listing, mut found) = (
+            directory.list(controller, Wanted::ALL).await?,
+            Inventory::default(),
+        );
+        let mut hosts = found.add_outline(controller, listing, scope);
         hosts.sort_by(|one, other| one.id.cmp(&other.id));
-        let matching = hosts
-            .iter()
-            .filter(|one| self.admits(one) && scope.allows(&one.id, one.series));
-        let (mut targets, mut gaps) = (Vec::from_iter(matching.cloned()), Vec::new());
+        found.targets.retain(|one| self.admits(one));
         let resumed = self.after.as_ref().and_then(TargetId::host);
         hosts.retain(|host| {
             self.kind.is_none_or(|kind| kind == Kind::Offer)
-                && (self.uuid.is_none() || targets.is_empty())
-                && self.admits_owner(&host.id, host.series)
+                && (self.uuid.is_none() || found.targets.is_empty())
+                && self.admits_owner(&host.id, host.naming)
                 && resumed.as_ref().is_none_or(|resumed| host.id >= *resumed)
         });
         for hosts in hosts.chunks(MODELS_PER_STEP) {
-            if targets.len() > limit {
+            if found.targets.len() > limit {
                 break;
             }
-            let (offers, unread) = directory.offers(&session, hosts, scope).await;
-            targets.extend(offers.into_iter().filter(|offer| self.admits(offer)));
-            gaps.extend(unread);
+            found.add_offers(controller, hosts, scope).await;
+            found.targets.retain(|one| self.admits(one));
         }
-        Ok((targets, gaps))
+        let gaps = found.gaps(None);
+        Ok((found.targets, gaps))
     }
 }

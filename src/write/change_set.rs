@@ -181,7 +181,7 @@ impl Writer {
         user: &UserName,
     ) -> Result<(), Error> {
         for record in self.directory.ledger.targets_of(user, Some(holder)).await? {
-            if caller.scope.allows(&record.target.id, record.target.series) {
+            if caller.scope.allows(&record.target.id, record.target.naming) {
                 let (user, wishes) = (user.clone(), Vec::new());
                 set.add(
                     record.target,

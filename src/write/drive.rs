@@ -11,9 +11,8 @@ use tokio::time::{Instant, sleep, timeout_at};
 use super::Writer;
 use super::prepare::Surveys;
 use super::refusal::Refused;
-use crate::access::{Answer, Change, Error, Move, Part, Reading, Scope, TargetKey};
-use crate::directory::expectations;
-use crate::juju::{Order, Probe};
+use crate::access::{Answer, Change, Error, Expectation, Move, Part, Scope, TargetKey};
+use crate::backend::{Order, Probe};
 use crate::ledger::{Commit, Lease};
 
 /// Sends that settled nothing. Past this, the locks are better given to others and a job goes on.
@@ -37,7 +36,7 @@ pub(super) struct Run {
 impl Run {
     pub fn new(change: Change) -> Self {
         let sheets = change.sheets();
-        let unreadable = sheets.filter(|sheet| matches!(sheet.reading, Reading::Failed(_)));
+        let unreadable = sheets.filter(|sheet| sheet.reading.error().is_some());
         Self {
             unreadable: unreadable.map(|sheet| sheet.target().key.clone()).collect(),
             change,
@@ -170,17 +169,22 @@ impl Writer {
                 let Some(part) = run.change.parts.get(next.part) else {
                     continue;
                 };
-                let (target, user, step) = (part.sheet.target(), &next.user, next.step);
+                let target = part.sheet.target();
                 let (senders, orders) = by_controller.entry(&target.id.controller).or_default();
                 senders.push((index, next.clone()));
-                orders.push(Order { target, user, step });
+                orders.push(Order {
+                    target,
+                    user: &next.spelling,
+                    step: next.step,
+                    alone: next.alone,
+                });
             }
         }
         let sends = by_controller
             .into_iter()
             .map(|(name, (senders, orders))| async move {
                 let answers = match self.directory.controller(name, &Scope::default()) {
-                    Ok(controller) => controller.modify(&orders, deadline).await,
+                    Ok(controller) => controller.apply(&orders, deadline).await,
                     Err(error) => vec![Answer::NotSent(error.detail); orders.len()],
                 };
                 senders.into_iter().zip(answers)
@@ -203,21 +207,27 @@ impl Writer {
                     .get(&target.key)
                     .into_iter()
                     .flat_map(|one| &one.grants);
-                (target.clone(), expectations(loaded))
+                let expect = |(user, grant)| Expectation::new(user, grant, false);
+                let expected = loaded.map(expect).map(|one| (one.user.clone(), one));
+                (target.clone(), BTreeMap::from_iter(expected))
             });
-            let grants = sheet
-                .entries
-                .iter()
-                .map(|(user, entry)| (user, &entry.grant));
-            expected.extend(expectations(grants));
+            for (user, entry) in &sheet.entries {
+                let concerned =
+                    entry.is_working() || expected.get(user).is_some_and(|one| one.concerned);
+                expected.insert(
+                    user.clone(),
+                    Expectation::new(user, &entry.grant, concerned),
+                );
+            }
         }
         let probes = Vec::from_iter(unclear.into_values().map(|(target, expected)| Probe {
             target,
             expected: expected.into_values().collect(),
+            everyone: false,
         }));
         let read_at = self.directory.clock.now();
         let keys = probes.iter().map(|probe| &probe.target.key);
-        let readings: HashMap<_, _> = keys.zip(self.directory.read(&probes).await).collect();
+        let readings: HashMap<_, _> = keys.zip(self.directory.read(&probes, None).await).collect();
         for Part { sheet, .. } in runs.iter_mut().flat_map(|run| run.unclear()) {
             if let Some(reading) = readings.get(&sheet.target().key) {
                 sheet.observe(reading.clone(), read_at);

@@ -48,7 +48,7 @@ pub(super) fn busy() -> Error {
 
 impl Writer {
     pub(super) async fn lock_user(&self, user: &UserName) -> Result<Hold<'_>, Error> {
-        self.lock(vec![format!("user:{}", user.lower_case())]).await
+        self.lock(vec![format!("user:{}", user.folded())]).await
     }
 
     pub(super) fn lock_targets<'k>(

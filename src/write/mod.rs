@@ -3,6 +3,7 @@
 //! Every route and job becomes a change set, which takes the same steps: lock, read Juju, plan,
 //! commit the intent, send the raises, send the lowerings, commit the result.
 
+mod census;
 mod change_set;
 mod drive;
 mod locks;
@@ -40,14 +41,19 @@ pub struct Outcome {
 }
 
 impl Writer {
-    pub fn new(directory: Arc<Directory>, settings: crate::juju::Settings, tasks: Tasks) -> Self {
+    pub fn new(
+        directory: Arc<Directory>,
+        timeout: Duration,
+        settle: Duration,
+        tasks: Tasks,
+    ) -> Self {
         Self {
             directory,
             locks: locks::Locks::default(),
             queues: queue::Queues::default(),
             tasks,
-            timeout: settings.timeout,
-            settle: settings.settle,
+            timeout,
+            settle,
         }
     }
 
@@ -111,9 +117,11 @@ impl Writer {
         self.run(set).await.map(drop)
     }
 
-    async fn run(&self, set: ChangeSet) -> Result<Change, Error> {
+    async fn run(&self, mut set: ChangeSet) -> Result<Change, Error> {
+        let mut censuses = self.take_censuses(&mut set).await?;
         let hold = self.lock_targets(set.keys()).await?;
-        let outcome = self.execute(vec![set], &hold.lease).await.pop();
+        self.mark_outdated(&mut censuses).await?;
+        let outcome = self.execute(vec![set], &censuses, &hold.lease).await.pop();
         outcome.unwrap_or_else(|| Err(Error::stale()))
     }
 }

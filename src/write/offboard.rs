@@ -10,10 +10,10 @@ use futures_util::future::join_all;
 use super::{ChangeSet, Writer};
 use crate::access::{
     Action, AuditRecord, Caller, Change, ControllerName, Error, Event, Happening, Holder,
-    LONGEST_RETRY, Options, Origin, Request, Role, Scope, Series, SetName, Target, UserName,
+    LONGEST_RETRY, Naming, Options, Origin, Request, Role, Scope, SetName, Target, UserName,
     backoff,
 };
-use crate::directory::Gap;
+use crate::backend::Gap;
 use crate::ledger::{Commit, Offboarding};
 
 /// Targets that are locked at a time, so that other requests get their turns.
@@ -33,13 +33,17 @@ impl Writer {
         let configured = directory.controllers(&Scope::default());
         let offboardings = Vec::from_iter(configured.iter().map(|controller| Offboarding {
             user: user.clone(),
-            controller: controller.name.clone(),
+            controller: controller.name().clone(),
             origin: request.origin.clone(),
             attempts: 0,
             due_at: directory.clock.now(),
         }));
         let mut recorded = BTreeMap::<ControllerName, Vec<Target>>::new();
-        recorded.extend(configured.iter().map(|one| (one.name.clone(), Vec::new())));
+        recorded.extend(
+            configured
+                .iter()
+                .map(|one| (one.name().clone(), Vec::new())),
+        );
         for record in directory.ledger.targets_of(user, None).await? {
             let controller = record.target.id.controller.clone();
             recorded.entry(controller).or_default().push(record.target);
@@ -116,7 +120,7 @@ impl Writer {
         let (mut targets, gaps) = match self.directory.controller(&name, &Scope::default()) {
             Ok(controller) => {
                 self.directory
-                    .inventory(controller, user, &Scope::default())
+                    .inventory(&**controller, user, &Scope::default())
                     .await
             }
             Err(_) => Default::default(),
@@ -142,11 +146,14 @@ impl Writer {
         departure
     }
 
-    /// Ends the offboardings of controllers with no gap, and puts the others off.
+    /// Ends the offboardings of controllers with no gap that could close, and puts the others off.
     fn progress(&self, offboardings: Vec<Offboarding>, gaps: &[Gap]) -> Commit {
         let (now, mut commit) = (self.directory.clock.now(), Commit::default());
         for one in offboardings {
-            if gaps.iter().any(|gap| gap.id.controller == one.controller) {
+            if gaps
+                .iter()
+                .any(|gap| !gap.is_lasting && gap.id.controller == one.controller)
+            {
                 commit.offboardings.push(Offboarding {
                     due_at: now + backoff(one.attempts, LONGEST_RETRY, fastrand::f64()),
                     attempts: one.attempts.saturating_add(1),
@@ -168,7 +175,7 @@ impl Writer {
         commit.delta.audit.push(AuditRecord {
             target: None,
             user: Some(user.clone()),
-            series: Series::Juju3,
+            naming: Naming::AnyCase,
             event: Event::new(happening, origin.clone()),
         });
         commit

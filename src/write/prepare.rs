@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
+use super::census::Censuses;
 use super::change_set::Item;
 use super::drive::Run;
 use super::{ChangeSet, Writer};
 use crate::access::{
-    Action, Change, Error, Extent, Found, Part, Series, Sheet, Survey, TargetKey, Time, UserName,
+    Action, Change, Error, Extent, Found, Naming, Part, Sheet, Survey, TargetKey, Time, UserName,
 };
 use crate::directory::Subject;
 use crate::ledger::{Lease, Records};
@@ -18,9 +19,10 @@ impl Writer {
     pub(super) async fn execute(
         &self,
         mut sets: Vec<ChangeSet>,
+        censuses: &Censuses,
         lease: &Lease,
     ) -> Vec<Result<Change, Error>> {
-        let (surveys, blocked) = match self.gather(&mut sets).await {
+        let (surveys, blocked) = match self.gather(&mut sets, censuses).await {
             Ok(gathered) => gathered,
             Err(error) => return vec![Err(error); sets.len()],
         };
@@ -51,7 +53,11 @@ impl Writer {
         outcomes
     }
 
-    async fn gather(&self, sets: &mut [ChangeSet]) -> Result<(Surveys, Vec<UserName>), Error> {
+    async fn gather(
+        &self,
+        sets: &mut [ChangeSet],
+        censuses: &Censuses,
+    ) -> Result<(Surveys, Vec<UserName>), Error> {
         let directory = &self.directory;
         let loaded = directory.load(&subjects(sets)).await?;
         for set in sets.iter_mut() {
@@ -70,8 +76,11 @@ impl Writer {
             };
             directory.ledger.blocked(&extent).await
         };
-        let subjects = subjects(sets);
-        let (surveys, blocked) = tokio::join!(directory.survey(&subjects, loaded), blocked);
+        let mut subjects = subjects(sets);
+        for subject in &mut subjects {
+            subject.census = censuses.taken.get(&subject.target.key);
+        }
+        let (surveys, blocked) = tokio::join!(directory.survey(&subjects, loaded, None), blocked);
         let keyed = surveys.into_iter().map(|one| (one.target.key.clone(), one));
         Ok((keyed.collect(), blocked?))
     }
@@ -91,14 +100,15 @@ impl Writer {
     }
 }
 
-fn subjects(sets: &[ChangeSet]) -> Vec<Subject<'_>> {
+pub(super) fn subjects(sets: &[ChangeSet]) -> Vec<Subject<'_>> {
     let mut subjects = BTreeMap::new();
-    for Item { target, action, .. } in sets.iter().flat_map(|set| &set.items) {
-        let subject = subjects.entry(&target.key).or_insert(Subject {
-            whole: false,
-            ..Subject::of(target, None)
-        });
-        subject.add(action);
+    for ChangeSet { request, items, .. } in sets {
+        for Item { target, action, .. } in items {
+            let subject = subjects
+                .entry(&target.key)
+                .or_insert(Subject::empty(target));
+            subject.add(action, request.as_ref().map(|request| &request.holder));
+        }
     }
     subjects.into_values().collect()
 }
@@ -123,7 +133,7 @@ fn drop_needless(set: &mut ChangeSet, loaded: &HashMap<TargetKey, Records>, now:
     if set.items.iter().all(is_needed) {
         return;
     }
-    let address = |item: &Item| item.target.id.clone().canonical(Series::Juju3);
+    let address = |item: &Item| item.target.id.clone().canonical(Naming::AnyCase);
     let needed = set.items.iter().filter(|item| is_needed(item));
     let mut answered: HashSet<_> = needed.map(address).collect();
     set.items

@@ -6,9 +6,10 @@ use std::sync::Arc;
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
+use super::census::Censuses;
 use super::locks::busy;
 use super::{ChangeSet, Writer};
-use crate::access::{Action, Change, Code, Error, TargetKey, UserName};
+use crate::access::{Action, Change, Code, Error, FoldedName, TargetKey};
 use crate::runtime::Guarded;
 
 /// A target has an entry while a task is working through its queue.
@@ -17,8 +18,7 @@ pub(super) struct Queues(Guarded<HashMap<TargetKey, Vec<Waiting>>>);
 
 struct Waiting {
     set: ChangeSet,
-    /// In lower case.
-    user: UserName,
+    user: FoldedName,
     since: Instant,
     answer: oneshot::Sender<Result<Change, Error>>,
 }
@@ -34,7 +34,7 @@ impl Drop for Working<'_> {
     }
 }
 
-fn single_grant(set: &ChangeSet) -> Option<(TargetKey, UserName)> {
+fn single_grant(set: &ChangeSet) -> Option<(TargetKey, FoldedName)> {
     let ([item], Some(request)) = (&set.items[..], &set.request) else {
         return None;
     };
@@ -43,7 +43,7 @@ fn single_grant(set: &ChangeSet) -> Option<(TargetKey, UserName)> {
         Action::Release(user) => user,
         _ => return None,
     };
-    (!request.options.dry_run).then(|| (item.target.key.clone(), user.lower_case()))
+    (!request.options.dry_run).then(|| (item.target.key.clone(), user.folded()))
 }
 
 impl Writer {
@@ -81,7 +81,7 @@ impl Writer {
             let batch = self.take_batch(&key).into_iter();
             let (sets, answers): (Vec<_>, Vec<_>) = batch.map(|one| (one.set, one.answer)).unzip();
             let outcomes = match hold {
-                Ok(hold) => self.execute(sets, &hold.lease).await,
+                Ok(hold) => self.execute(sets, &Censuses::default(), &hold.lease).await,
                 Err(error) => vec![Err(error); sets.len()],
             };
             for (answer, outcome) in answers.into_iter().zip(outcomes) {

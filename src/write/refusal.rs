@@ -7,7 +7,7 @@ use super::drive::Run;
 use crate::access::{
     Cause, Change, Code, ControllerName, Error, Failure, GrantId, Kind, Scope, UserName,
 };
-use crate::juju::Account;
+use crate::backend::Account;
 
 pub(super) struct Refused {
     id: GrantId,
@@ -30,12 +30,9 @@ impl Refused {
             (Cause::TargetGone, _) => Error::target_not_found(described),
             (Cause::Rights, _) => Error::new(
                 Code::JujuRights,
-                format!(
-                    "The gateway's account may not change {described}: {message}. It must be a \
-                     superuser, and on Juju 4 also an admin of the model."
-                ),
+                format!("The gateway's account may not change {described}: {message}"),
             ),
-            (_, Some(Account::Unknown)) => Error::new(
+            (_, Some(Account::Missing)) | (Cause::UnknownUser, None) => Error::new(
                 Code::UnknownUser,
                 format!(
                     "Controller {controller} has no user {user}. Check the spelling, add them with \
@@ -92,12 +89,8 @@ impl Writer {
         }
         let mut accounts = HashMap::new();
         for (name, users) in users {
-            let session = self
-                .directory
-                .controller(name, &Scope::default())?
-                .session()
-                .await?;
-            let found = session.accounts(users).await?.into_iter();
+            let controller = self.directory.controller(name, &Scope::default())?;
+            let found = controller.look_up(users).await?.into_iter();
             accounts.extend(found.map(|(user, account)| ((name.clone(), user), account)));
         }
         Ok(accounts)
@@ -113,9 +106,8 @@ impl Writer {
         let raises = Vec::from_iter(moves.filter_map(|next| {
             let sheet = &change.parts.get(next.part)?.sheet;
             let (target, is_first) = (sheet.target(), sheet.grant(&next.user)?.1.live.is_none());
-            // Juju 3 stores a disabled user's first grant, and any on a cloud.
-            let needs_enabled =
-                target.series.is_juju4() || !(is_first || target.kind() == Kind::Cloud);
+            let needs_enabled = !(sheet.snapshot()?.capabilities.grants_to_disabled_users
+                && (is_first || target.kind() == Kind::Cloud));
             Some((target.id.grant(&next.user), needs_enabled, next))
         }));
         let accounts = self
@@ -123,7 +115,7 @@ impl Writer {
             .await?;
         for (GrantId { target, user }, needs_enabled, next) in raises {
             let message = match accounts.get(&(target.controller, user)) {
-                Some(Account::Unknown) => "there is no such user".into(),
+                Some(Account::Missing) => "there is no such user".into(),
                 Some(Account::Disabled) if needs_enabled => "the user is disabled".into(),
                 _ => continue,
             };

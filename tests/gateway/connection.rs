@@ -77,7 +77,7 @@ async fn a_controller_that_cannot_be_used_says_why() {
     let stranger = Simulator::start(Dialect::Juju36).await.unwrap();
     for (fault, status, code, cause) in [
         ("password", 502, "juju-rights", "password"),
-        ("rights", 502, "juju-rights", "juju grant gateway superuser"),
+        ("rights", 502, "juju-rights", "has login"),
         ("jaas", 502, "juju-unsupported", "JAAS"),
         ("version", 502, "juju-unsupported", "5.0.0"),
         ("ca", 503, "juju-unavailable", "CA does not vouch"),
@@ -86,7 +86,7 @@ async fn a_controller_that_cannot_be_used_says_why() {
         let juju = setup.juju.clone();
         match fault {
             "password" => setup.edit(&juju.password(), "not-the-one"),
-            "rights" => juju.set_level(&Place::Controller, USERNAME, Some("login")),
+            "rights" => juju.set_level(&Place::Controller, USERNAME, None),
             "jaas" => juju.act_as_jaas(),
             "version" => juju.set_version("5.0.0"),
             _ => setup.edit(&juju.ca_cert(), &stranger.ca_cert()),

@@ -82,8 +82,16 @@ async fn one_unreadable_model_hides_no_other(app: TestApp) {
         (states(&app, "bob").await, states(&app, "carol").await),
         ("in_sync".into(), "unmanaged".into())
     );
+    app.juju.set_hook(|call| match call.method.as_str() {
+        "ModelUserInfo" | "ListModelSummaries" => Fault::Fail {
+            message: "no".into(),
+            code: String::new(),
+        },
+        _ => Fault::None,
+    });
     let user = app.portal.get("/v1/users/carol").await.ok();
     assert_eq!(column(&user["incomplete"], "id"), "model~prod~alice~web");
+    assert!(column(&user["grants"], "id").contains("model~prod~alice~db~carol"));
 }
 
 async fn a_target_that_is_made_again_inherits_nothing(app: TestApp) {

@@ -17,7 +17,7 @@ on_both_dialects!(
     an_unknown_user_changes_nothing,
     a_dry_run_shows_the_plan_and_stores_nothing,
     what_a_get_returns_can_be_put_back,
-    a_warm_grant_is_two_calls_and_a_repeat_no_write,
+    a_warm_grant_is_a_read_a_lookup_and_a_write_and_a_repeat_no_write,
     waiting_grants_share_a_write_and_fail_alone,
     revoke_ends_every_claim_and_the_outside_access,
     import_lets_a_claim_lower_outside_access,
@@ -315,7 +315,7 @@ async fn what_a_get_returns_can_be_put_back(app: TestApp) {
     assert_eq!(app.history(&web(), "bob"), "write read");
 }
 
-async fn a_warm_grant_is_two_calls_and_a_repeat_no_write(app: TestApp) {
+async fn a_warm_grant_is_a_read_a_lookup_and_a_write_and_a_repeat_no_write(app: TestApp) {
     for (path, warming) in [
         (BOB_ON_WEB, WEB),
         (BOB_ON_OFFER, "/v1/targets/offer~prod~alice~db~postgresql"),
@@ -324,7 +324,7 @@ async fn a_warm_grant_is_two_calls_and_a_repeat_no_write(app: TestApp) {
         app.juju.clear_calls();
         app.portal.put(path, access("read")).await.created();
         let counts = app.juju.counts();
-        assert_eq!((counts.logins, counts.calls, counts.writes), (0, 2, 1));
+        assert_eq!((counts.logins, counts.calls, counts.writes), (0, 3, 1));
         app.portal.put(path, access("read")).await.ok();
         assert_eq!(app.juju.counts().writes, 1);
     }

@@ -186,14 +186,14 @@ async fn an_account_that_loses_superuser_sees_no_target_as_empty_or_gone(app: Te
         Fault::None
     });
     app.juju.drop_connections();
-    app.portal
-        .delete(BOB_ON_WEB)
-        .await
-        .problem(502, "juju-rights");
+    // On Juju 4 it is still an admin of the model.
+    let status = if app.is_juju4().await { 200 } else { 202 };
+    let released = app.portal.delete(BOB_ON_WEB).await.expect(status);
+    assert_eq!(released["outside_access"], "read");
     app.juju.clear_hook();
     app.juju
         .set_level(&Place::Controller, USERNAME, Some("superuser"));
-    app.portal.delete(BOB_ON_WEB).await.ok();
+    app.after(60).await;
     assert_eq!(app.history(&web(), "bob"), "write read");
 }
 

@@ -35,7 +35,11 @@ async fn offboarding_revokes_everything_and_blocks_until_lifted(app: TestApp) {
         (&gone["complete"], &gone["grants"]),
         (&json!(true), &json!([]))
     );
-    assert_eq!(column(&gone["warnings"], "code"), "relations-in-use");
+    let warnings = match app.is_juju4().await {
+        true => "relations-in-use",
+        false => "login-needed relations-in-use",
+    };
+    assert_eq!(column(&gone["warnings"], "code"), warnings);
     assert_eq!(
         places.clone().map(|place| app.level(&place, "bob")),
         ["-"; 4]
@@ -113,6 +117,13 @@ async fn it_is_not_complete_while_protected_or_unread_access_remains(app: TestAp
 
     app.juju.set_level(&web(), "bob", Some("write"));
     app.juju.break_model("alice/web", true);
+    app.juju.set_hook(|call| match call.method.as_str() {
+        "ModelUserInfo" | "ListModelSummaries" => Fault::Fail {
+            message: "no".into(),
+            code: String::new(),
+        },
+        _ => Fault::None,
+    });
     let unread = app.admin.act(OFFBOARD_BOB).await.expect(202);
     assert_eq!(unread["complete"], false);
     assert_eq!(column(&unread["incomplete"], "id"), "model~prod~alice~web");

@@ -276,7 +276,7 @@ async fn one_user_on_200_models_takes_few_calls() {
             .all(|model| app.level(&Place::model(model), "bob") == "read")
     );
     let counts = app.juju.counts();
-    assert_eq!((counts.calls, counts.most_in_flight), (5, 1));
+    assert_eq!((counts.calls, counts.most_in_flight), (7, 1));
 }
 
 async fn changes_are_many_by_many_and_all_or_nothing(app: TestApp) {

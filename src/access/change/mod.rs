@@ -68,7 +68,7 @@ impl Change {
     ) -> Result<(), Error> {
         // A target that has migrated may have left the scope.
         let in_scope =
-            |target: &super::Target| request.caller.scope.allows(&target.id, target.series);
+            |target: &super::Target| request.caller.scope.allows(&target.id, target.naming);
         if let Some(part) = self
             .parts
             .iter()
@@ -228,7 +228,7 @@ impl Change {
                 lines.insert(format!("{} exclusive\0", target.key));
             }
             for (user, claim) in sheet.claims_of(holder) {
-                if subject.is_none_or(|subject| target.series.same_user(subject, user)) {
+                if subject.is_none_or(|subject| target.naming.same_user(subject, user)) {
                     let terms = &claim.terms;
                     let expiry = terms.expires_at.map_or(0, |time| time.timestamp_millis());
                     let (key, level) = (&target.key, terms.level);
@@ -268,14 +268,7 @@ impl Change {
 
     pub fn warnings(&self) -> Vec<Warning> {
         let mut warnings = self.warnings.clone();
-        for sheet in self.sheets() {
-            warnings.extend(
-                sheet
-                    .entries
-                    .iter()
-                    .flat_map(|(user, entry)| aftermath(sheet, user, entry)),
-            );
-        }
+        warnings.extend(self.sheets().flat_map(aftermath));
         if let Some(Part {
             action: Action::Revoke(user),
             address,

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::access::consent::concerns;
 use crate::access::{
-    Action, Code, Error, Holder, Options, Origin, Reading, Sheet, State, TargetId, Time, UserName,
+    Action, Code, Error, Holder, Options, Origin, Reading, Sheet, TargetId, Time, UserName,
 };
 
 #[derive(Clone, Debug)]
@@ -45,22 +45,33 @@ impl Part {
     }
 
     pub(super) fn require_readable(&self) -> Result<(), Error> {
-        match (&self.sheet.reading, &self.action) {
+        let action = &self.action;
+        match (&self.sheet.reading, action) {
             (
-                Reading::Failed(_),
+                Reading::OutOfSight(_) | Reading::Failed(_),
                 Action::Offboard(_) | Action::Resume { .. } | Action::Scan { .. },
             ) => Ok(()),
-            (Reading::Failed(error), action)
+            // The name may by now be that of another target, which is in sight.
+            (Reading::OutOfSight(_), _) if self.found == Found::Remembered => Err(Error::stale()),
+            (Reading::OutOfSight(_), _) if action.only_releases() => Ok(()),
+            (Reading::Failed(error), _)
                 if error.code == Code::JujuUnavailable && action.only_releases() =>
             {
                 Ok(())
             }
-            (Reading::Failed(error), _) => Err(error.clone()),
+            (Reading::OutOfSight(error) | Reading::Failed(error), _) => Err(error.clone()),
             _ if self.found == Found::Remembered && self.has_left_address() => Err(Error::stale()),
             (Reading::Gone, Action::Import | Action::Reconcile) => {
                 Err(Error::target_not_found(self.address.described()))
             }
-            _ => Ok(()),
+            _ if action.is_job() => Ok(()),
+            _ => {
+                let everyone = action.needs_everyone(self.sheet.record.exclusive.is_some());
+                let claimed = action.wishes().iter().map(|wish| Some(&wish.user));
+                let mut needed = claimed.chain(everyone.then_some(None));
+                let failure = needed.find_map(|user| self.sheet.failure(user));
+                failure.cloned().map_or(Ok(()), Err)
+            }
         }
     }
 
@@ -82,7 +93,7 @@ impl Part {
         let drifted = sheet
             .entries
             .iter()
-            .filter(|(user, entry)| entry.grant.state(sheet.standing(user)) == State::Drifted);
+            .filter(|(user, entry)| entry.grant.needs_repair(sheet.standing(user)));
         let drifted: Vec<UserName> = drifted.map(|(user, _)| user.clone()).collect();
         for user in &drifted {
             sheet

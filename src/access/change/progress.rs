@@ -1,6 +1,7 @@
 //! Carrying a planned change forward: raises first, lowerings only once no raise can be refused.
 
 use super::{Change, Part};
+use crate::access::entry::Entry;
 use crate::access::{
     Answer, Cause, Caution, Delta, Event, Failure, Happening, Origin, Reading, Step, Target, Time,
     UserName, Warning,
@@ -10,8 +11,12 @@ use crate::access::{
 #[derive(Clone, Debug)]
 pub struct Move {
     pub part: usize,
+    /// The user's key, and their name as Juju must be sent it.
     pub user: UserName,
+    pub spelling: UserName,
     pub step: Step,
+    /// It must not share a call with another target's steps.
+    pub alone: bool,
 }
 
 impl Change {
@@ -69,10 +74,20 @@ impl Change {
                 entry.withdraw_asks(&failure, now);
                 step = entry.advance(standing);
             }
-            moves.extend(step.map(|step| Move {
-                part,
-                user: user.clone(),
-                step,
+            moves.extend(step.map(|step| {
+                Move {
+                    part,
+                    user: user.clone(),
+                    spelling: entry
+                        .grant
+                        .identity
+                        .spelling
+                        .as_ref()
+                        .unwrap_or(user)
+                        .clone(),
+                    step,
+                    alone: entry.goes_alone,
+                }
             }));
         }
         moves
@@ -168,6 +183,10 @@ impl Change {
             for next in &moves {
                 self.launch(next, now);
                 self.land(next, Answer::Done, now);
+            }
+            let sheets = self.parts.iter_mut().map(|part| &mut part.sheet);
+            for sheet in sheets.filter(|sheet| sheet.snapshot().is_some()) {
+                sheet.entries.values_mut().for_each(Entry::assume_listed);
             }
         }
     }

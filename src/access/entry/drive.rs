@@ -4,7 +4,7 @@ use super::{Entry, Flight, Sight};
 use crate::access::grant::Doubt;
 use crate::access::retry::{DOUBT_CHECK, FIRST_RETRY, LONGEST_RETRY, backoff};
 use crate::access::{
-    Answer, Cause, Event, Failure, Happening, Hidden, Kind, Level, Origin, Standing, Step, Time,
+    Answer, Cause, Event, Failure, Happening, Kind, Level, Origin, Standing, Step, Time, Unknown,
 };
 
 impl Entry {
@@ -18,15 +18,17 @@ impl Entry {
             .needed_step(standing)
             .filter(|_| self.grant.foreign.is_none());
         match (step, self.sight) {
+            (None, Sight::Hidden(Unknown::Unreadable)) => self.stuck = true,
             (None, _) => self.grant.work = None,
-            (Some(Step::Raise(_)), Sight::Hidden(Hidden::Disabled { .. })) => {
+            (Some(Step::Raise(_)), Sight::Hidden(why)) if why.is_failure() => self.stuck = true,
+            (Some(Step::Raise(_)), Sight::Hidden(Unknown::Disabled { .. })) => {
                 let message = "the user is disabled; enable them with `juju enable-user`".into();
                 self.refusal = Some(Failure {
                     cause: Cause::Other,
                     message,
                 });
             }
-            (Some(_), Sight::Hidden(Hidden::Disabled { revocable: false })) => {
+            (Some(_), Sight::Hidden(Unknown::Disabled { revocable: false })) => {
                 self.stuck = true;
                 self.blame("The user is disabled, and Juju cannot revoke until they are enabled or removed.");
             }
@@ -47,7 +49,7 @@ impl Entry {
     }
 
     /// Whether this change still has work here that waiting could finish.
-    pub(in crate::access) fn is_working(&self) -> bool {
+    pub fn is_working(&self) -> bool {
         self.is_named() && self.grant.work.is_some() && !self.stuck
     }
 
@@ -57,19 +59,17 @@ impl Entry {
 
     fn drop_met_asks(&mut self) {
         let proved = match self.sight {
-            // The user may be missing because they were removed, so only Juju's answer will do.
-            Sight::Hidden(Hidden::CutShort | Hidden::ReadOrNone) => self.rung,
+            Sight::Hidden(Unknown::Disabled { .. }) => self.grant.live,
+            Sight::Hidden(why) if self.insists || why.suggests_a_change() => self.rung,
             _ => self.grant.live,
         };
         let Some(work) = &mut self.grant.work else {
             return;
         };
         work.asks.retain(|ask| {
-            let level = self
-                .grant
-                .claims
-                .get(&ask.holder)
-                .map(|claim| claim.terms.level);
+            let claim = self.grant.claims.get(&ask.holder);
+            let claim = claim.filter(|claim| !claim.for_former_account);
+            let level = claim.map(|claim| claim.terms.level);
             if let Some(undo) = work.undo.as_mut().filter(|_| level <= proved) {
                 undo.to = undo.to.max(level);
             }
@@ -80,13 +80,8 @@ impl Entry {
     fn needed_step(&self, standing: Standing) -> Option<Step> {
         let grant = &self.grant;
         let destination = grant.destination(standing);
-        // A revoke is sent even for access that cannot be seen, unless that could be protected.
-        let blind = grant
-            .revoking()
-            .is_some_and(|revoking| revoking.spared.is_none())
-            && destination < standing.kind.highest();
         match (self.sight, grant.asked()) {
-            (Sight::Hidden(Hidden::ReadOrNone), Some(_))
+            (Sight::Hidden(Unknown::ReadOrNone), Some(_))
                 if grant.outside == Some(Level::Read) && self.rung.is_none() =>
             {
                 Some(Step::Probe)
@@ -94,18 +89,28 @@ impl Entry {
             // One level at a time, so that "already has" tells what the user held.
             (Sight::Hidden(_), Some(_)) => standing.kind.above(self.rung).map(Step::Raise),
             (_, Some(asked)) => Some(Step::Raise(asked)),
-            (Sight::Listed { .. }, None) if destination < grant.live => {
-                Some(Step::Lower(destination))
-            }
-            (Sight::Listed { may_omit }, None) => {
-                let unseen = may_omit && blind && grant.live.is_none() && !self.lowered;
-                unseen.then_some(Step::Lower(None))
-            }
-            (_, None) => {
-                let needed = !self.lowered && (blind || destination < grant.known());
-                needed.then_some(Step::Lower(destination))
+            (Sight::Hidden(_), None) => self.step_down_unseen(destination, standing.kind),
+            (_, None) => (destination < grant.live).then_some(Step::Lower(destination)),
+        }
+    }
+
+    fn step_down_unseen(&self, destination: Option<Level>, kind: Kind) -> Option<Step> {
+        if self.lowered {
+            return None;
+        }
+        // A revoke is sent even for access that cannot be seen, down to what could be protected.
+        if let Some(revoking) = self.grant.revoking() {
+            let floor = destination.max(revoking.spared);
+            if floor < kind.highest() {
+                return Some(Step::Lower(floor));
             }
         }
+        if destination >= self.grant.known() {
+            return None;
+        }
+        // The user has that level either way, and "already has" tells that it was given by hand.
+        let question = self.unexplained_level().map(Step::Raise);
+        question.or(Some(Step::Lower(destination)))
     }
 
     /// Records, ahead of sending it, that the step may land at any time until `until`.
@@ -143,6 +148,10 @@ impl Entry {
                 self.grant.doubt = flight.earlier_doubt;
                 self.already_has(flight.step.destination());
             }
+            Answer::HoldsNothing => {
+                self.grant.doubt = flight.earlier_doubt;
+                self.observe_proved(None, now);
+            }
             Answer::NotSent(error) => {
                 self.grant.doubt = flight.earlier_doubt;
                 self.lose_sight(Some(&error));
@@ -167,10 +176,18 @@ impl Entry {
             Step::Probe => after,
         };
         self.grant.outside = self.grant.outside.min(held_at_most);
+        // A revoke of what may not be there shows at most where the user is not.
+        let after = match step {
+            Step::Lower(level) => level.min(self.grant.known()),
+            Step::Raise(_) | Step::Probe => after,
+        };
         self.grant.live = after;
         self.grant.observed_at = Some(now);
         let (happening, before) = if step.is_raise() {
-            self.rung = after;
+            self.climb(after);
+            // The user's own level was lower than Juju showed.
+            let shown = self.unknown().and_then(Unknown::at_most);
+            self.grant.inherited = shown.filter(|_| shown >= after && step != Step::Probe);
             (Happening::Raised, before.min(held_at_most))
         } else {
             self.lowered = true;
@@ -186,11 +203,19 @@ impl Entry {
         }
     }
 
+    fn climb(&mut self, rung: Option<Level>) {
+        self.rung = rung;
+        // Now that there is a level to show, a read tells whether Juju masks it.
+        if self.sight == Sight::Hidden(Unknown::Masked) && rung >= self.grant.asked() {
+            self.sight = Sight::Unread;
+        }
+    }
+
     fn already_has(&mut self, level: Option<Level>) {
         if level > self.grant.known() {
             self.grant.credit_outside(level);
         }
-        self.rung = level;
+        self.climb(level);
         let before = self.grant.live_name();
         if level > self.grant.live {
             self.grant.live = level;
@@ -203,7 +228,7 @@ impl Entry {
         }
     }
 
-    fn blame(&mut self, error: &str) {
+    pub(in crate::access) fn blame(&mut self, error: &str) {
         if let Some(work) = &mut self.grant.work {
             work.last_error = Some(error.to_owned());
         }

@@ -6,7 +6,9 @@ mod drive;
 mod observe;
 
 use super::grant::{Ask, Doubt, Revoking, Undo, Work};
-use super::{Claim, Event, Failure, Grant, Happening, Hidden, Holder, Level, Origin, Step, Time};
+use super::{
+    Claim, Event, Failure, Grant, Happening, Holder, Level, Origin, Step, Time, Unknown, UserName,
+};
 
 #[derive(Clone, Debug, Default)]
 pub struct Entry {
@@ -30,6 +32,11 @@ pub struct Entry {
     lowered: bool,
     /// Juju cannot do the lowering yet, so waiting is pointless.
     stuck: bool,
+    /// Its next step must not share a call with another target's.
+    pub(super) goes_alone: bool,
+    /// Only Juju's answer to a raise meets an ask on a hidden grant, not the ledger's word.
+    insists: bool,
+    is_spelled_by_juju: bool,
 }
 
 /// What the request said about the grant, which decides its warnings.
@@ -46,10 +53,8 @@ enum Sight {
     /// Nothing may be sent before the next read.
     #[default]
     Unread,
-    Listed {
-        may_omit: bool,
-    },
-    Hidden(Hidden),
+    Listed,
+    Hidden(Unknown),
 }
 
 /// A step that has been sent, until its result is certain.
@@ -82,6 +87,21 @@ impl Entry {
     pub fn movement(&self) -> Option<(Option<Level>, Option<Level>)> {
         let from = self.moved_from?;
         (from != self.grant.live).then_some((from, self.grant.live))
+    }
+
+    /// Keeps a caller's capitals, where Juju has not said how it spells the user.
+    pub(super) fn spell(&mut self, key: &UserName, typed: &UserName) {
+        if typed != key && !self.is_spelled_by_juju {
+            self.grant.identity.spelling = Some(typed.clone());
+        }
+    }
+
+    /// Why the latest read could not tell what the user holds.
+    pub fn unknown(&self) -> Option<Unknown> {
+        match self.sight {
+            Sight::Hidden(why) => Some(why),
+            Sight::Unread | Sight::Listed => None,
+        }
     }
 
     /// Lets this change carry on with the grant's unfinished work.
@@ -141,8 +161,8 @@ impl Entry {
     /// Rule 5: has the grant moved to wanted, in either direction.
     pub(super) fn reconcile(&mut self, origin: &Origin, now: Time) {
         self.name(origin, now);
-        let claims = self.grant.claims.iter();
-        if let Some((holder, claim)) = claims.max_by_key(|(_, claim)| claim.terms.level) {
+        self.insists = true;
+        if let Some((holder, claim)) = self.grant.leading_claim() {
             let (holder, claim) = (holder.clone(), claim.clone());
             self.ask(&holder, Some(claim), None);
         }

@@ -7,8 +7,8 @@ use std::collections::BTreeSet;
 use super::action::distinct;
 use super::entry::{Entry, Purpose};
 use super::{
-    Action, Caution, Claim, Code, Error, Happening, Kind, Level, Origin, Request, Role, Sheet,
-    Terms, Time, UserName, Warning, Wish,
+    Action, Caution, Claim, Code, Error, Happening, Kind, Level, Origin, Reading, Request, Role,
+    Sheet, Terms, Time, UserName, Warning, Wish,
 };
 
 pub(super) struct Planner<'a> {
@@ -50,6 +50,13 @@ impl Planner<'_> {
                 self.revoke(user, Happening::Revoked, spared);
                 Ok(())
             }
+            // Revokes that can never be sent are not queued for a user of whom nothing is known.
+            Action::Offboard(user)
+                if matches!(self.sheet.reading, Reading::OutOfSight(_))
+                    && self.entry(user).grant.is_void() =>
+            {
+                Ok(())
+            }
             Action::Offboard(user) => {
                 self.revoke(
                     user,
@@ -62,7 +69,7 @@ impl Planner<'_> {
             Action::ReplacePolicy { wishes, exclusive } => self.replace_policy(wishes, *exclusive),
             Action::DeletePolicy => self.replace_policy(&[], Some(false)),
             Action::ReplaceUser { user, wishes } => {
-                let user = self.sheet.target().series.canonical(user);
+                let user = self.sheet.target().naming.key(user);
                 self.replace(wishes, |candidate| *candidate == user)
             }
             Action::Import => self.import(),
@@ -106,14 +113,14 @@ impl Planner<'_> {
     }
 
     fn entry(&mut self, user: &UserName) -> &mut Entry {
-        let user = self.sheet.target().series.canonical(user);
+        let user = self.sheet.target().naming.key(user);
         self.sheet.entries.entry(user).or_default()
     }
 
     fn warn(&mut self, user: &UserName, code: Caution, detail: String) {
         let target = self.sheet.target();
         self.warnings.push(Warning::new(
-            target.id.grant(&target.series.canonical(user)),
+            target.id.grant(&target.naming.key(user)),
             code,
             detail,
         ));
@@ -130,7 +137,8 @@ impl Planner<'_> {
 
     /// A repeat keeps the first claim, so that a retried POST never extends access.
     fn create(&mut self, wish: &Wish) -> Result<(), Error> {
-        let Some(Claim { terms, .. }) = self.own_claim(&wish.user) else {
+        let current = self.own_claim(&wish.user);
+        let Some(Claim { terms, .. }) = current.filter(|claim| !claim.for_former_account) else {
             return self.claim(&wish.user, wish.terms.clone(), Manner::Single);
         };
         if terms.level == wish.terms.level
@@ -196,6 +204,14 @@ impl Planner<'_> {
                 format!("A {new} claim replaced the {old} one. Use another `set` to hold both.");
             self.warn(user, Caution::ClaimReplaced, detail);
         }
+        let is_inherited = earlier.as_ref().is_some_and(|one| one.for_former_account);
+        if is_inherited {
+            let detail = format!(
+                "{user} is a new account. Your claim was for a removed user of that name, and now \
+                 applies to this one."
+            );
+            self.warn(user, Caution::UserReplaced, detail);
+        }
         let spared = self
             .sheet
             .protection
@@ -213,7 +229,7 @@ impl Planner<'_> {
             .import
             .then(|| entry.import(&origin, spared))
             .flatten();
-        if earlier.as_ref().is_none_or(|claim| claim.terms != terms) {
+        if is_inherited || earlier.as_ref().is_none_or(|claim| claim.terms != terms) {
             entry.note(Happening::Claimed, origin.clone(), Some(terms.level));
             entry
                 .grant
@@ -221,7 +237,7 @@ impl Planner<'_> {
                 .insert(holder.clone(), new_claim(terms, &origin, now));
         }
         if may_raise {
-            let fallback = if lenient {
+            let fallback = if lenient && !is_inherited {
                 entry.grant.claims.get(holder).cloned()
             } else {
                 earlier
@@ -240,11 +256,11 @@ impl Planner<'_> {
 
     /// Rule 12. `false` skips the user.
     fn admit(&mut self, user: &UserName, manner: Manner) -> Result<bool, Error> {
-        let series = self.sheet.target().series;
+        let naming = self.sheet.target().naming;
         let Some(blocked) = self
             .blocked
             .iter()
-            .find(|blocked| series.same_user(blocked, user))
+            .find(|blocked| naming.same_user(blocked, user))
         else {
             return Ok(true);
         };
@@ -267,7 +283,7 @@ impl Planner<'_> {
         earlier: Option<&Claim>,
     ) -> Result<bool, Error> {
         let caller = &self.request.caller;
-        if caller.role == Role::Admin || !self.sheet.target().series.canonical(user).is_everyone() {
+        if caller.role == Role::Admin || !self.sheet.target().naming.key(user).is_everyone() {
             return Ok(true);
         }
         let default = self.sheet.standing(&UserName::everyone()).spared;
@@ -334,7 +350,7 @@ impl Planner<'_> {
         let wanted = distinct(target, &wishes.iter().collect::<Vec<_>>())?;
         let releases: BTreeSet<_> = releases
             .iter()
-            .map(|user| target.series.canonical(user))
+            .map(|user| target.naming.key(user))
             .collect();
         if let Some(user) = releases.iter().find(|user| wanted.contains_key(user)) {
             let id = target.id.grant(user);
@@ -387,5 +403,6 @@ fn new_claim(terms: Terms, origin: &Origin, now: Time) -> Claim {
         actor: origin.actor.clone(),
         on_behalf_of: origin.on_behalf_of.clone(),
         created_at: now,
+        for_former_account: false,
     }
 }

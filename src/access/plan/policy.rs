@@ -99,7 +99,9 @@ impl Planner<'_> {
             ));
         }
         for (user, (level, spared)) in importable {
-            let earlier = self.own_claim(&user).map(|claim| claim.terms);
+            let earlier = self.own_claim(&user);
+            let earlier = earlier.filter(|claim| !claim.for_former_account);
+            let earlier = earlier.map(|claim| claim.terms);
             if earlier
                 .as_ref()
                 .is_some_and(|terms| terms.expires_at.is_some())

@@ -89,18 +89,15 @@ pub(super) async fn list_controllers(call: Reader) -> Result<Json<ControllerPage
         .params
         .cursor(|name| ControllerName::parse(name).ok())?;
     let mut controllers = call.app.directory.controllers(&call.caller.scope);
-    controllers.retain(|one| Some(&one.name) > after.as_ref());
+    controllers.retain(|one| Some(one.name()) > after.as_ref());
     let page = Page::of(controllers, call.params.limit()?);
     let statuses = page.items.iter().map(|controller| async {
-        // One that has just been started or dropped has no status yet.
-        if controller.status().failure.is_none() {
-            _ = controller.session().await;
-        }
-        Controller::new(controller.name.to_string(), controller.status())
+        controller.refresh().await;
+        Controller::new(controller.name().to_string(), controller.status())
     });
     let last = page.items.last().filter(|_| page.has_more);
     Ok(Json(ControllerPage {
         items: join_all(Vec::from_iter(statuses)).await,
-        next_cursor: last.map(|controller| controller.name.to_string()),
+        next_cursor: last.map(|controller| controller.name().to_string()),
     }))
 }

@@ -11,7 +11,6 @@ use crate::api::bodies::NewUserGrants;
 use crate::api::call::{Admin, Reader, Writer};
 use crate::api::params::{Claiming, Conditional, Holding, Reason, UserPath, Writing};
 use crate::api::views::{Effects, Offboarding, UserAccess, UserGrants, UserGrantsResult};
-use crate::directory::Gap;
 use crate::query::{self, Holdings};
 use crate::write::Departure;
 
@@ -117,13 +116,13 @@ pub(super) async fn offboard_user(call: Admin, body: Body) -> Result<Response, E
     let (user, request) = offboarding_request(&call)?;
     let Departure { changes, mut gaps } = call.app.writer.offboard(&request, &user).await?;
     let sheets = changes.iter().flat_map(Change::sheets);
-    let is_pending = !gaps.is_empty() || changes.iter().any(Change::is_pending);
+    let is_pending =
+        gaps.iter().any(|gap| !gap.is_lasting) || changes.iter().any(Change::is_pending);
     let mut warnings = Vec::from_iter(changes.iter().flat_map(Change::warnings));
-    if !is_pending && !changes.iter().any(Change::found_access) {
+    if !is_pending && gaps.is_empty() && !changes.iter().any(Change::found_access) {
         let detail = format!("{user} had no claim or access anywhere. Check the spelling.");
         warnings.push(Warning::new(&user, Caution::NothingFound, detail));
     }
-    gaps.extend(sheets.clone().filter_map(Gap::in_reading));
     let remains = |sheet: &&Sheet| {
         !sheet.is_gone()
             && sheet
@@ -131,6 +130,10 @@ pub(super) async fn offboard_user(call: Admin, body: Body) -> Result<Response, E
                 .is_some_and(|(_, grant)| !grant.is_vacant())
     };
     let remaining = Vec::from_iter(sheets.clone().filter(remains));
+    // Where Juju lists nothing, its answer to the revoke has closed the gap.
+    let is_open = |sheet: &&Sheet| sheet.snapshot().is_none() || remains(sheet);
+    let unread = sheets.clone().filter(is_open);
+    gaps.extend(unread.filter_map(|sheet| query::gap_in(sheet, Some(&user))));
     let access = call
         .viewer(&request.holder)
         .user(&user, true, &remaining, gaps);

@@ -5,8 +5,8 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::{Grant, Notice, Target};
-use crate::access::{self, Code, Level};
-use crate::juju::Status;
+use crate::access::{self, Level};
+use crate::backend::{Condition, Status};
 use crate::ledger::AuditEntry;
 
 macro_rules! pages {
@@ -108,7 +108,7 @@ impl From<AuditEntry> for AuditRecord {
 pub(in crate::api) struct Controller {
     #[schema(example = "prod")]
     name: String,
-    /// `connected`, `unavailable`, `unauthorized` or `unsupported`.
+    /// `connected`, `unavailable`, `upgrading`, `unauthorized` or `unsupported`.
     #[schema(example = "connected")]
     status: &'static str,
     /// As of the latest login.
@@ -126,11 +126,12 @@ impl Controller {
         let (version, uuid) = status.server.map(|one| (one.version, one.uuid)).unzip();
         Self {
             name,
-            status: match status.failure.as_ref().map(|error| error.code) {
-                _ if status.connected => "connected",
-                Some(Code::JujuRights) => "unauthorized",
-                Some(Code::JujuUnsupported) => "unsupported",
-                _ => "unavailable",
+            status: match status.condition {
+                Condition::Connected => "connected",
+                Condition::Unavailable => "unavailable",
+                Condition::Upgrading => "upgrading",
+                Condition::Unauthorized => "unauthorized",
+                Condition::Unsupported => "unsupported",
             },
             version,
             uuid,

@@ -17,7 +17,8 @@ pub(super) use target::{Target, TargetAccess, TargetResult};
 pub(super) use user::{Offboarding, UserAccess, UserGrants, UserGrantsResult};
 
 use crate::access::{self, Culprit, Level, Sheet, State};
-use crate::directory::Gap;
+use crate::backend::Gap;
+use crate::query::gap_in;
 
 /// A remark about one grant, target or controller.
 #[derive(Serialize, ToSchema)]
@@ -130,5 +131,5 @@ impl GrantList {
 
 /// The sheets whose targets could not be read.
 fn unread<'a>(sheets: impl Iterator<Item = &'a Sheet>) -> Vec<Notice> {
-    notices(sheets.filter_map(Gap::in_reading))
+    notices(sheets.filter_map(|sheet| gap_in(sheet, None)))
 }

@@ -69,12 +69,7 @@ impl From<&access::Target> for Target {
 /// What a list of everyone on the target may lack.
 pub(super) fn omissions(sheet: &Sheet) -> Vec<Notice> {
     let mut notices = unread([sheet].into_iter());
-    let unlistable = sheet
-        .snapshot()
-        .and_then(|snapshot| match snapshot.cut_short {
-            true => Some("some users of this offer"),
-            false => snapshot.unlistable,
-        });
+    let unlistable = sheet.snapshot().and_then(|snapshot| snapshot.unlistable);
     notices.extend(unlistable.map(|whom| Notice {
         id: sheet.target().id.to_string(),
         code: "unlistable",

@@ -8,7 +8,7 @@ use utoipa::ToSchema;
 
 use super::{Effects, GrantList, Viewer, notices, unread};
 use crate::access::{Sheet, State, UserName};
-use crate::directory::Gap;
+use crate::backend::Gap;
 
 /// Everything that a user holds.
 #[derive(Serialize, ToSchema)]

@@ -1,0 +1,56 @@
+//! What differs between controllers, as far as the rules care. A backend states these, and nothing
+//! outside it knows a version.
+
+use super::{Kind, UserName, spelled_enum};
+
+spelled_enum! {
+    /// How a controller tells names apart. The spellings are those of the ledger.
+    Naming {
+        /// `Bob` and `bob` are one user.
+        AnyCase = "3",
+        /// As `Exact`, but a model's owner is shown in lower case, with `-` for punctuation.
+        NormalisedOwners = "4-early",
+        Exact = "4",
+    }
+}
+
+impl Naming {
+    pub fn counts_case(self) -> bool {
+        self != Self::AnyCase
+    }
+
+    /// What the user is compared by, stored under and called in IDs.
+    pub fn key(self, user: &UserName) -> UserName {
+        if self.counts_case() {
+            user.clone()
+        } else {
+            user.folded().into()
+        }
+    }
+
+    pub fn same_user(self, one: &UserName, other: &UserName) -> bool {
+        one == other || (!self.counts_case() && one.matches_in_any_case(other))
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Capabilities {
+    /// It refuses to leave a model without an admin.
+    pub keeps_last_admin: bool,
+    /// It suspends the relations of a user who falls below `consume`.
+    pub suspends_relations: bool,
+    /// It makes a model's creator its admin, and the owner may be someone else.
+    pub creator_may_not_own: bool,
+    /// It stores a disabled user's first grant on a target, and any on a cloud.
+    pub grants_to_disabled_users: bool,
+    /// It neither shows nor revokes what a disabled user holds.
+    pub hides_disabled_users: bool,
+    /// It cannot remove a local user who has no access to the controller.
+    pub removal_needs_login: bool,
+    /// The kinds of target on which a removed user's grants stay, for the next user of that name.
+    pub removal_leaves: &'static [Kind],
+    /// Listing one model's offers costs more with every other model.
+    pub offers_cost_a_walk: bool,
+    /// Changes that are sent side by side finish sooner than changes sent in turn.
+    pub parallel_writes: bool,
+}

@@ -1,0 +1,318 @@
+//! Reading who has access to models (`modelmanager/modelmanager.go`).
+//!
+//! `ModelInfo` serves any superuser, but it opens each model's cloud in turn and answers at the end.
+//! So one silent cloud holds up its whole call, and on 4 the controller's cloud fails every model.
+//! Changing access needs no cloud, and neither do the other two ways to read it: `ModelUserInfo`,
+//! for an account with a grant of its own, and each user's `summaries`.
+
+use std::collections::HashMap;
+use std::sync::atomic::Ordering;
+
+use futures_util::future::join_all;
+use serde::Deserialize;
+use tokio::sync::OnceCell;
+use tokio::time::Instant;
+
+use super::hedge::hedged;
+use super::summaries::Summaries;
+use super::{Outcome, Probed};
+use crate::access::{Error, Level, Snapshot, Target, TargetKey, Unknown};
+use crate::backend::Probe;
+use crate::juju::list::ModelIdentity;
+use crate::juju::session::{ReadError, Session};
+use crate::juju::wire::{
+    Item, MODEL_INFO, MODEL_USERS, Results, Tag, UserAccess, entities, or_empty,
+};
+
+#[derive(Deserialize)]
+#[serde(rename_all = "kebab-case")]
+struct ModelInfo {
+    #[serde(flatten)]
+    identity: ModelIdentity,
+    #[serde(default)]
+    is_controller: bool,
+    #[serde(deserialize_with = "or_empty")]
+    users: Vec<UserAccess>,
+}
+
+/// One read of several models, with what they share when `ModelInfo` lets them down.
+struct ModelRead<'s, 'a> {
+    session: &'s Session<'a>,
+    listing: OnceCell<Result<HashMap<TargetKey, Target>, Error>>,
+    summaries: Summaries,
+}
+
+fn tags(probes: &[&Probe]) -> Vec<String> {
+    let uuids = probes
+        .iter()
+        .map(|probe| probe.target.model_uuid.as_deref());
+    uuids
+        .map(|uuid| Tag::model(uuid.unwrap_or_default()))
+        .collect()
+}
+
+impl Session<'_> {
+    pub(super) async fn read_models<'p>(&self, probes: &[&'p Probe]) -> Vec<Probed<'p>> {
+        let read = ModelRead {
+            session: self,
+            listing: OnceCell::new(),
+            summaries: Summaries::default(),
+        };
+        let outcomes = self.each(self.chunks(probes), |chunk| read.chunk(chunk));
+        let outcomes = outcomes.await.into_iter().flatten();
+        probes.iter().copied().zip(outcomes).collect()
+    }
+
+    /// For each model or offer, the account's own level on the model.
+    pub async fn own_model_levels(&self, targets: &[&Target]) -> Vec<Result<Option<Level>, Error>> {
+        let probes = Vec::from_iter(targets.iter().map(|target| Probe {
+            target: target.model(),
+            expected: Vec::new(),
+            everyone: true,
+        }));
+        let outcomes = self.read_models(&Vec::from_iter(&probes)).await;
+        let level = |(probe, outcome): Probed| match outcome {
+            Outcome::Seen(snapshot) => Ok(snapshot.level(&self.account())),
+            Outcome::OutOfSight(_) => Ok(None),
+            Outcome::Gone => Err(Error::target_not_found(probe.target.id.described())),
+            Outcome::Failed(error) => Err(error),
+        };
+        outcomes.into_iter().map(level).collect()
+    }
+}
+
+impl ModelRead<'_, '_> {
+    async fn chunk(&self, probes: &[&Probe]) -> Vec<Outcome> {
+        let session = self.session;
+        let deadline = Instant::now() + session.timeout();
+        let may_be_anothers_fault = probes.len() > 1;
+        let together = async {
+            let outcomes = self.together(probes, deadline).await;
+            outcomes
+                .map(|outcomes| (outcomes, true))
+                .unwrap_or_default()
+        };
+        let apart = async {
+            let reads = probes
+                .iter()
+                .map(|one| self.apart(one, may_be_anothers_fault, deadline));
+            let outcomes = join_all(Vec::from_iter(reads)).await;
+            let suffices = !outcomes.iter().any(falls_short);
+            (outcomes, suffices)
+        };
+        hedged(together, session.patience(), apart, |(_, suffices)| {
+            *suffices
+        })
+        .await
+        .0
+    }
+
+    /// One `ModelInfo` call, and another way for each model that fails in it.
+    async fn together(&self, probes: &[&Probe], deadline: Instant) -> Result<Vec<Outcome>, Error> {
+        let session = self.session;
+        let answer = session
+            .ask_until(MODEL_INFO, &entities(&tags(probes)), deadline)
+            .await;
+        let infos = session.aligned::<ModelInfo>(answer, probes.len())?;
+        let mut lists = Vec::from_iter(probes.iter().zip(infos).map(|(probe, info)| {
+            let info = info?;
+            let found = session.model_target(&info.identity);
+            let found = found.filter(|found| found.key == probe.target.key);
+            let mut snapshot = session.listed(found.as_ref().unwrap_or(&probe.target), &info.users);
+            snapshot.target.hosts_controller = info.is_controller;
+            Ok(snapshot)
+        }));
+        if !session.login().is_superuser && session.release().hides_model_users_from_admins() {
+            self.fill_in_users(probes, &mut lists, deadline).await?;
+        }
+        let outcomes = probes.iter().zip(lists).map(|(probe, list)| async move {
+            match list {
+                Ok(snapshot) => self.vouch_for(snapshot).await.into(),
+                Err(refusal) => self
+                    .after_refusal(probe, ReadError::Refused(refusal))
+                    .await
+                    .into(),
+            }
+        });
+        Ok(join_all(Vec::from_iter(outcomes)).await)
+    }
+
+    async fn fill_in_users<E>(
+        &self,
+        probes: &[&Probe],
+        lists: &mut [Result<Snapshot, E>],
+        deadline: Instant,
+    ) -> Result<(), Error> {
+        let session = self.session;
+        let lists = probes.iter().zip(lists);
+        let (own, lists): (Vec<&Probe>, Vec<_>) = lists
+            .filter_map(|(&probe, list)| Some((probe, list.as_mut().ok()?)))
+            .filter(|(_, list)| list.level(&session.account()) == Some(Level::Admin))
+            .unzip();
+        let mut users = self.user_lists(&own, deadline).await?;
+        for (tag, list) in tags(&own).iter().zip(lists) {
+            *list = session.listed(&list.target, &users.remove(tag).unwrap_or_default());
+        }
+        Ok(())
+    }
+
+    /// By the models' tags. It fails whole unless the account has a grant on each.
+    async fn user_lists(
+        &self,
+        probes: &[&Probe],
+        deadline: Instant,
+    ) -> Result<HashMap<String, Vec<UserAccess>>, Error> {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "kebab-case")]
+        struct Line {
+            model_tag: String,
+            #[serde(flatten)]
+            user: UserAccess,
+        }
+        let (session, mut lists) = (self.session, HashMap::<_, Vec<_>>::new());
+        if probes.is_empty() {
+            return Ok(lists);
+        }
+        let params = entities(&tags(probes));
+        let answer = session.ask_until::<Results<Item<Line>>>(MODEL_USERS, &params, deadline);
+        for item in answer
+            .await
+            .map_err(|error| session.explain(error))?
+            .results
+        {
+            let line = item
+                .into_result()
+                .map_err(|no| session.explain(ReadError::Refused(no)))?;
+            lists.entry(line.model_tag).or_default().push(line.user);
+        }
+        Ok(lists)
+    }
+
+    /// One model, with no help from a call that it shares.
+    async fn apart(&self, probe: &Probe, asks_info: bool, deadline: Instant) -> Outcome {
+        if let Ok(outcome) = self.without_cloud(probe, deadline).await {
+            return outcome;
+        }
+        let session = self.session;
+        let by_user = async {
+            let cause =
+                session.unavailable(format!("did not describe {}", probe.target.id.described()));
+            self.by_user(probe, ReadError::Other(cause), deadline)
+                .await
+                .into()
+        };
+        if !asks_info {
+            return by_user.await;
+        }
+        let info = async {
+            let outcome = self.together(&[probe], deadline).await;
+            outcome
+                .and_then(|mut one| one.pop().ok_or_else(Error::stale))
+                .into()
+        };
+        hedged(info, session.patience(), by_user, |one| !falls_short(one)).await
+    }
+
+    async fn without_cloud(&self, probe: &Probe, deadline: Instant) -> Result<Outcome, Error> {
+        let users = self
+            .user_lists(&[probe], deadline)
+            .await?
+            .into_values()
+            .next();
+        let users = users.ok_or_else(|| self.session.unavailable("listed no user of a model"))?;
+        let snapshot = self.session.listed(&guarded(&probe.target), &users);
+        self.vouch_for(snapshot).await
+    }
+
+    async fn after_refusal(&self, probe: &Probe, error: ReadError) -> Result<Outcome, Error> {
+        let deadline = Instant::now() + self.session.timeout();
+        if self.listing().await?.contains_key(&probe.target.key)
+            && let Ok(outcome) = self.without_cloud(probe, deadline).await
+        {
+            return Ok(outcome);
+        }
+        self.by_user(probe, error, deadline).await
+    }
+
+    /// The last resort. No error of `ModelInfo` tells whether the model exists, and a listing does.
+    async fn by_user(
+        &self,
+        probe: &Probe,
+        error: ReadError,
+        deadline: Instant,
+    ) -> Result<Outcome, Error> {
+        let session = self.session;
+        let listing = tokio::time::timeout_at(deadline, self.listing()).await;
+        let listing = listing.map_err(|_| session.unavailable("did not answer in time"))??;
+        let is_denial = matches!(&error, ReadError::Refused(no) if no.is_denial());
+        let model = match (listing.get(&probe.target.key), session.login().is_superuser) {
+            (None, true) => return Ok(Outcome::Gone),
+            (None, false) => return Ok(Outcome::OutOfSight(session.not_admin(&probe.target))),
+            (Some(model), true) if is_denial && session.release().denies_empty_models() => {
+                return Ok(Outcome::Seen(session.snapshot(&guarded(model))));
+            }
+            (Some(model), true) if !probe.everyone => guarded(model),
+            (Some(_), _) => return Err(session.explain(error)),
+        };
+        let mut snapshot = session.snapshot(&model);
+        snapshot.target.hosts_controller |= probe.target.hosts_controller;
+        self.summaries
+            .fill_in(session, probe, &mut snapshot, deadline)
+            .await;
+        let failure = session.explain(error);
+        Ok(Outcome::Seen(super::unlisted(
+            snapshot,
+            probe,
+            Unknown::Unreadable,
+            failure,
+        )))
+    }
+
+    async fn listing(&self) -> Result<&HashMap<TargetKey, Target>, Error> {
+        let session = self.session;
+        let listing = self.listing.get_or_init(|| async {
+            let models = session.list_models().await?.targets.into_iter();
+            session.confirm_standing().await?;
+            Ok(models.map(|model| (model.key.clone(), model)).collect())
+        });
+        listing.await.as_ref().map_err(Error::clone)
+    }
+
+    /// An account that may not see everyone is shown only itself, and no error.
+    async fn vouch_for(&self, snapshot: Snapshot) -> Result<Outcome, Error> {
+        let session = self.session;
+        let sees_all = &session.first.sees_all_models;
+        if !session.login().is_superuser {
+            return Ok(match snapshot.level(&session.account()) {
+                Some(Level::Admin) => Outcome::Seen(snapshot),
+                _ => Outcome::OutOfSight(session.not_admin(&snapshot.target)),
+            });
+        }
+        let is_current = !session.first.channel.closed.is_cancelled();
+        if !session.shows_others(&snapshot) && !(is_current && sees_all.load(Ordering::Relaxed)) {
+            session.confirm_standing().await?;
+            sees_all.store(true, Ordering::Relaxed);
+        }
+        Ok(Outcome::Seen(snapshot))
+    }
+}
+
+/// Only `ModelInfo` tells the controller's own model, so without it the name must do.
+fn guarded(model: &Target) -> Target {
+    Target {
+        hosts_controller: model.hosts_controller || model.id.name() == "controller",
+        ..model.clone()
+    }
+}
+
+/// Whether waiting for `ModelInfo` could still tell something that is needed.
+fn falls_short(outcome: &Outcome) -> bool {
+    match outcome {
+        Outcome::Seen(snapshot) => {
+            let mut findings = snapshot.findings.values();
+            findings.any(|found| found.unknown() == Some(Unknown::Unreadable))
+        }
+        Outcome::Failed(_) => true,
+        Outcome::Gone | Outcome::OutOfSight(_) => false,
+    }
+}

@@ -1,0 +1,61 @@
+//! Reading everyone on a cloud or controller, which can take longer than an expiry may wait for the
+//! target's lock. So it is done first, and under the lock only those written since are read again.
+
+use std::collections::{HashMap, HashSet};
+
+use super::prepare::subjects;
+use super::{ChangeSet, Writer};
+use crate::access::{Error, Kind, Reading, TargetKey};
+use crate::directory::Census;
+
+#[derive(Default)]
+pub(super) struct Censuses {
+    pub taken: HashMap<TargetKey, Census>,
+    /// The newest audit record from before they began.
+    mark: i64,
+}
+
+impl Writer {
+    /// Drops from a job's set the targets that could not be read.
+    pub(super) async fn take_censuses(&self, set: &mut ChangeSet) -> Result<Censuses, Error> {
+        let directory = &self.directory;
+        let mut subjects = subjects(std::slice::from_ref(set));
+        subjects
+            .retain(|one| one.whole && matches!(one.target.kind(), Kind::Cloud | Kind::Controller));
+        let mut censuses = Censuses::default();
+        if subjects.is_empty() {
+            return Ok(censuses);
+        }
+        censuses.mark = directory.ledger.audit_mark().await?;
+        let loaded = directory.load(&subjects).await?;
+        subjects.retain(|one| one.needs_everyone(loaded.get(&one.target.key).map(|r| &r.record)));
+        let mut failed = HashSet::new();
+        for survey in directory.survey(&subjects, loaded, None).await {
+            match survey.reading {
+                Reading::Seen(snapshot) => {
+                    let outdated = HashSet::new();
+                    censuses
+                        .taken
+                        .insert(survey.target.key, Census { snapshot, outdated });
+                }
+                Reading::Failed(error) if set.request.is_some() => return Err(error),
+                Reading::Failed(_) => drop(failed.insert(survey.target.key)),
+                Reading::Gone | Reading::OutOfSight(_) => {}
+            }
+        }
+        set.items.retain(|item| !failed.contains(&item.target.key));
+        Ok(censuses)
+    }
+
+    /// Under the locks: every move of a level leaves an audit record or unfinished work.
+    pub(super) async fn mark_outdated(&self, censuses: &mut Censuses) -> Result<(), Error> {
+        for Census { snapshot, outdated } in censuses.taken.values_mut() {
+            let users = self
+                .directory
+                .ledger
+                .audited_since(&snapshot.target.id, censuses.mark);
+            outdated.extend(users.await?);
+        }
+        Ok(())
+    }
+}
