@@ -23,6 +23,7 @@ mod offboarding;
 mod oidc;
 mod policies;
 mod real_controller;
+mod real_juju;
 mod recipes;
 mod replicas;
 mod simulation;
