@@ -1,40 +1,11 @@
 //! Users' records, and what adding and removing one does to their grants.
 
-use chrono::{DateTime, SubsecRound, TimeDelta, Utc};
+use chrono::{SubsecRound, TimeDelta, Utc};
 
-use super::Place;
+use super::place::Place;
+use super::records::{Status, User};
 use super::wire::{Error, Outcome, is_local, matches_pattern, without_local};
 use super::world::World;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Status {
-    Active,
-    Disabled,
-    Removed,
-}
-
-pub(super) struct User {
-    pub name: String,
-    /// Differs for each creation, of any name.
-    pub account: u64,
-    pub created: DateTime<Utc>,
-    pub created_by: String,
-    pub own_password: Option<String>,
-    pub disabled: bool,
-    pub removed: bool,
-    /// How often the name was removed. Juju 4 keeps a record for each time.
-    pub removals: usize,
-}
-
-impl User {
-    pub fn status(&self) -> Status {
-        match (self.removed, self.disabled) {
-            (true, _) => Status::Removed,
-            (false, true) => Status::Disabled,
-            (false, false) => Status::Active,
-        }
-    }
-}
 
 impl World {
     /// What identifies a user: letter case counts on 4 only.

@@ -1,6 +1,6 @@
 //! Who is calling, and how Juju finds out what they may do.
 
-use super::Place;
+use super::place::Place;
 use super::release::Dialect;
 use super::wire::{Error, Outcome};
 use super::world::World;

@@ -7,13 +7,14 @@ use serde_json::{Value, json};
 
 use super::call::{Call, Fault};
 use super::caller::{Caller, require};
+use super::place::Place;
 use super::release::Dialect;
 use super::wire::{
     EVERYONE, Error, OfferUrl, Outcome, cloud_of, is_local, list, model_of, text, undecodable,
     user_of, wrap,
 };
 use super::world::World;
-use super::{Place, offers, transitions};
+use super::{offers, transitions};
 
 pub(super) enum Failure {
     Item(Error),

@@ -5,10 +5,10 @@ use std::iter;
 
 use serde_json::{Map, Value, json};
 
-use super::Place;
-use super::accounts::Status;
 use super::call::Call;
 use super::caller::{Caller, require};
+use super::place::Place;
+use super::records::Status;
 use super::wire::{
     EVERYONE, Error, Outcome, cloud_of, each_entity, is_local, matches_pattern, wrap,
 };

@@ -1,42 +1,9 @@
 //! Who holds which level where.
 
-use std::collections::{BTreeMap, BTreeSet};
-
-use super::Place;
+use super::place::Place;
+use super::records::{Grant, Move};
 use super::wire::{EVERYONE, is_local, without_local};
 use super::world::World;
-
-#[derive(Clone)]
-pub(super) struct Grant {
-    pub user: String,
-    pub level: String,
-}
-
-/// The grants on one place, by [`World::key`].
-#[derive(Clone, Default)]
-pub(super) struct Grants {
-    pub by_user: BTreeMap<String, Grant>,
-    /// Before 4, a grant on a model or the controller is two records, a membership and a
-    /// permission. These are the spellings of the members whose permission has gone.
-    pub stranded: BTreeMap<String, String>,
-    /// Spares the last-admin check a walk over every grant.
-    admins: BTreeSet<String>,
-}
-
-impl Grants {
-    pub fn remove(&mut self, key: &str) -> Option<Grant> {
-        self.admins.remove(key);
-        self.by_user.remove(key)
-    }
-}
-
-/// A level that an RPC changed.
-pub(super) struct Move {
-    pub place: Place,
-    pub user: String,
-    pub before: Option<String>,
-    pub after: Option<String>,
-}
 
 impl World {
     pub fn level(&self, place: &Place, user: &str) -> Option<&str> {

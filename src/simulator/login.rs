@@ -2,10 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::Place;
-use super::accounts::Status;
 use super::call::Call;
-use super::rpc::Session;
+use super::connection::Session;
+use super::place::Place;
+use super::records::Status;
 use super::wire::{Error, Outcome, is_local, text, user_of};
 use super::world::World;
 

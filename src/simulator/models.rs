@@ -2,11 +2,11 @@
 
 use serde_json::{Value, json};
 
-use super::Place;
-use super::accounts::Status;
 use super::call::Call;
 use super::caller::{Caller, require};
-use super::grants::Grant;
+use super::place::Place;
+use super::records::Grant;
+use super::records::Status;
 use super::release::Dialect;
 use super::transitions::membership;
 use super::wire::{

@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde_json::{Value, json};
 
-use super::Place;
-use super::accounts::Status;
 use super::call::Call;
 use super::caller::Caller;
+use super::place::Place;
+use super::records::Status;
 use super::release::Dialect;
 use super::wire::{
     self, EVERYONE, Error, OfferUrl, Outcome, SOME_TIME, array_or_null, omit_empty, text, user_of,

@@ -4,45 +4,20 @@
 //! two. Each step is due at the last one's due time plus its cost, so late wake-ups do not add up.
 
 use std::collections::BTreeMap;
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
-use std::sync::{Arc, OnceLock, Weak};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::sync::{Arc, Weak};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
 use tokio::runtime::Handle;
 
-use super::changes::Batch;
-use super::costs::{Costs, Latency};
+use super::costs::Costs;
+use super::job::{Change, Job, Stage};
 use super::request::Request;
 use super::rpc::Started;
-use super::traffic::{Gauge, Presence};
-use super::wire::Outcome;
-use super::{Shared, lock};
-
-/// The way to the thread, which starts with the first job and ends with the simulator.
-#[derive(Default)]
-pub(super) struct Pacer(OnceLock<Sender<(Instant, Job)>>);
-
-pub(super) struct Job {
-    request: Request,
-    costs: Option<Costs>,
-    latency: Latency,
-    stage: Stage,
-}
-
-/// What a job does when it is next due.
-enum Stage {
-    Start,
-    LookUp(Change),
-    Apply(Change),
-    Answer(Outcome),
-}
-
-struct Change {
-    batch: Batch,
-    _under_way: Presence,
-}
+use super::shared::Shared;
+use super::sync::{Gauge, lock};
 
 impl Shared {
     pub(super) fn pace(self: &Arc<Self>, job: Job, from: Instant) {
@@ -89,15 +64,6 @@ fn run(shared: &Weak<Shared>, arrivals: &Receiver<(Instant, Job)>) {
 }
 
 impl Job {
-    pub fn new(request: Request, costs: Option<Costs>, latency: Latency) -> Self {
-        Self {
-            request,
-            costs,
-            latency,
-            stage: Stage::Start,
-        }
-    }
-
     fn wait_to_start(&self) -> Duration {
         match self.request.call.is_write() {
             true => self.latency.per_call,

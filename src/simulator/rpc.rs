@@ -1,25 +1,14 @@
 //! The way from a call to the code that answers it.
 
-use std::collections::HashMap;
-
 use serde_json::{Value, json};
 
 use super::call::{Call, Fault};
 use super::caller::Caller;
 use super::changes::{self, Batch};
+use super::connection::Session;
 use super::wire::{Error, Outcome};
 use super::world::World;
 use super::{clouds, login, models, offers, setup, user_admin, users};
-
-/// What the controller remembers about one connection.
-#[derive(Default)]
-pub(super) struct Session {
-    pub user: Option<String>,
-    /// The answer to everything but a ping, settled at login.
-    pub restriction: Option<Error>,
-    /// Each facade that was built, and whether the user was a superuser then.
-    built: HashMap<String, bool>,
-}
 
 pub(super) enum Started {
     Answered(Value),

@@ -3,7 +3,7 @@
 use std::error::Error;
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use futures_util::{SinkExt, StreamExt};
 use rcgen::{
@@ -22,35 +22,13 @@ use tokio_tungstenite::tungstenite::http::StatusCode;
 use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
 use tokio_util::sync::CancellationToken;
 
-use super::audit::Audit;
 use super::call::Call;
-use super::rpc::Session;
+use super::connection::Connection;
+use super::shared::Shared;
+use super::sync::lock;
 use super::wire::text;
-use super::{Shared, lock};
 
 type AnyError = Box<dyn Error + Send + Sync>;
-
-pub(super) struct Connection {
-    pub session: Mutex<Session>,
-    pub audit: Mutex<Audit>,
-    outbox: mpsc::UnboundedSender<String>,
-    closed: CancellationToken,
-}
-
-impl Connection {
-    /// Does nothing once the socket has gone.
-    pub fn send(&self, frame: String) {
-        _ = self.outbox.send(frame);
-    }
-
-    pub fn hang_up(&self) {
-        self.closed.cancel();
-    }
-
-    pub fn is_closed(&self) -> bool {
-        self.closed.is_cancelled()
-    }
-}
 
 /// Makes a CA, and returns an acceptor for its certificate for these hosts, and its PEM.
 pub(super) fn identity(names: &[&str]) -> Result<(TlsAcceptor, String), AnyError> {
@@ -132,12 +110,7 @@ async fn serve(
         closed.clone().drop_guard(),
     );
     let (outbox, mut replies) = mpsc::unbounded_channel();
-    let connection = Arc::new(Connection {
-        session: Mutex::default(),
-        audit: Mutex::default(),
-        outbox,
-        closed,
-    });
+    let connection = Arc::new(Connection::new(outbox, closed));
 
     let reading = async {
         while let Some(Ok(message)) = source.next().await {

@@ -6,12 +6,13 @@ use serde_json::json;
 
 use super::call::Call;
 use super::caller::{Caller, require};
+use super::place::Place;
 use super::wire::{
     Error, OfferUrl, Outcome, cloud_of, error_results, is_model_name, is_offer_name, is_user_name,
     list, model_of, tags, text, user_of, without_local,
 };
 use super::world::{Model, World};
-use super::{Place, models, offers};
+use super::{models, offers};
 
 fn already_exists(what: &str) -> Error {
     Error::coded(format!("{what} already exists"), "already exists")

@@ -5,8 +5,8 @@
 
 use serde_json::Value;
 
-use super::Place;
-use super::accounts::Status;
+use super::place::Place;
+use super::records::Status;
 use super::wire::{EVERYONE, Error, Outcome, is_local, text, user_of};
 use super::world::{World, split_offer};
 

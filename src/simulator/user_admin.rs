@@ -2,10 +2,10 @@
 
 use serde_json::json;
 
-use super::Place;
-use super::accounts::Status;
 use super::call::Call;
 use super::caller::{Caller, require};
+use super::place::Place;
+use super::records::Status;
 use super::wire::{
     Error, Outcome, error_results, is_local, is_user_name, list, tags, text, user_of, wrap,
 };

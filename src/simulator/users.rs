@@ -3,10 +3,10 @@
 use chrono::SecondsFormat;
 use serde_json::{Value, json};
 
-use super::Place;
-use super::accounts::User;
 use super::call::Call;
 use super::caller::{Caller, require};
+use super::place::Place;
+use super::records::User;
 use super::transitions::membership;
 use super::wire::{
     Error, Outcome, array_or_null, each_entity, is_local, omit_empty, tags, user_of, wrap,

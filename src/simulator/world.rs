@@ -9,9 +9,9 @@ use std::net::SocketAddr;
 use serde_json::Value;
 use uuid::Uuid;
 
-use super::Place;
-use super::accounts::User;
-use super::grants::{Grants, Move};
+use super::place::Place;
+use super::records::User;
+use super::records::{Grants, Move};
 use super::release::Release;
 use super::wire::{EVERYONE, without_local};
 
