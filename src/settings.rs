@@ -7,7 +7,8 @@ use secrecy::SecretString;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 
-const LONGEST_DURATION: Duration = Duration::from_secs(100 * 365 * 24 * 60 * 60);
+/// 100 years, of the length that the parser gives them.
+const LONGEST_DURATION: Duration = Duration::from_secs(36_525 * 24 * 60 * 60);
 
 /// A positive duration such as `90s`, `8h` or `7d`, short enough to add to any clock.
 pub fn parse_duration(text: &str) -> Result<Duration, String> {
@@ -17,7 +18,11 @@ pub fn parse_duration(text: &str) -> Result<Duration, String> {
             "{text:?} could mean minutes or months. Write `m` or `months`."
         ));
     }
-    match humantime::parse_duration(&text.to_lowercase()) {
+    let lower = text.to_lowercase();
+    // The parser panics on some sums that overflow, which terms of a sane length cannot reach.
+    let mut lengths = terms(&lower).filter_map(|term| humantime::parse_duration(term).ok());
+    let too_long = lengths.find(|length| *length > LONGEST_DURATION);
+    match too_long.map_or_else(|| humantime::parse_duration(&lower), Ok) {
         Ok(duration) if (Duration::from_millis(1)..=LONGEST_DURATION).contains(&duration) => {
             Ok(duration)
         }
@@ -26,6 +31,17 @@ pub fn parse_duration(text: &str) -> Result<Duration, String> {
             "{text:?} is not a duration. Give a number and a unit, such as 90s, 8h or 7d."
         )),
     }
+}
+
+/// Each number with its unit.
+fn terms(mut text: &str) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
+        let unit = &text[text.find(char::is_alphabetic)?..];
+        let rest = unit.trim_start_matches(char::is_alphabetic);
+        let term = text.strip_suffix(rest);
+        text = rest;
+        term
+    })
 }
 
 pub fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
