@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use super::params::parse_time;
+use super::time::parse_time;
 use crate::access::{Action, Error, Kind, TargetRef, Terms, Time, UserName, Wish, free_text};
 use crate::settings::parse_duration;
 

@@ -4,36 +4,34 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use axum::body::{Body, Bytes};
-use axum::extract::{FromRequestParts, MatchedPath, RawPathParams};
+use axum::extract::{FromRequestParts, RawPathParams};
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, header};
 use serde::de::{DeserializeOwned, IgnoredAny};
 
+use super::app::App;
 use super::observe::RequestId;
-use super::params::Params;
+use super::params::{Holding, Path, Query, WriteQuery};
 use super::views::Viewer;
-use super::{App, spec};
 use crate::access::{
-    Caller, Code, Error, GrantId, Holder, Naming, Options, Origin, Request, Role, Scope, SetName,
-    TargetId, UserName,
+    Caller, Code, Error, Holder, Naming, Options, Origin, Request, Role, Scope, SetName, TargetId,
 };
 
-pub(super) type Reader = Call<{ Role::Reader as usize }>;
-pub(super) type Writer = Call<{ Role::Writer as usize }>;
-pub(super) type Admin = Call<{ Role::Admin as usize }>;
+pub(super) type Reader<P, Q> = Call<{ Role::Reader as usize }, P, Q>;
+pub(super) type Writer<P, Q> = Call<{ Role::Writer as usize }, P, Q>;
+pub(super) type Admin<P, Q> = Call<{ Role::Admin as usize }, P, Q>;
 
 /// It counts against its manager's requests in flight until it is dropped.
-pub(super) struct Call<const ROLE: usize> {
+pub(super) struct Call<const ROLE: usize, P, Q> {
     pub app: Arc<App>,
     pub caller: Caller,
-    pub params: Params,
+    pub path: P,
+    pub query: Q,
     pub headers: HeaderMap,
-    /// The route's one path parameter, if it has one.
-    segment: String,
     request_id: Option<String>,
 }
 
-impl<const ROLE: usize> FromRequestParts<Arc<App>> for Call<ROLE> {
+impl<const ROLE: usize, P: Path, Q: Query> FromRequestParts<Arc<App>> for Call<ROLE, P, Q> {
     type Rejection = Error;
 
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Error> {
@@ -44,15 +42,11 @@ impl<const ROLE: usize> FromRequestParts<Arc<App>> for Call<ROLE> {
         tracing::Span::current().record("actor", &caller.actor);
         caller.require(const { Role::ALL[ROLE] }, "This route")?;
 
-        let route = parts
-            .extensions
-            .get::<MatchedPath>()
-            .map(MatchedPath::as_str);
-        let accepted = spec::query_parameters(route.unwrap_or_default(), &parts.method);
-        let params = Params::parse(parts.uri.query().unwrap_or_default(), accepted)?;
         let segments = RawPathParams::from_request_parts(parts, app).await;
         let segments =
             segments.map_err(|_| Error::new(Code::MalformedId, "The path is not UTF-8."))?;
+        let query = Q::parse(parts.uri.query().unwrap_or_default())?;
+        let path = P::parse(segments.iter().map(|(_, value)| value))?;
 
         let mut in_flight = app.in_flight.lock();
         let count = in_flight.entry(caller.manager.clone()).or_default();
@@ -67,15 +61,15 @@ impl<const ROLE: usize> FromRequestParts<Arc<App>> for Call<ROLE> {
         Ok(Self {
             app: app.clone(),
             caller,
-            params,
+            path,
+            query,
             headers: std::mem::take(&mut parts.headers),
-            segment: segments.iter().map(|(_, value)| value).collect(),
             request_id: parts.extensions.remove().map(|RequestId(id)| id),
         })
     }
 }
 
-impl<const ROLE: usize> Drop for Call<ROLE> {
+impl<const ROLE: usize, P, Q> Drop for Call<ROLE, P, Q> {
     fn drop(&mut self) {
         let mut in_flight = self.app.in_flight.lock();
         match in_flight.get_mut(&self.caller.manager) {
@@ -98,24 +92,12 @@ fn bearer(headers: &HeaderMap) -> Result<&str, Error> {
     }
 }
 
-impl<const ROLE: usize> Call<ROLE> {
-    pub fn grant_id(&self) -> Result<GrantId, Error> {
-        GrantId::parse(&self.segment)
-    }
-
-    pub fn target_id(&self) -> Result<TargetId, Error> {
-        TargetId::parse(&self.segment)
-    }
-
-    pub fn user(&self) -> Result<UserName, Error> {
-        UserName::parse(&self.segment).map_err(|error| error.with_code(Code::MalformedId))
-    }
-
+impl<const ROLE: usize, P, Q> Call<ROLE, P, Q> {
     /// Whose claims the call is about. `default_set` is the route's own.
-    pub fn holder(&self, default_set: &str) -> Result<Holder, Error> {
-        let set = self.params.get("set", SetName::parse)?;
+    pub fn holder(&self, holding: &Holding, default_set: &str) -> Result<Holder, Error> {
+        let Holding { set, manager } = holding.clone();
         Ok(Holder {
-            manager: self.caller.acting_as(self.params.name("manager")?)?,
+            manager: self.caller.acting_as(manager)?,
             set: set.map_or_else(|| SetName::parse(default_set), Ok)?,
         })
     }
@@ -125,14 +107,18 @@ impl<const ROLE: usize> Call<ROLE> {
         Viewer { holder, protection }
     }
 
-    pub fn request(&self, default_set: &str) -> Result<Request, Error> {
-        let (params, holder) = (&self.params, self.holder(default_set)?);
+    pub fn request(&self, default_set: &str) -> Result<Request, Error>
+    where
+        Q: WriteQuery,
+    {
+        let query = self.query.parts();
+        let holder = self.holder(&query.holding, default_set)?;
         let options = Options {
-            dry_run: params.flag("dry_run")?,
-            import: params.flag("import")?,
-            take_over: params.flag("take_over")?,
-            allow_lockout: params.flag("allow_lockout")?,
-            allow_suspend: params.flag("allow_suspend")?,
+            dry_run: query.writing.dry_run,
+            import: query.import,
+            take_over: query.take_over,
+            allow_lockout: query.writing.allow_lockout,
+            allow_suspend: query.writing.allow_suspend,
             if_match: self.if_match(),
         };
         for (asked, doing) in [
@@ -147,8 +133,8 @@ impl<const ROLE: usize> Call<ROLE> {
             origin: Origin {
                 actor: self.caller.actor.clone(),
                 holder: Some(holder.clone()),
-                on_behalf_of: params.remark("on_behalf_of")?,
-                reason: params.remark("reason")?,
+                on_behalf_of: query.writing.on_behalf_of.0,
+                reason: query.reason.0,
                 expires_at: None,
                 request_id: self.request_id.clone(),
             },

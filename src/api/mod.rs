@@ -2,6 +2,7 @@
 //!
 //! A route only turns its request into a change set or a query, and shapes the answer.
 
+mod app;
 mod bodies;
 mod call;
 mod export;
@@ -11,109 +12,38 @@ mod params;
 mod problem;
 mod routes;
 mod server;
+mod settings;
 mod spec;
+mod time;
 mod views;
 
-use std::collections::HashMap;
-use std::num::NonZeroU32;
-use std::sync::Arc;
-use std::time::Duration;
+use std::sync::{Arc, LazyLock};
 
 use axum::Router;
-use axum::http::{HeaderValue, Method, header};
-use serde::Deserialize;
+use axum::http::{Method, header};
 use tower_http::catch_panic::CatchPanicLayer;
 use tower_http::cors::CorsLayer;
 use utoipa_swagger_ui::SwaggerUi;
 
+use app::App;
+pub use app::Services;
 pub use metrics::Metrics;
 pub use server::{Server, TlsSettings};
-pub use spec::document;
+pub use settings::{CorsSettings, Limits};
 
-use crate::auth::Authenticator;
-use crate::directory::Directory;
-use crate::runtime::{Guarded, Tasks};
-use crate::settings;
-use crate::write::Writer;
+use crate::runtime::Guarded;
 
-#[derive(Clone, Copy, Debug, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Limits {
-    body_bytes: NonZeroU32,
-    grants_per_request: NonZeroU32,
-    /// For each manager.
-    requests_in_flight: NonZeroU32,
-    /// For a client to send its headers, and again for its body.
-    #[serde(deserialize_with = "settings::duration")]
-    pub client_timeout: Duration,
-}
-
-impl Default for Limits {
-    fn default() -> Self {
-        Self {
-            body_bytes: const { NonZeroU32::new(4 << 20).unwrap() },
-            grants_per_request: const { NonZeroU32::new(10_000).unwrap() },
-            requests_in_flight: const { NonZeroU32::new(1024).unwrap() },
-            client_timeout: Duration::from_secs(30),
-        }
-    }
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct CorsSettings {
-    #[serde(deserialize_with = "settings::list")]
-    origins: Vec<WebOrigin>,
-}
-
-/// As a browser sends it: lower case, with no path and no default port.
-#[derive(Clone, Debug)]
-struct WebOrigin(HeaderValue);
-
-impl TryFrom<String> for WebOrigin {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        let url = reqwest::Url::parse(&text).ok();
-        let url =
-            url.filter(|url| url.path() == "/" && url.origin().is_tuple() && !text.contains('*'));
-        let value = url.and_then(|url| url.origin().ascii_serialization().parse().ok());
-        value.map(Self).ok_or_else(|| {
-            format!(
-                "{text:?} is not an origin. List each as SCHEME://HOST[:PORT], with no wildcard."
-            )
-        })
-    }
-}
-
-/// What the routes work with.
-pub struct Services {
-    pub directory: Arc<Directory>,
-    pub writer: Arc<Writer>,
-    pub authenticator: Authenticator,
-    pub metrics: Metrics,
-    pub limits: Limits,
-    pub tasks: Tasks,
-}
-
-struct App {
-    services: Services,
-    /// Requests by manager.
-    in_flight: Guarded<HashMap<String, u32>>,
-}
-
-impl std::ops::Deref for App {
-    type Target = Services;
-
-    fn deref(&self) -> &Services {
-        &self.services
-    }
+/// The spec, as it is served and committed.
+pub fn document() -> &'static str {
+    static TEXT: LazyLock<String> = LazyLock::new(|| spec::render(routes::all().into_openapi()));
+    &TEXT
 }
 
 pub fn router(services: Services, cors: &CorsSettings) -> Router {
     let app = Arc::new(App {
         services,
         in_flight: Guarded::default(),
+        document: document(),
     });
     // The page would otherwise call an outside validator.
     let docs = utoipa_swagger_ui::Config::from("/openapi.json").validator_url("none");

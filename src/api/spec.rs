@@ -1,16 +1,12 @@
 //! The OpenAPI document: the routes' own descriptions, and what all of them have in common.
 
-use std::collections::HashMap;
-use std::sync::LazyLock;
-
 use axum::http::{Method, StatusCode};
 use utoipa::OpenApi;
-use utoipa::openapi::path::{Operation, ParameterIn, PathItem};
+use utoipa::openapi::path::{Operation, PathItem};
 use utoipa::openapi::security::{HttpAuthScheme, HttpBuilder, SecurityRequirement, SecurityScheme};
 use utoipa::openapi::{Content, Header, Ref, RefOr, Response, ResponseBuilder};
 
 use super::problem::{MEDIA_TYPE, Problem, status_of};
-use super::routes;
 use crate::access::{Code, listing};
 
 const SCHEME: &str = "bearer";
@@ -36,8 +32,8 @@ const SCHEME: &str = "bearer";
 )]
 struct Outline;
 
-static SPEC: LazyLock<utoipa::openapi::OpenApi> = LazyLock::new(|| {
-    let mut spec = Outline::openapi().merge_from(routes::all().into_openapi());
+pub(super) fn render(routes: utoipa::openapi::OpenApi) -> String {
+    let mut spec = Outline::openapi().merge_from(routes);
     let bearer = HttpBuilder::new()
         .scheme(HttpAuthScheme::Bearer)
         .bearer_format("JWT");
@@ -53,8 +49,8 @@ static SPEC: LazyLock<utoipa::openapi::OpenApi> = LazyLock::new(|| {
             complete(path, &method, operation);
         }
     }
-    spec
-});
+    spec.to_pretty_json().unwrap_or_default() + "\n"
+}
 
 fn operations(item: &mut PathItem) -> impl Iterator<Item = (Method, &mut Operation)> {
     let all = [
@@ -130,42 +126,4 @@ fn problem_response(status: StatusCode) -> Response {
         add_header(&mut response, "Retry-After");
     }
     response
-}
-
-/// The spec, as it is served and committed.
-pub fn document() -> &'static str {
-    static TEXT: LazyLock<String> =
-        LazyLock::new(|| SPEC.to_pretty_json().unwrap_or_default() + "\n");
-    &TEXT
-}
-
-/// The names that the spec gives an operation, which are all that it accepts.
-pub(super) fn query_parameters(route: &str, method: &Method) -> &'static [String] {
-    static NAMES: LazyLock<HashMap<String, HashMap<Method, Vec<String>>>> = LazyLock::new(|| {
-        let names = |(method, operation): (Method, &mut Operation)| {
-            let names =
-                operation
-                    .parameters
-                    .iter()
-                    .flatten()
-                    .filter_map(|parameter| match parameter {
-                        RefOr::T(one) if one.parameter_in == ParameterIn::Query => {
-                            Some(one.name.clone())
-                        }
-                        _ => None,
-                    });
-            (method, names.collect())
-        };
-        let paths = SPEC.paths.paths.clone().into_iter();
-        paths
-            .map(|(path, mut item)| (path, operations(&mut item).map(names).collect()))
-            .collect()
-    });
-    let method = if method == Method::HEAD {
-        &Method::GET
-    } else {
-        method
-    };
-    let names = NAMES.get(route).and_then(|methods| methods.get(method));
-    names.map_or(&[], Vec::as_slice)
 }

@@ -6,11 +6,12 @@ use axum::Json;
 use axum::response::{IntoResponse, Response};
 use serde_json::json;
 
-use crate::access::{Error, TargetId, UserName};
+use crate::access::{Error, TargetId, Time, UserName};
+use crate::api::app::App;
 use crate::api::call::Reader;
-use crate::api::params::{AuditFilters, LARGEST_PAGE, Paging, RecordFilters, parse_time};
+use crate::api::export;
+use crate::api::params::{Cursor, LARGEST_PAGE, Paging, query};
 use crate::api::views::{AuditPage, AuditRecord};
-use crate::api::{App, export};
 use crate::ledger::AuditFilter;
 
 const COLUMNS: &[&str] = &[
@@ -32,26 +33,51 @@ const COLUMNS: &[&str] = &[
     "request_id",
 ];
 
+query! {
+    pub(super) struct AuditQuery {
+        /// Only this user.
+        user: Option<UserName>,
+        /// Only this target.
+        target_id: Option<TargetId>,
+        /// Only this manager.
+        manager: Option<String>,
+        /// Only what this request did.
+        request_id: Option<String>,
+        /// Only records at or after this time.
+        since: Option<Time>,
+        /// Only records before this time.
+        until: Option<Time>,
+        paging: Paging<i64>,
+    }
+}
+
+/// A record's ID.
+impl Cursor for i64 {
+    fn decode(text: &str) -> Option<Self> {
+        text.parse().ok()
+    }
+}
+
 /// Read the audit trail
 ///
 /// Oldest first. With `Accept: text/csv`, all records that match.
-#[utoipa::path(get, path = "/v1/audit", tag = "audit", params(RecordFilters, AuditFilters, Paging),
+#[utoipa::path(get, path = "/v1/audit", tag = "audit", params(AuditQuery),
     responses((status = 200, description = "A page of records.", content((AuditPage = "application/json"), (String = "text/csv")))),
 )]
-pub(super) async fn list_audit(call: Reader) -> Result<Response, Error> {
-    let params = &call.params;
+pub(super) async fn list_audit(call: Reader<(), AuditQuery>) -> Result<Response, Error> {
+    let asked = &call.query;
     let filter = AuditFilter {
-        user: params.get("user", UserName::parse)?,
-        target: params.get("target_id", TargetId::parse)?,
-        manager: params.name("manager")?,
-        request_id: params.name("request_id")?,
-        since: params.get("since", parse_time)?,
-        until: params.get("until", parse_time)?,
+        user: asked.user.clone(),
+        target: asked.target_id.clone(),
+        manager: asked.manager.clone(),
+        request_id: asked.request_id.clone(),
+        since: asked.since,
+        until: asked.until,
         scope: call.caller.scope.clone(),
-        after: params.cursor(|id| id.parse().ok())?.unwrap_or_default(),
+        after: asked.paging.after.unwrap_or_default(),
     };
     call.require_in_scope(filter.target.as_ref())?;
-    let (app, limit) = (call.app.clone(), params.limit()?);
+    let (app, limit) = (call.app.clone(), asked.paging.limit);
     if export::is_wanted(&call.headers) {
         let rows = move |filter| {
             let page = page(app.clone(), filter, LARGEST_PAGE);

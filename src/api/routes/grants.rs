@@ -5,17 +5,17 @@ use axum::body::Body;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 
-use super::{DEFAULT_SET, Written, named_sheet, tagged};
+use super::written::{DEFAULT_SET, Written, named_sheet, tagged};
 use crate::access::{Action, Change, Error, Request, TargetRef};
 use crate::api::bodies::{GrantTerms, NewChanges, NewGrant};
 use crate::api::call::{Admin, Call, Reader, Writer};
-use crate::api::params::{Claiming, Conditional, GrantPath, Holding, Reason, Writing};
+use crate::api::params::{Administering, Bodiless, Claiming, Conditional, GrantPath, Holding};
 use crate::api::problem;
 use crate::api::views::{Grant, GrantResult, GrantsResult};
 use crate::query;
 
-async fn write_grant<const ROLE: usize>(
-    call: &Call<ROLE>,
+async fn write_grant<const ROLE: usize, P, Q>(
+    call: &Call<ROLE, P, Q>,
     request: &Request,
     target: impl Into<TargetRef>,
     action: Action,
@@ -52,14 +52,17 @@ async fn write_grant<const ROLE: usize>(
 /// Makes a claim by Juju's names. A repeat is 200 and keeps the first expiry. Another level, or a
 /// timed claim against a permanent one, is 409 `claim-exists`. Takes the writer role.
 #[utoipa::path(post, path = "/v1/grants", tag = "grants", request_body = NewGrant,
-    params(Holding, Writing, Claiming),
+    params(Claiming),
     responses(
         (status = 200, body = GrantResult, description = "The claim was already there, or this is a dry run.", headers(("ETag" = String))),
         (status = 201, body = GrantResult, description = "The claim is new.", headers(("ETag" = String), ("Location" = String))),
         (status = 202, body = GrantResult, description = "The claim is recorded, and a job will finish the change.", headers(("ETag" = String), ("Location" = String))),
     ),
 )]
-pub(super) async fn create_grant(call: Writer, body: Body) -> Result<Response, Error> {
+pub(super) async fn create_grant(
+    call: Writer<(), Claiming>,
+    body: Body,
+) -> Result<Response, Error> {
     let request = call.request(DEFAULT_SET)?;
     let body: NewGrant = call.json(body).await?;
     let (target, wish) = body.parse(call.app.directory.clock.now())?;
@@ -78,8 +81,8 @@ pub(super) async fn create_grant(call: Writer, body: Body) -> Result<Response, E
 #[utoipa::path(get, path = "/v1/grants/{id}", tag = "grants", params(GrantPath, Holding),
     responses((status = 200, body = Grant, description = "The grant.", headers(("ETag" = String)))),
 )]
-pub(super) async fn get_grant(call: Reader) -> Result<Response, Error> {
-    let (id, holder) = (call.grant_id()?, call.holder(DEFAULT_SET)?);
+pub(super) async fn get_grant(call: Reader<GrantPath, Holding>) -> Result<Response, Error> {
+    let (id, holder) = (call.path.id.clone(), call.holder(&call.query, DEFAULT_SET)?);
     let sheet = query::grant(&call.app.directory, &call.caller.scope, &id).await?;
     let grant = call.viewer(&holder).grant_of(&sheet, &id.user);
     let tag = Change::tag_of(&holder, [(&sheet, Some(&id.user))].into_iter());
@@ -94,15 +97,18 @@ pub(super) async fn get_grant(call: Reader) -> Result<Response, Error> {
 ///
 /// Takes the writer role.
 #[utoipa::path(put, path = "/v1/grants/{id}", tag = "grants", request_body = GrantTerms,
-    params(GrantPath, Holding, Writing, Claiming, Conditional),
+    params(GrantPath, Claiming, Conditional),
     responses(
         (status = 200, body = GrantResult, description = "The claim was replaced, or this is a dry run.", headers(("ETag" = String))),
         (status = 201, body = GrantResult, description = "The claim is new.", headers(("ETag" = String), ("Location" = String))),
         (status = 202, body = GrantResult, description = "The claim is recorded, and a job will finish the change.", headers(("ETag" = String))),
     ),
 )]
-pub(super) async fn put_grant(call: Writer, body: Body) -> Result<Response, Error> {
-    let (id, request) = (call.grant_id()?, call.request(DEFAULT_SET)?);
+pub(super) async fn put_grant(
+    call: Writer<GrantPath, Claiming>,
+    body: Body,
+) -> Result<Response, Error> {
+    let (id, request) = (call.path.id.clone(), call.request(DEFAULT_SET)?);
     let body: GrantTerms = call.json(body).await?;
     let wish = body.parse(id.target.kind(), &id.user, call.app.directory.clock.now())?;
     write_grant(
@@ -121,30 +127,36 @@ pub(super) async fn put_grant(call: Writer, body: Body) -> Result<Response, Erro
 ///
 /// The user falls back to what they had before, or what others still claim. Takes the writer role.
 #[utoipa::path(delete, path = "/v1/grants/{id}", tag = "grants",
-    params(GrantPath, Holding, Writing, Reason, Conditional),
+    params(GrantPath, Bodiless, Conditional),
     responses(
         (status = 200, body = GrantResult, description = "What remains.", headers(("ETag" = String))),
         (status = 202, body = GrantResult, description = "The claim has ended, and a job will lower the level.", headers(("ETag" = String))),
     ),
 )]
-pub(super) async fn release_grant(call: Writer, body: Body) -> Result<Response, Error> {
+pub(super) async fn release_grant(
+    call: Writer<GrantPath, Bodiless>,
+    body: Body,
+) -> Result<Response, Error> {
     call.require_empty(body).await?;
-    let (id, request) = (call.grant_id()?, call.request(DEFAULT_SET)?);
+    let (id, request) = (call.path.id.clone(), call.request(DEFAULT_SET)?);
     write_grant(&call, &request, id.target, Action::Release(id.user)).await
 }
 
 /// Revoke a grant, whoever gave it
 ///
 /// Ends every manager's claim, and the outside access unless it is protected. Takes the admin role.
-#[utoipa::path(post, path = "/v1/grants/{id}/revoke", tag = "grants", params(GrantPath, Writing, Reason),
+#[utoipa::path(post, path = "/v1/grants/{id}/revoke", tag = "grants", params(GrantPath, Administering),
     responses(
         (status = 200, body = GrantResult, description = "What remains.", headers(("ETag" = String))),
         (status = 202, body = GrantResult, description = "The claims have ended, and a job will lower the level.", headers(("ETag" = String))),
     ),
 )]
-pub(super) async fn revoke_grant(call: Admin, body: Body) -> Result<Response, Error> {
+pub(super) async fn revoke_grant(
+    call: Admin<GrantPath, Administering>,
+    body: Body,
+) -> Result<Response, Error> {
     call.require_empty(body).await?;
-    let (id, request) = (call.grant_id()?, call.request(DEFAULT_SET)?);
+    let (id, request) = (call.path.id.clone(), call.request(DEFAULT_SET)?);
     write_grant(&call, &request, id.target, Action::Revoke(id.user)).await
 }
 
@@ -152,13 +164,16 @@ pub(super) async fn revoke_grant(call: Admin, body: Body) -> Result<Response, Er
 ///
 /// Many users on many targets, all or nothing. Takes the writer role.
 #[utoipa::path(post, path = "/v1/changes", tag = "grants", request_body = NewChanges,
-    params(Holding, Writing, Claiming),
+    params(Claiming),
     responses(
         (status = 200, body = GrantsResult, description = "The grants that were claimed or released."),
         (status = 202, body = GrantsResult, description = "The claims are recorded, and a job will finish the change."),
     ),
 )]
-pub(super) async fn apply_changes(call: Writer, body: Body) -> Result<Response, Error> {
+pub(super) async fn apply_changes(
+    call: Writer<(), Claiming>,
+    body: Body,
+) -> Result<Response, Error> {
     let request = call.request(DEFAULT_SET)?;
     let body: NewChanges = call.json(body).await?;
     call.require_few(body.size())?;

@@ -4,21 +4,21 @@ use axum::body::Body;
 use axum::http::StatusCode;
 use axum::response::Response;
 
-use super::{Written, named_sheet, tagged};
+use super::written::{Written, named_sheet, tagged};
 use crate::access::{Action, Change, Error};
 use crate::api::bodies::NewPolicy;
 use crate::api::call::{Admin, Call, Reader, Writer};
-use crate::api::params::{Claiming, Conditional, Holding, Reason, TargetPath, Writing};
+use crate::api::params::{Bodiless, Claiming, Conditional, Holding, TargetPath, WriteQuery};
 use crate::api::views::{Policy, PolicyResult};
 use crate::query;
 
 const POLICY_SET: &str = "policy";
 
 async fn write_policy<const ROLE: usize>(
-    call: &Call<ROLE>,
+    call: &Call<ROLE, TargetPath, impl WriteQuery>,
     action: Action,
 ) -> Result<Response, Error> {
-    let (id, request) = (call.target_id()?, call.request(POLICY_SET)?);
+    let (id, request) = (call.path.id.clone(), call.request(POLICY_SET)?);
     let Written {
         change,
         status,
@@ -38,8 +38,8 @@ async fn write_policy<const ROLE: usize>(
 #[utoipa::path(get, path = "/v1/targets/{id}/policy", tag = "policies", params(TargetPath, Holding),
     responses((status = 200, body = Policy, description = "The policy.", headers(("ETag" = String)))),
 )]
-pub(super) async fn get_policy(call: Reader) -> Result<Response, Error> {
-    let (id, holder) = (call.target_id()?, call.holder(POLICY_SET)?);
+pub(super) async fn get_policy(call: Reader<TargetPath, Holding>) -> Result<Response, Error> {
+    let (id, holder) = (call.path.id.clone(), call.holder(&call.query, POLICY_SET)?);
     let sheet = query::policy(&call.app.directory, &call.caller.scope, &id, &holder).await?;
     let tag = Change::tag_of(&holder, [(&sheet, None)].into_iter());
     Ok(tagged(
@@ -54,14 +54,17 @@ pub(super) async fn get_policy(call: Reader) -> Result<Response, Error> {
 /// Makes these the set's only claims on the target, all or nothing. Takes the writer role, or admin
 /// for a policy that is or becomes exclusive.
 #[utoipa::path(put, path = "/v1/targets/{id}/policy", tag = "policies", request_body = NewPolicy,
-    params(TargetPath, Holding, Writing, Claiming, Conditional),
+    params(TargetPath, Claiming, Conditional),
     responses(
         (status = 200, body = PolicyResult, description = "The policy.", headers(("ETag" = String))),
         (status = 202, body = PolicyResult, description = "The policy is recorded, and a job will finish the change.", headers(("ETag" = String))),
     ),
 )]
-pub(super) async fn put_policy(call: Writer, body: Body) -> Result<Response, Error> {
-    let kind = call.target_id()?.kind();
+pub(super) async fn put_policy(
+    call: Writer<TargetPath, Claiming>,
+    body: Body,
+) -> Result<Response, Error> {
+    let kind = call.path.id.kind();
     let body: NewPolicy = call.json(body).await?;
     call.require_few(body.size())?;
     write_policy(&call, body.parse(kind, call.app.directory.clock.now())?).await
@@ -72,13 +75,16 @@ pub(super) async fn put_policy(call: Writer, body: Body) -> Result<Response, Err
 /// Releases the set's claims on the target, and its exclusivity. Takes the writer role, or admin for
 /// an exclusive policy.
 #[utoipa::path(delete, path = "/v1/targets/{id}/policy", tag = "policies",
-    params(TargetPath, Holding, Writing, Reason, Conditional),
+    params(TargetPath, Bodiless, Conditional),
     responses(
         (status = 200, body = PolicyResult, description = "The empty policy.", headers(("ETag" = String))),
         (status = 202, body = PolicyResult, description = "The claims have ended, and a job will lower the levels.", headers(("ETag" = String))),
     ),
 )]
-pub(super) async fn delete_policy(call: Writer, body: Body) -> Result<Response, Error> {
+pub(super) async fn delete_policy(
+    call: Writer<TargetPath, Bodiless>,
+    body: Body,
+) -> Result<Response, Error> {
     call.require_empty(body).await?;
     write_policy(&call, Action::DeletePolicy).await
 }
@@ -88,10 +94,13 @@ pub(super) async fn delete_policy(call: Writer, body: Body) -> Result<Response, 
 /// Claims each user's unprotected outside level for the policy, and changes nothing in Juju. Takes
 /// the admin role.
 #[utoipa::path(post, path = "/v1/targets/{id}/import", tag = "policies",
-    params(TargetPath, Holding, Writing, Reason, Conditional),
+    params(TargetPath, Bodiless, Conditional),
     responses((status = 200, body = PolicyResult, description = "The policy.", headers(("ETag" = String)))),
 )]
-pub(super) async fn import_target(call: Admin, body: Body) -> Result<Response, Error> {
+pub(super) async fn import_target(
+    call: Admin<TargetPath, Bodiless>,
+    body: Body,
+) -> Result<Response, Error> {
     call.require_empty(body).await?;
     write_policy(&call, Action::Import).await
 }

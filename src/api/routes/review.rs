@@ -8,12 +8,13 @@ use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use serde_json::{Value, json};
 
-use super::DEFAULT_SET;
-use crate::access::{Error, Holder, Kind, SetName, State, TargetId, TargetKey, UserName, listing};
+use super::written::DEFAULT_SET;
+use crate::access::{Error, Holder, Kind, SetName, State, TargetId, TargetKey, UserName};
+use crate::api::app::App;
 use crate::api::call::Reader;
-use crate::api::params::{GrantFilters, LARGEST_PAGE, Paging, RecordFilters};
+use crate::api::export;
+use crate::api::params::{Cursor, LARGEST_PAGE, Paging, query};
 use crate::api::views::{Grant, GrantPage, Viewer};
-use crate::api::{App, export};
 use crate::ledger::GrantFilter;
 
 const COLUMNS: &[&str] = &[
@@ -38,27 +39,53 @@ const COLUMNS: &[&str] = &[
     "created_at",
 ];
 
+query! {
+    pub(super) struct GrantsQuery {
+        /// Only this user.
+        user: Option<UserName>,
+        /// Only this target.
+        target_id: Option<TargetId>,
+        /// Only this manager.
+        manager: Option<String>,
+        /// Only this set.
+        set: Option<SetName>,
+        /// Only `model`, `offer`, `cloud` or `controller`.
+        kind: Option<Kind>,
+        /// Only grants in this state.
+        state: Option<State>,
+        paging: Paging<(TargetKey, UserName)>,
+    }
+}
+
+impl Cursor for (TargetKey, UserName) {
+    fn decode(cursor: &str) -> Option<Self> {
+        let text = String::from_utf8(BASE64_URL_SAFE_NO_PAD.decode(cursor).ok()?).ok()?;
+        let (key, user) = text.split_once('~').filter(|_| !text.contains('\0'))?;
+        Some((
+            TargetKey::from_stored(key.to_owned()),
+            UserName::parse(user).ok()?,
+        ))
+    }
+}
+
 /// List grants
 ///
 /// Every grant in the ledger, outside access included, as last observed. With `Accept: text/csv`,
 /// all that match, in one row for each claim.
-#[utoipa::path(get, path = "/v1/grants", tag = "grants", params(RecordFilters, GrantFilters, Paging),
+#[utoipa::path(get, path = "/v1/grants", tag = "grants", params(GrantsQuery),
     responses((status = 200, description = "A page of grants.", content((GrantPage = "application/json"), (String = "text/csv")))),
 )]
-pub(super) async fn list_grants(call: Reader) -> Result<Response, Error> {
-    let params = &call.params;
+pub(super) async fn list_grants(call: Reader<(), GrantsQuery>) -> Result<Response, Error> {
+    let asked = &call.query;
     let filter = GrantFilter {
-        user: params.get("user", UserName::parse)?,
-        target: params.get("target_id", TargetId::parse)?,
-        kind: params.get("kind", Kind::parse)?,
-        manager: params.name("manager")?,
-        set: params.get("set", SetName::parse)?,
-        state: params.get("state", |text| {
-            State::named(text)
-                .ok_or_else(|| Error::invalid(format!("Use one of: {}.", listing(State::ALL))))
-        })?,
+        user: asked.user.clone(),
+        target: asked.target_id.clone(),
+        kind: asked.kind,
+        manager: asked.manager.clone(),
+        set: asked.set.clone(),
+        state: asked.state,
         scope: call.caller.scope.clone(),
-        after: params.cursor(decode_cursor)?,
+        after: asked.paging.after.clone(),
     };
     call.require_in_scope(filter.target.as_ref())?;
     let holder = Holder {
@@ -68,7 +95,7 @@ pub(super) async fn list_grants(call: Reader) -> Result<Response, Error> {
             .clone()
             .map_or_else(|| SetName::parse(DEFAULT_SET), Ok)?,
     };
-    let (app, limit) = (call.app.clone(), params.limit()?);
+    let (app, limit) = (call.app.clone(), asked.paging.limit);
     if export::is_wanted(&call.headers) {
         let rows = move |filter| {
             let page = page(app.clone(), holder.clone(), filter, LARGEST_PAGE);
@@ -84,15 +111,6 @@ pub(super) async fn list_grants(call: Reader) -> Result<Response, Error> {
     let next_cursor =
         last.map(|(key, user)| BASE64_URL_SAFE_NO_PAD.encode(format!("{key}~{user}")));
     Ok(Json(GrantPage { items, next_cursor }).into_response())
-}
-
-fn decode_cursor(cursor: &str) -> Option<(TargetKey, UserName)> {
-    let text = String::from_utf8(BASE64_URL_SAFE_NO_PAD.decode(cursor).ok()?).ok()?;
-    let (key, user) = text.split_once('~').filter(|_| !text.contains('\0'))?;
-    Some((
-        TargetKey::from_stored(key.to_owned()),
-        UserName::parse(user).ok()?,
-    ))
 }
 
 /// A page, and the filter for the next.

@@ -10,7 +10,8 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use crate::access::Error;
-use crate::api::{App, problem, spec};
+use crate::api::app::App;
+use crate::api::problem;
 
 #[derive(Serialize, ToSchema)]
 pub(super) struct Health {
@@ -60,9 +61,6 @@ pub(super) async fn get_metrics(State(app): State<Arc<App>>) -> Result<impl Into
 #[utoipa::path(get, path = "/openapi.json", tag = "service",
     responses((status = 200, body = Object, description = "The OpenAPI document.")),
 )]
-pub(super) async fn get_openapi() -> impl IntoResponse {
-    (
-        [(header::CONTENT_TYPE, "application/json")],
-        spec::document(),
-    )
+pub(super) async fn get_openapi(State(app): State<Arc<App>>) -> impl IntoResponse {
+    ([(header::CONTENT_TYPE, "application/json")], app.document)
 }

@@ -4,38 +4,60 @@ use axum::Json;
 use axum::body::Body;
 use axum::response::{IntoResponse, Response};
 use futures_util::future::join_all;
+use uuid::Uuid;
 
-use super::{DEFAULT_SET, Written, named_sheet};
+use super::written::{DEFAULT_SET, Written, named_sheet};
 use crate::access::{Action, ControllerName, Error, Kind, TargetId, UserName};
 use crate::api::call::{Admin, Reader};
-use crate::api::params::{Holding, Paging, Reason, TargetFilters, TargetPath, Writing};
+use crate::api::params::{Administering, Cursor, Holding, Paging, TargetPath, query};
 use crate::api::views::{
     Controller, ControllerPage, TargetAccess, TargetPage, TargetResult, notices,
 };
 use crate::ledger::Page;
-use crate::query::{self, TargetFilter};
+use crate::query::TargetFilter;
+
+query! {
+    pub(super) struct TargetsQuery {
+        /// Only `model`, `offer`, `cloud` or `controller`.
+        kind: Option<Kind>,
+        /// Only this controller.
+        controller: Option<ControllerName>,
+        /// Only this owner's models and offers.
+        owner: Option<UserName>,
+        /// Only targets whose ID ends in this name.
+        name: Option<String>,
+        /// Only the target with this UUID.
+        uuid: Option<Uuid>,
+        paging: Paging<TargetId>,
+    }
+}
+
+impl Cursor for TargetId {
+    fn decode(text: &str) -> Option<Self> {
+        Self::parse(&text.replace(' ', "+")).ok()
+    }
+}
 
 /// List targets
 ///
 /// What is on the controllers now. Offers come last.
-#[utoipa::path(get, path = "/v1/targets", tag = "targets", params(TargetFilters, Paging),
+#[utoipa::path(get, path = "/v1/targets", tag = "targets", params(TargetsQuery),
     responses((status = 200, body = TargetPage, description = "A page of targets.")),
 )]
-pub(super) async fn list_targets(call: Reader) -> Result<Json<TargetPage>, Error> {
-    let params = &call.params;
+pub(super) async fn list_targets(
+    call: Reader<(), TargetsQuery>,
+) -> Result<Json<TargetPage>, Error> {
+    let asked = &call.query;
     let filter = TargetFilter {
-        kind: params.get("kind", Kind::parse)?,
-        controller: params.get("controller", ControllerName::parse)?,
-        owner: params.get("owner", UserName::parse)?,
-        name: params.name("name")?,
-        uuid: params.get("uuid", |text| {
-            let uuid = uuid::Uuid::try_parse(text).map(|uuid| uuid.to_string());
-            uuid.map_err(|_| Error::invalid(format!("{text:?} is not a UUID.")))
-        })?,
-        after: params.cursor(|cursor| TargetId::parse(&cursor.replace(' ', "+")).ok())?,
+        kind: asked.kind,
+        controller: asked.controller.clone(),
+        owner: asked.owner.clone(),
+        name: asked.name.clone(),
+        uuid: asked.uuid.map(|uuid| uuid.to_string()),
+        after: asked.paging.after.clone(),
     };
     let (page, gaps) = filter
-        .page(&call.app.directory, &call.caller.scope, params.limit()?)
+        .page(&call.app.directory, &call.caller.scope, asked.paging.limit)
         .await?;
     let last = page.items.last().filter(|_| page.has_more);
     Ok(Json(TargetPage {
@@ -51,24 +73,29 @@ pub(super) async fn list_targets(call: Reader) -> Result<Json<TargetPage>, Error
 #[utoipa::path(get, path = "/v1/targets/{id}", tag = "targets", params(TargetPath, Holding),
     responses((status = 200, body = TargetAccess, description = "The target and its grants.")),
 )]
-pub(super) async fn get_target(call: Reader) -> Result<Json<TargetAccess>, Error> {
-    let (id, holder) = (call.target_id()?, call.holder(DEFAULT_SET)?);
-    let sheet = query::target(&call.app.directory, &call.caller.scope, &id).await?;
+pub(super) async fn get_target(
+    call: Reader<TargetPath, Holding>,
+) -> Result<Json<TargetAccess>, Error> {
+    let (id, holder) = (call.path.id.clone(), call.holder(&call.query, DEFAULT_SET)?);
+    let sheet = crate::query::target(&call.app.directory, &call.caller.scope, &id).await?;
     Ok(Json(call.viewer(&holder).target(&sheet)))
 }
 
 /// Repair a target's drift
 ///
 /// Moves every grant on it to the level that is wanted. Takes the admin role.
-#[utoipa::path(post, path = "/v1/targets/{id}/reconcile", tag = "targets", params(TargetPath, Writing, Reason),
+#[utoipa::path(post, path = "/v1/targets/{id}/reconcile", tag = "targets", params(TargetPath, Administering),
     responses(
         (status = 200, body = TargetResult, description = "The target and its grants."),
         (status = 202, body = TargetResult, description = "A job will finish the change."),
     ),
 )]
-pub(super) async fn reconcile_target(call: Admin, body: Body) -> Result<Response, Error> {
+pub(super) async fn reconcile_target(
+    call: Admin<TargetPath, Administering>,
+    body: Body,
+) -> Result<Response, Error> {
     call.require_empty(body).await?;
-    let (id, request) = (call.target_id()?, call.request(DEFAULT_SET)?);
+    let (id, request) = (call.path.id.clone(), call.request(DEFAULT_SET)?);
     let Written {
         change,
         status,
@@ -78,19 +105,31 @@ pub(super) async fn reconcile_target(call: Admin, body: Body) -> Result<Response
     Ok((status, Json(TargetResult { target, effects })).into_response())
 }
 
+query! {
+    pub(super) struct ControllersQuery {
+        paging: Paging<ControllerName>,
+    }
+}
+
+impl Cursor for ControllerName {
+    fn decode(text: &str) -> Option<Self> {
+        Self::parse(text).ok()
+    }
+}
+
 /// List controllers
 ///
 /// The status and version of each.
-#[utoipa::path(get, path = "/v1/controllers", tag = "targets", params(Paging),
+#[utoipa::path(get, path = "/v1/controllers", tag = "targets", params(ControllersQuery),
     responses((status = 200, body = ControllerPage, description = "A page of controllers.")),
 )]
-pub(super) async fn list_controllers(call: Reader) -> Result<Json<ControllerPage>, Error> {
-    let after = call
-        .params
-        .cursor(|name| ControllerName::parse(name).ok())?;
+pub(super) async fn list_controllers(
+    call: Reader<(), ControllersQuery>,
+) -> Result<Json<ControllerPage>, Error> {
+    let paging = &call.query.paging;
     let mut controllers = call.app.directory.controllers(&call.caller.scope);
-    controllers.retain(|one| Some(one.name()) > after.as_ref());
-    let page = Page::of(controllers, call.params.limit()?);
+    controllers.retain(|one| Some(one.name()) > paging.after.as_ref());
+    let page = Page::of(controllers, paging.limit);
     let statuses = page.items.iter().map(|controller| async {
         controller.refresh().await;
         Controller::new(controller.name().to_string(), controller.status())

@@ -5,11 +5,11 @@ use axum::body::Body;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 
-use super::{DEFAULT_SET, Written, status, tagged};
+use super::written::{DEFAULT_SET, Written, status, tagged};
 use crate::access::{Caution, Change, Code, Error, Request, Sheet, UserName, Warning};
 use crate::api::bodies::NewUserGrants;
 use crate::api::call::{Admin, Reader, Writer};
-use crate::api::params::{Claiming, Conditional, Holding, Reason, UserPath, Writing};
+use crate::api::params::{Administering, Claiming, Conditional, Holding, UserPath};
 use crate::api::views::{Effects, Offboarding, UserAccess, UserGrants, UserGrantsResult};
 use crate::query::{self, Holdings};
 use crate::write::Departure;
@@ -22,8 +22,12 @@ const USER_SET: &str = "user";
 #[utoipa::path(get, path = "/v1/users/{user}", tag = "users", params(UserPath, Holding),
     responses((status = 200, body = UserAccess, description = "The user's grants.")),
 )]
-pub(super) async fn get_user(call: Reader) -> Result<Json<UserAccess>, Error> {
-    let (user, holder, directory) = (call.user()?, call.holder(DEFAULT_SET)?, &call.app.directory);
+pub(super) async fn get_user(call: Reader<UserPath, Holding>) -> Result<Json<UserAccess>, Error> {
+    let (user, holder, directory) = (
+        call.path.user.clone(),
+        call.holder(&call.query, DEFAULT_SET)?,
+        &call.app.directory,
+    );
     let Holdings { sheets, gaps } = query::user(directory, &call.caller.scope, &user).await?;
     let blocked = !directory.blocks_on(&user).await?.is_empty();
     Ok(Json(call.viewer(&holder).user(
@@ -38,8 +42,8 @@ pub(super) async fn get_user(call: Reader) -> Result<Json<UserAccess>, Error> {
 #[utoipa::path(get, path = "/v1/users/{user}/grants", tag = "users", params(UserPath, Holding),
     responses((status = 200, body = UserGrants, description = "The claims and their grants.", headers(("ETag" = String)))),
 )]
-pub(super) async fn get_user_grants(call: Reader) -> Result<Response, Error> {
-    let (user, holder) = (call.user()?, call.holder(USER_SET)?);
+pub(super) async fn get_user_grants(call: Reader<UserPath, Holding>) -> Result<Response, Error> {
+    let (user, holder) = (call.path.user.clone(), call.holder(&call.query, USER_SET)?);
     let holdings = query::user_set(&call.app.directory, &call.caller.scope, &user, &holder).await?;
     let sheets = Vec::from_iter(&holdings.sheets);
     let tag = Change::tag_of(&holder, sheets.iter().map(|&sheet| (sheet, Some(&user))));
@@ -54,14 +58,17 @@ pub(super) async fn get_user_grants(call: Reader) -> Result<Response, Error> {
 ///
 /// All or nothing. An empty list releases them all. Takes the writer role.
 #[utoipa::path(put, path = "/v1/users/{user}/grants", tag = "users", request_body = NewUserGrants,
-    params(UserPath, Holding, Writing, Claiming, Conditional),
+    params(UserPath, Claiming, Conditional),
     responses(
         (status = 200, body = UserGrantsResult, description = "The claims and their grants.", headers(("ETag" = String))),
         (status = 202, body = UserGrantsResult, description = "The claims are recorded, and a job will finish the change.", headers(("ETag" = String))),
     ),
 )]
-pub(super) async fn put_user_grants(call: Writer, body: Body) -> Result<Response, Error> {
-    let (user, request) = (call.user()?, call.request(USER_SET)?);
+pub(super) async fn put_user_grants(
+    call: Writer<UserPath, Claiming>,
+    body: Body,
+) -> Result<Response, Error> {
+    let (user, request) = (call.path.user.clone(), call.request(USER_SET)?);
     let body: NewUserGrants = call.json(body).await?;
     call.require_few(body.size())?;
     let wishes = body.parse(&user, call.app.directory.clock.now())?;
@@ -85,7 +92,9 @@ pub(super) async fn put_user_grants(call: Writer, body: Body) -> Result<Response
     ))
 }
 
-fn offboarding_request(call: &Admin) -> Result<(UserName, Request), Error> {
+fn offboarding_request(
+    call: &Admin<UserPath, Administering>,
+) -> Result<(UserName, Request), Error> {
     if call.caller.scope.is_narrowed() {
         return Err(Error::forbidden(
             "Offboarding reaches every target, so it takes a token that is not narrowed.",
@@ -98,20 +107,23 @@ fn offboarding_request(call: &Admin) -> Result<(UserName, Request), Error> {
             "This route has no ETag. Leave If-Match out.",
         ));
     }
-    Ok((call.user()?, request))
+    Ok((call.path.user.clone(), request))
 }
 
 /// Offboard a user
 ///
 /// Blocks the user, and revokes everything that is not protected on every controller. Takes the
 /// admin role, and a token that is not narrowed.
-#[utoipa::path(post, path = "/v1/users/{user}/offboard", tag = "users", params(UserPath, Writing, Reason),
+#[utoipa::path(post, path = "/v1/users/{user}/offboard", tag = "users", params(UserPath, Administering),
     responses(
         (status = 200, body = Offboarding, description = "What remains."),
         (status = 202, body = Offboarding, description = "The user is blocked, and a job will finish the rest."),
     ),
 )]
-pub(super) async fn offboard_user(call: Admin, body: Body) -> Result<Response, Error> {
+pub(super) async fn offboard_user(
+    call: Admin<UserPath, Administering>,
+    body: Body,
+) -> Result<Response, Error> {
     call.require_empty(body).await?;
     let (user, request) = offboarding_request(&call)?;
     let Departure { changes, mut gaps } = call.app.writer.offboard(&request, &user).await?;
@@ -146,10 +158,13 @@ pub(super) async fn offboard_user(call: Admin, body: Body) -> Result<Response, E
 ///
 /// They can be given access again. Nothing that was revoked comes back. Takes the admin role, and a
 /// token that is not narrowed.
-#[utoipa::path(delete, path = "/v1/users/{user}/offboard", tag = "users", params(UserPath, Writing, Reason),
+#[utoipa::path(delete, path = "/v1/users/{user}/offboard", tag = "users", params(UserPath, Administering),
     responses((status = 200, body = Offboarding, description = "What the user holds.")),
 )]
-pub(super) async fn unblock_user(call: Admin, body: Body) -> Result<Json<Offboarding>, Error> {
+pub(super) async fn unblock_user(
+    call: Admin<UserPath, Administering>,
+    body: Body,
+) -> Result<Json<Offboarding>, Error> {
     call.require_empty(body).await?;
     let (user, request) = offboarding_request(&call)?;
     let Holdings { sheets, gaps } =

@@ -4,7 +4,8 @@ use chrono::{DateTime, Utc};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{Effects, GrantList, unread};
+use super::effects::Effects;
+use super::notice::{Notice, unread};
 use crate::access::{self, Holder, Level, Protection, Sheet, State, TargetRecord, UserName};
 
 /// One user's access to one target.
@@ -94,6 +95,35 @@ pub(in crate::api) struct GrantsResult {
     pub grants: GrantList,
     #[serde(flatten)]
     pub effects: Effects,
+}
+
+/// Several grants.
+#[derive(Serialize, ToSchema)]
+pub(in crate::api) struct GrantList {
+    /// `pending` if any grant is; otherwise the first of `target_gone`, `unverified` and `drifted`
+    /// that one is in; otherwise `in_sync`.
+    #[schema(value_type = String, example = "in_sync")]
+    pub(super) state: State,
+    pub(super) grants: Vec<Grant>,
+    /// The controllers and targets that could not be read in full.
+    pub(super) incomplete: Vec<Notice>,
+}
+
+impl GrantList {
+    pub(super) fn new(grants: impl IntoIterator<Item = Grant>, incomplete: Vec<Notice>) -> Self {
+        let mut grants = Vec::from_iter(grants);
+        grants.sort_by(|one, other| {
+            (&one.target_id, &one.user).cmp(&(&other.target_id, &other.user))
+        });
+        let states = grants.iter().map(|grant| grant.state);
+        let states = states.filter(|&state| state != State::Unmanaged);
+        let state = states.min_by_key(|&state| (state != State::Pending, state));
+        Self {
+            state: state.unwrap_or(State::InSync),
+            grants,
+            incomplete,
+        }
+    }
 }
 
 /// Shows records to one set of one manager.

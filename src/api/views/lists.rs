@@ -4,7 +4,9 @@ use chrono::{DateTime, Utc};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{Grant, Notice, Target};
+use super::grant::Grant;
+use super::notice::Notice;
+use super::target::Target;
 use crate::access::{self, Level};
 use crate::backend::{Condition, Status};
 use crate::ledger::AuditEntry;

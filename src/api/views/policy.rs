@@ -6,8 +6,10 @@ use chrono::{DateTime, Utc};
 use serde::Serialize;
 use utoipa::ToSchema;
 
+use super::effects::Effects;
+use super::grant::{GrantList, Viewer};
+use super::notice::unread;
 use super::target::omissions;
-use super::{Effects, GrantList, Viewer, unread};
 use crate::access::Sheet;
 
 /// The claims of one set on one target.

@@ -3,7 +3,9 @@
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{Effects, GrantList, Notice, Viewer, unread};
+use super::effects::Effects;
+use super::grant::{GrantList, Viewer};
+use super::notice::{Notice, unread};
 use crate::access::{self, Sheet};
 
 /// A model, offer, cloud or controller.

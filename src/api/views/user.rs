@@ -6,7 +6,9 @@ use chrono::{DateTime, Utc};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{Effects, GrantList, Viewer, notices, unread};
+use super::effects::Effects;
+use super::grant::{GrantList, Viewer};
+use super::notice::{notices, unread};
 use crate::access::{Sheet, State, UserName};
 use crate::backend::Gap;
 

@@ -1,0 +1,37 @@
+//! The state that every request shares.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::metrics::Metrics;
+use super::settings::Limits;
+use crate::auth::Authenticator;
+use crate::directory::Directory;
+use crate::runtime::{Guarded, Tasks};
+use crate::write::Writer;
+
+/// What the routes work with.
+pub struct Services {
+    pub directory: Arc<Directory>,
+    pub writer: Arc<Writer>,
+    pub authenticator: Authenticator,
+    pub metrics: Metrics,
+    pub limits: Limits,
+    pub tasks: Tasks,
+}
+
+pub(super) struct App {
+    pub services: Services,
+    /// Requests by manager.
+    pub in_flight: Guarded<HashMap<String, u32>>,
+    /// The OpenAPI document.
+    pub document: &'static str,
+}
+
+impl std::ops::Deref for App {
+    type Target = Services;
+
+    fn deref(&self) -> &Services {
+        &self.services
+    }
+}

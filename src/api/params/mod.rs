@@ -1,0 +1,14 @@
+//! Typed parameters. One struct both reads a route's parameters and describes them in the spec.
+//!
+//! A route names a path struct and a query struct, in `params(..)` and in its first argument.
+
+mod paging;
+mod path;
+pub(super) mod query;
+mod values;
+mod writes;
+
+pub(super) use paging::{Cursor, LARGEST_PAGE, Paging};
+pub(super) use path::{GrantPath, Path, TargetPath, UserPath};
+pub(super) use query::{Query, query};
+pub(super) use writes::{Administering, Bodiless, Claiming, Conditional, Holding, WriteQuery};

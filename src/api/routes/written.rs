@@ -1,0 +1,66 @@
+//! What the routes share in making a write and answering it.
+
+use axum::Json;
+use axum::http::{StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use serde::Serialize;
+
+use crate::access::{Action, Change, Error, Request, Sheet, TargetRef};
+use crate::api::call::Call;
+use crate::api::problem;
+use crate::api::views::Effects;
+use crate::write::Outcome;
+
+/// The set of the routes that have none of their own. A replacing PUT uses another, so that it
+/// never sweeps away what these made.
+pub(super) const DEFAULT_SET: &str = "default";
+
+/// A write that has been made, and is to be answered.
+pub(super) struct Written {
+    pub change: Change,
+    pub status: StatusCode,
+    pub effects: Effects,
+}
+
+impl Written {
+    pub fn new(request: &Request, Outcome { change, warnings }: Outcome) -> Self {
+        let dry_run = request.options.dry_run;
+        Self {
+            status: status(request, change.is_pending()),
+            effects: Effects::new(dry_run, change.sheets(), warnings),
+            change,
+        }
+    }
+}
+
+pub(super) fn status(request: &Request, is_pending: bool) -> StatusCode {
+    match is_pending && !request.options.dry_run {
+        true => StatusCode::ACCEPTED,
+        false => StatusCode::OK,
+    }
+}
+
+impl<const ROLE: usize, P, Q> Call<ROLE, P, Q> {
+    pub(super) async fn write(
+        &self,
+        request: &Request,
+        target: impl Into<TargetRef>,
+        action: Action,
+    ) -> Result<Written, Error> {
+        let outcome = self
+            .app
+            .writer
+            .apply(request, &[(target.into(), action)])
+            .await?;
+        Ok(Written::new(request, outcome))
+    }
+}
+
+/// The target that a write named. Any others are gone namesakes of it.
+pub(super) fn named_sheet(change: &Change) -> Result<&Sheet, Error> {
+    change.sheets().next().ok_or_else(problem::internal)
+}
+
+pub(super) fn tagged(status: StatusCode, tag: String, body: impl Serialize) -> Response {
+    (status, [(header::ETAG, format!("\"{tag}\""))], Json(body)).into_response()
+}

@@ -1,0 +1,52 @@
+//! What a write adds to its answer.
+
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::notice::{Notice, notices};
+use crate::access::{self, Level, Sheet};
+
+/// A level that moved in Juju.
+#[derive(Serialize, ToSchema)]
+struct Change {
+    #[schema(example = "model~prod~alice~web~bob")]
+    id: String,
+    #[schema(required, example = "read")]
+    before: Option<&'static str>,
+    #[schema(required, example = "write")]
+    after: Option<&'static str>,
+}
+
+/// What a write did, or in a dry run would do.
+#[derive(Serialize, ToSchema)]
+pub(in crate::api) struct Effects {
+    dry_run: bool,
+    changes: Vec<Change>,
+    warnings: Vec<Notice>,
+}
+
+impl Effects {
+    pub fn new<'a>(
+        dry_run: bool,
+        sheets: impl Iterator<Item = &'a Sheet>,
+        warnings: Vec<access::Warning>,
+    ) -> Self {
+        let changes = sheets.flat_map(|sheet| {
+            sheet.entries.iter().filter_map(|(user, entry)| {
+                let (before, after) = entry.movement()?;
+                Some(Change {
+                    id: format!("{}~{user}", sheet.target().id),
+                    before: before.map(Level::as_str),
+                    after: after.map(Level::as_str),
+                })
+            })
+        });
+        let mut changes = Vec::from_iter(changes);
+        changes.sort_by(|one, other| one.id.cmp(&other.id));
+        Self {
+            dry_run,
+            changes,
+            warnings: notices(warnings),
+        }
+    }
+}
