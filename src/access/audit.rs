@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Holder, Level, Naming, TargetId, Terms, Time, UserName, spelled_enum};
+use super::{Holder, Level, Naming, TargetId, TargetKey, Terms, Time, UserName, spelled_enum};
 
 spelled_enum! {
     Happening {
@@ -93,6 +93,7 @@ impl Event {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct AuditRecord {
     pub target: Option<TargetId>,
+    pub target_key: Option<TargetKey>,
     pub user: Option<UserName>,
     /// Tells whether letter case counts in the names above.
     pub naming: Naming,

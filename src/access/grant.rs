@@ -251,6 +251,22 @@ impl Grant {
             && self.work.is_none()
     }
 
+    /// Whether a raise is unfinished, to a level that Juju has not confirmed.
+    pub fn is_raising(&self) -> bool {
+        self.asked() > self.live
+    }
+
+    /// Whether an expired claim's level is not yet lowered.
+    pub fn is_overdue(&self) -> bool {
+        let expiry = |work: &Work| work.origin.actor == Origin::system("expiry").actor;
+        self.work.as_ref().is_some_and(expiry)
+    }
+
+    /// Whether an offboarding's revoke is unfinished. The work does not tell it from other revokes.
+    pub fn is_offboarding(&self) -> bool {
+        self.revoking().is_some_and(|revoking| !revoking.importing)
+    }
+
     /// Whether the ledger can forget it.
     pub(super) fn is_void(&self) -> bool {
         self.is_vacant() && self.doubt.is_none()

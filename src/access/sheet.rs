@@ -51,6 +51,9 @@ pub struct GrantDelta {
     pub state: Option<State>,
     /// The claims that changed; `None` ends one.
     pub claims: Vec<(Holder, Option<Claim>)>,
+    /// The live level that the ledger had.
+    pub live_before: Option<Level>,
+    pub target_is_gone: bool,
 }
 
 impl Delta {
@@ -277,6 +280,7 @@ impl Sheet {
         let target = &self.record.target;
         let audit = |user: Option<&UserName>, event| AuditRecord {
             target: Some(target.id.clone()),
+            target_key: Some(target.key.clone()),
             user: user.cloned(),
             naming: target.naming,
             event,
@@ -316,6 +320,8 @@ impl Sheet {
                     .map(|holder| (holder.clone(), None))
                     .chain(made)
                     .collect(),
+                live_before: stored.live,
+                target_is_gone: self.record.gone_at.is_some(),
             });
             entry.stored = grant.clone();
         }

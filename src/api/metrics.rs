@@ -111,13 +111,18 @@ impl Metrics {
                 backlog.unverified,
             );
             gauge(
+                "grants_abandoned",
+                "Grants whose change an admin has given up on",
+                backlog.abandoned,
+            );
+            gauge(
                 "expiries_overdue",
                 "Expired claims whose access is not yet lowered",
                 backlog.overdue,
             );
             gauge(
                 "offboardings_unfinished",
-                "Controllers still to be swept for a user",
+                "Controllers still to be swept for a user, and grants still to be revoked",
                 backlog.offboardings,
             );
         }

@@ -2,12 +2,12 @@
 
 use std::sync::atomic::Ordering;
 
-use sqlx::{AnyConnection, AnyPool, Connection};
+use sqlx::{AnyConnection, AnyPool};
 use tokio::sync::{mpsc, oneshot};
 
 use super::lease::{Tenure, renew};
 use super::store::store;
-use super::{Lease, Ledger, Offboarding, bounded, unavailable};
+use super::{Lease, Ledger, Offboarding, bounded, history, turn, unavailable};
 use crate::access::{ControllerName, Delta, Error, TargetKey, Time, UserName};
 
 const MOST_IN_A_TRANSACTION: usize = 256;
@@ -78,8 +78,11 @@ async fn transact(
     batch: &[Queued],
     shared: bool,
 ) -> sqlx::Result<Vec<bool>> {
-    let begin = if shared { "BEGIN" } else { "BEGIN IMMEDIATE" };
-    let mut transaction = connection.begin_with(begin).await?;
+    // First, while the grants are still as another replica left them.
+    if shared {
+        history::catch_up(connection, shared).await;
+    }
+    let mut transaction = turn::begin(connection, shared).await?;
     let tenures = Vec::from_iter(batch.iter().filter_map(|queued| queued.tenure.as_ref()));
     let held = renew(&mut transaction, &tenures).await?;
     let is_valid = |queued: &Queued| queued.tenure.as_ref().is_none_or(|one| held.contains(&one));

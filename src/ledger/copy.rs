@@ -8,18 +8,19 @@ use sqlx::any::AnyRow;
 use sqlx::{AnyPool, AssertSqlSafe, Row};
 
 use super::open::Purpose;
-use super::rows::{AUDIT, CLAIM, GRANT, OFFBOARDING, TARGET};
-use super::sql::{Sql, Value, insert, run_all, text};
-use super::{Location, fetch};
+use super::rows::{AUDIT, CLAIM, GRANT, OFFBOARDING, PERIOD, TARGET};
+use super::sql::{Sql, Value, insert, number, run_all, text};
+use super::{Location, fetch, history};
 
 /// Every table but `leases` and `counters`, each after those that it refers to.
-const TABLES: [(&str, &str); 6] = [
+const TABLES: [(&str, &str); 7] = [
     ("targets", TARGET),
     ("grants", GRANT),
     ("claims", CLAIM),
     ("blocks", "user_name"),
     ("offboardings", OFFBOARDING),
     ("audit", AUDIT),
+    ("periods", PERIOD),
 ];
 
 /// The columns of those tables that are not `TEXT`.
@@ -32,6 +33,8 @@ fn is_number(column: &str) -> bool {
             "any_case",
             "attempts",
             "for_former_account",
+            "overdue",
+            "offboarding",
         ]
         .contains(&column)
 }
@@ -103,15 +106,22 @@ pub async fn copy_to_postgres(
         }
         counts.push((table, count));
     }
+    for name in history::COUNTERS {
+        let read = sqlx::query_scalar("SELECT value FROM counters WHERE name = ?").bind(name);
+        let value: i64 = read.fetch_one(&source).await?;
+        let copying = Sql::new("UPDATE counters SET value = ").bind(number(value));
+        let copying = copying.then(" WHERE name = ").bind(text(name));
+        copying.execute(&mut transaction).await?;
+    }
     transaction.commit().await?;
     source.close().await;
     Ok(counts)
 }
 
 fn values(row: &AnyRow, columns: &str) -> sqlx::Result<Vec<Value>> {
-    let value = |(index, column)| match is_number(column) {
-        true => row.try_get(index).map(Value::Number),
-        false => row.try_get(index).map(Value::Text),
+    let value = |column| match is_number(column) {
+        true => row.try_get(column).map(Value::Number),
+        false => row.try_get(column).map(Value::Text),
     };
-    columns.split(", ").enumerate().map(value).collect()
+    columns.split(", ").map(value).collect()
 }

@@ -4,11 +4,10 @@
 
 use std::time::Duration;
 
-use sqlx::{AnyConnection, AnyPool};
+use sqlx::{AnyConnection, AnyPool, FromRow};
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::rows::Columns;
 use super::sql::{Sql, number, text};
 use super::{Ledger, bounded, fetch};
 use crate::access::Error;
@@ -113,6 +112,12 @@ async fn keep(pool: AnyPool, tenure: Tenure, dropped: CancellationToken) {
     _ = fetch(&pool, ended.then(" ORDER BY lease_key FOR UPDATE)")).await;
 }
 
+#[derive(FromRow)]
+struct Renewed {
+    epoch: String,
+    keys: i64,
+}
+
 /// Extends the tenures that are still whole, and returns them. Inside a transaction, nobody can take
 /// them over until it ends.
 pub(super) async fn renew<'t>(
@@ -132,13 +137,12 @@ pub(super) async fn renew<'t>(
         .then(" AND epoch IN ")
         .list(&epochs)
         .then(" ORDER BY lease_key FOR UPDATE) RETURNING epoch)")
-        .then(" SELECT epoch, count(*) FROM renewed GROUP BY epoch")
-        .fetch(connection)
+        .then(" SELECT epoch, count(*) AS keys FROM renewed GROUP BY epoch")
+        .fetch_as(connection)
         .await?;
     let mut whole = Vec::new();
-    for mut columns in rows.iter().map(Columns::of) {
-        let renewed = (columns.text()?.unwrap_or_default(), columns.number()?);
-        let is_it = |one: &&&Tenure| one.epoch == renewed.0 && Some(one.keys as i64) == renewed.1;
+    for Renewed { epoch, keys } in rows {
+        let is_it = |one: &&&Tenure| one.epoch == epoch && one.keys as i64 == keys;
         whole.extend(tenures.iter().find(is_it));
     }
     Ok(whole)

@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::Ledger;
-use super::rows::{self, Columns, GRANT_WITH_CLAIM, JOIN_CLAIMS, TARGET};
+use super::decode::{GRANT_WITH_CLAIM, JOIN_CLAIMS, StoredGrant, User};
+use super::rows::TARGET;
 use super::sql::{LONGEST_LIST, Sql, number, text};
+use super::{Ledger, unavailable};
 use crate::access::{
     ControllerName, Error, Extent, FoldedName, Grant, Holder, TargetId, TargetKey, TargetRecord,
     UserName,
@@ -31,11 +32,16 @@ fn few_users(extent: &Extent) -> Option<Vec<&FoldedName>> {
 }
 
 impl Ledger {
+    async fn users(&self, sql: Sql) -> Result<Vec<UserName>, Error> {
+        let rows = self.rows(sql).await?.into_iter();
+        Ok(rows.map(|User(name)| name).collect())
+    }
+
     pub(super) async fn targets(&self, keys: &[&TargetKey]) -> Result<Vec<TargetRecord>, Error> {
         let mut records = Vec::new();
         for keys in keys.chunks(LONGEST_LIST) {
             let sql = select_targets().then("target_key IN ").list(keys);
-            records.extend(self.rows(sql, rows::target).await?);
+            records.extend(self.rows::<TargetRecord>(sql).await?);
         }
         Ok(records)
     }
@@ -63,7 +69,9 @@ impl Ledger {
             if let Some(users) = few_users(extent) {
                 sql = sql.then(" AND lower(g.user_name) IN ").list(&users);
             }
-            for (key, user, mut grant) in self.rows(sql, rows::grant_with_claim).await? {
+            for row in self.rows::<StoredGrant>(sql).await? {
+                row.require_understood().map_err(unavailable)?;
+                let (key, user, mut grant) = (row.key, row.user, row.grant);
                 if let Some(Records { grants, .. }) = loaded.get_mut(&key) {
                     grant
                         .claims
@@ -81,7 +89,7 @@ impl Ledger {
         let mut records = Vec::new();
         for ids in ids.chunks(LONGEST_LIST) {
             let sql = select_targets().then("lower(address) IN ").list(ids);
-            records.extend(self.rows(sql, rows::target).await?);
+            records.extend(self.rows::<TargetRecord>(sql).await?);
         }
         Ok(records)
     }
@@ -92,7 +100,7 @@ impl Ledger {
         controller: &ControllerName,
     ) -> Result<Vec<TargetRecord>, Error> {
         let sql = select_targets().then("gone_at IS NULL AND controller = ");
-        self.rows(sql.bind(text(controller)), rows::target).await
+        self.rows(sql.bind(text(controller))).await
     }
 
     /// The targets with a record of the user, in any letter case; with `holder`, only its claims.
@@ -108,14 +116,14 @@ impl Ledger {
             .bind(text(user.folded()))
             .given(" AND c.manager = ", holder.map(|one| text(&one.manager)))
             .given(" AND c.set_name = ", holder.map(|one| text(&one.set)));
-        self.rows(sql.then(")"), rows::target).await
+        self.rows(sql.then(")")).await
     }
 
     /// The number of the newest audit record.
     pub async fn audit_mark(&self) -> Result<i64, Error> {
         let sql = Sql::new("SELECT seq FROM audit ORDER BY seq DESC LIMIT 1");
-        let mut newest = self.rows(sql, |row| Columns::of(row).number()).await?;
-        Ok(newest.pop().flatten().unwrap_or_default())
+        let (newest,) = self.rows(sql).await?.pop().unwrap_or((0,));
+        Ok(newest)
     }
 
     /// The users whom an audit record after the mark names at this address.
@@ -123,7 +131,7 @@ impl Ledger {
         let sql = Sql::new("SELECT DISTINCT user_name FROM audit WHERE lower(address) = ")
             .bind(text(id.to_string().to_ascii_lowercase()))
             .given(" AND user_name IS NOT NULL AND seq > ", Some(number(mark)));
-        self.rows(sql, |row| Columns::of(row).user()).await
+        self.users(sql).await
     }
 
     /// At least those blocked users who are in the extent, as they were spelled when offboarded.
@@ -132,6 +140,6 @@ impl Ledger {
         if let Some(users) = few_users(extent) {
             sql = sql.then(" WHERE lower(user_name) IN ").list(&users);
         }
-        self.rows(sql, |row| Columns::of(row).user()).await
+        self.users(sql).await
     }
 }

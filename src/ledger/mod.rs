@@ -1,34 +1,40 @@
-//! The database: claims, outside access, unfinished work and the audit trail. All SQL is here.
+//! The database: claims, outside access, unfinished work, history and the audit trail. All SQL is
+//! here.
 //!
 //! One set of queries serves SQLite and PostgreSQL. Every write goes through [`Ledger::commit`].
 
 mod commit;
 mod copy;
+mod decode;
+mod history;
 mod lease;
 mod load;
 mod open;
 mod page;
+mod periods;
 mod rows;
 mod schedule;
 mod sql;
 mod store;
+mod turn;
 
 use std::fs::File;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use sqlx::AnyPool;
 use sqlx::any::AnyRow;
+use sqlx::{AnyPool, FromRow};
 use tokio::sync::mpsc;
 
 pub use commit::Commit;
 pub use copy::{backup, copy_to_postgres};
+pub use decode::{AuditEntry, StoredClaim, Uninterpreted};
 pub use lease::Lease;
 pub use load::Records;
 pub use open::{Location, diagnose};
-pub use page::{AuditEntry, AuditFilter, GrantFilter, Page};
+pub use page::{AuditFilter, GrantFilter, Page};
 pub use schedule::Offboarding;
-use sql::Sql;
+use sql::{Sql, decoded};
 
 use crate::access::{Code, Error};
 
@@ -48,14 +54,9 @@ pub struct Ledger {
 }
 
 impl Ledger {
-    async fn rows<T>(
-        &self,
-        sql: Sql,
-        decode: impl Fn(&AnyRow) -> sqlx::Result<T>,
-    ) -> Result<Vec<T>, Error> {
+    async fn rows<T: for<'r> FromRow<'r, AnyRow>>(&self, sql: Sql) -> Result<Vec<T>, Error> {
         let rows = bounded(fetch(&self.readers, sql)).await?;
-        let decoded: sqlx::Result<_> = rows.iter().map(decode).collect();
-        decoded.map_err(unavailable)
+        decoded(&rows).map_err(unavailable)
     }
 
     /// Whether it can be read and, if the last write failed, written again.
@@ -66,7 +67,7 @@ impl Ledger {
             self.last_commit_failed.store(false, Ordering::Relaxed);
         }
         let any = Sql::new("SELECT value FROM counters");
-        self.rows(any, |_| Ok(())).await.map(drop)
+        bounded(fetch(&self.readers, any)).await.map(drop)
     }
 
     pub async fn close(&self) {

@@ -13,7 +13,7 @@ use sqlx::sqlite::SqliteConnectOptions;
 use sqlx::{AnyPool, ConnectOptions, Executor};
 use tokio::sync::mpsc;
 
-use super::{Ledger, commit};
+use super::{Ledger, commit, history};
 
 /// The last keeps the undo log of each many-row statement off the disk.
 const SQLITE_WRITER: &str = "PRAGMA busy_timeout = 2000; PRAGMA journal_mode = WAL; \
@@ -123,8 +123,20 @@ impl Location {
         let mut migrator = sqlx::migrate!();
         // Replicas are upgraded in turn, so an older one must still start.
         migrator.set_ignore_missing(true);
-        let migrated = migrator.run(pool).await;
+        let migrating = async {
+            migrator.run(pool).await?;
+            let (mut connection, shared) = (pool.acquire().await?, self.is_shared());
+            history::begin(&mut connection, shared, chrono::Utc::now()).await?;
+            history::catch_up(&mut connection, shared).await;
+            Ok::<_, sqlx::Error>(())
+        };
+        let migrated = migrating.await;
         migrated.map_err(|cause| anyhow::anyhow!("cannot migrate {self}: {cause}"))
+    }
+
+    /// Whether other replicas may be using it.
+    fn is_shared(&self) -> bool {
+        matches!(self, Self::Postgres(_))
     }
 }
 
@@ -142,7 +154,7 @@ impl Ledger {
         let file_lock = location.lock()?;
         let writer = location.connect(Purpose::Writing).await?;
         location.migrate(&writer).await?;
-        let shared = matches!(location, Location::Postgres(_));
+        let shared = location.is_shared();
         let (commits, queue) = mpsc::unbounded_channel();
         tokio::spawn(commit::serve(writer.clone(), queue, shared));
         Ok(Self {

@@ -4,11 +4,12 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::Ledger;
-use super::rows::{self, AUDIT, GRANT_WITH_CLAIM, JOIN_CLAIMS};
+use super::decode::{AuditEntry, GRANT_WITH_CLAIM, JOIN_CLAIMS, Uninterpreted, gather_claims};
+use super::rows::AUDIT;
 use super::sql::{Sql, number, text, time};
 use crate::access::{
-    AuditRecord, Error, Grant, Kind, Naming, Scope, SetName, State, TargetId, TargetKey,
-    TargetRecord, Time, UserName,
+    Error, Grant, Kind, Naming, Scope, SetName, State, TargetId, TargetKey, TargetRecord, Time,
+    UserName,
 };
 
 pub struct Page<T> {
@@ -32,6 +33,7 @@ pub struct ListedGrant {
     pub record: Arc<TargetRecord>,
     pub user: UserName,
     pub grant: Grant,
+    pub uninterpreted: Uninterpreted,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -44,12 +46,6 @@ pub struct AuditFilter {
     pub until: Option<Time>,
     pub scope: Scope,
     pub after: i64,
-}
-
-pub struct AuditEntry {
-    pub id: i64,
-    pub time: Time,
-    pub record: AuditRecord,
 }
 
 impl<T> Page<T> {
@@ -212,26 +208,20 @@ impl Ledger {
             .then(JOIN_CLAIMS)
             .then(" WHERE g.target_key = page.target_key AND g.user_name = page.user_name")
             .then(" ORDER BY page.target_key, page.user_name");
-        let mut grants = self.rows(sql, rows::grant_with_claim).await?;
-        grants.dedup_by(|(key, user, grant), (first_key, first_user, first)| {
-            let is_same = key == first_key && user == first_user;
-            if is_same {
-                first.claims.append(&mut grant.claims);
-            }
-            is_same
-        });
-        let mut keys = Vec::from_iter(grants.iter().map(|(key, ..)| key));
+        let mut grants = self.rows(sql).await?;
+        gather_claims(&mut grants);
+        let mut keys = Vec::from_iter(grants.iter().map(|one| &one.key));
         keys.dedup();
         let records = self.targets(&keys).await?.into_iter();
         let records: HashMap<_, _> = records
             .map(|record| (record.target.key.clone(), Arc::new(record)))
             .collect();
-        let listed = grants.into_iter().filter_map(|(key, user, grant)| {
-            let record = records.get(&key)?.clone();
+        let listed = grants.into_iter().filter_map(|one| {
             Some(ListedGrant {
-                record,
-                user,
-                grant,
+                record: records.get(&one.key)?.clone(),
+                user: one.user,
+                grant: one.grant,
+                uninterpreted: one.uninterpreted,
             })
         });
         Ok(listed.collect())
@@ -265,15 +255,10 @@ impl Ledger {
                 .given(" AND request_id = ", filter.request_id.as_ref().map(text))
                 .roughly_within(&filter.scope)
                 .given(" ORDER BY seq LIMIT ", Some(number(limit as i64 + 1)));
-            let found = self.rows(sql, rows::audit).await?;
+            let found = self.rows::<AuditEntry>(sql).await?;
             let is_last = found.len() <= limit;
-            for (id, time, record) in found {
-                filter.after = id;
-                let target = record.target.as_ref();
-                if target.is_none_or(|target| filter.scope.allows(target, record.naming)) {
-                    items.push(AuditEntry { id, time, record });
-                }
-            }
+            filter.after = found.last().map_or(filter.after, |last| last.seq);
+            items.extend(found.into_iter().filter(|one| one.is_within(&filter.scope)));
             if is_last || items.len() > limit {
                 return Ok(Page::of(items, limit));
             }
@@ -288,8 +273,8 @@ impl Ledger {
             };
             let sql = Sql::new("SELECT seq FROM audit WHERE recorded_at ").then(test);
             let sql = sql.bind(time(moment)).then(order).then(" LIMIT 1");
-            let found = self.rows(sql, |row| rows::Columns::of(row).number()).await;
-            found.map(|mut found| found.pop().flatten())
+            let found = self.rows::<(i64,)>(sql).await;
+            found.map(|mut found| found.pop().map(|(seq,)| seq))
         };
         let first = edge(filter.since, ">= ", " ORDER BY recorded_at, seq", 1).await?;
         let newest_first = " ORDER BY recorded_at DESC, seq DESC";

@@ -1,8 +1,12 @@
 //! Finding the work that jobs must do.
 
+use sqlx::FromRow;
+use sqlx::any::AnyRow;
+
 use super::Ledger;
+use super::decode::{Millis, parsed};
 use super::load::select_targets;
-use super::rows::{self, Columns, OFFBOARDING};
+use super::rows::OFFBOARDING;
 use super::sql::{Sql, text, time};
 use crate::access::{ControllerName, Error, Origin, TargetRecord, Time, UserName};
 
@@ -16,14 +20,37 @@ pub struct Offboarding {
     pub due_at: Time,
 }
 
+impl FromRow<'_, AnyRow> for Offboarding {
+    fn from_row(row: &AnyRow) -> sqlx::Result<Self> {
+        #[derive(FromRow)]
+        struct OffboardingRow {
+            user_name: String,
+            controller: String,
+            origin: String,
+            attempts: i64,
+            due_at: Millis,
+        }
+        let row = OffboardingRow::from_row(row)?;
+        Ok(Self {
+            user: parsed(&row.user_name, UserName::parse)?,
+            controller: parsed(&row.controller, ControllerName::parse)?,
+            origin: parsed(&row.origin, |json| serde_json::from_str(json))?,
+            attempts: row.attempts.try_into().unwrap_or(u32::MAX),
+            due_at: row.due_at.into(),
+        })
+    }
+}
+
 /// How much needs an operator's eye.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, FromRow)]
 pub struct Backlog {
     pub pending: i64,
     pub drifted: i64,
     pub unverified: i64,
+    pub abandoned: i64,
     /// Grants whose claim has expired and whose level is not yet lowered.
     pub overdue: i64,
+    /// Controllers still to be swept for a user, and grants still to be revoked.
     pub offboardings: i64,
 }
 
@@ -38,7 +65,7 @@ impl Ledger {
                  t.target_key = g.target_key AND t.gone_at IS NULL AND g.due_at <= ",
             )
             .bind(time(now));
-        self.rows(sql.then(")"), rows::target).await
+        self.rows(sql.then(")")).await
     }
 
     /// A controller's targets with unfinished work, due or not.
@@ -46,50 +73,31 @@ impl Ledger {
         let sql = select_targets()
             .then("target_key IN (SELECT target_key FROM grants WHERE due_at >= 0)")
             .then(" AND gone_at IS NULL AND controller = ");
-        self.rows(sql.bind(text(name)), rows::target).await
+        self.rows(sql.bind(text(name))).await
     }
 
     pub async fn offboardings(&self) -> Result<Vec<Offboarding>, Error> {
         let sql = Sql::new("SELECT ")
             .then(OFFBOARDING)
             .then(" FROM offboardings");
-        let offboardings = self.rows(sql, |row| {
-            let mut columns = Columns::of(row);
-            Ok(Offboarding {
-                user: columns.user()?,
-                controller: columns.needed(|name| ControllerName::parse(name).ok())?,
-                origin: columns.needed(|json| serde_json::from_str(json).ok())?,
-                attempts: columns.number()?.map_or(0, |attempts| attempts as u32),
-                due_at: columns.time()?.unwrap_or_default(),
-            })
-        });
-        offboardings.await
+        self.rows(sql).await
     }
 
     pub async fn backlog(&self, now: Time) -> Result<Backlog, Error> {
         const COUNT: &str = "(SELECT count(*) FROM grants g CROSS JOIN targets t WHERE \
             t.target_key = g.target_key AND t.gone_at IS NULL AND g.state = ";
         let mut sql = Sql::new("SELECT ");
-        for state in ["'pending'), ", "'drifted'), ", "'unverified'), "] {
-            sql = sql.then(COUNT).then(state);
+        for counted in [
+            "'pending') AS pending, ",
+            "'drifted') AS drifted, ",
+            "'unverified') AS unverified, ",
+            "'abandoned') AS abandoned, ",
+            "'pending' AND g.offboarding = 1) + (SELECT count(*) FROM offboardings) AS offboardings, ",
+            "'pending' AND g.overdue = 1) + (SELECT count(*) FROM claims WHERE expires_at <= ",
+        ] {
+            sql = sql.then(COUNT).then(counted);
         }
-        let sql = sql
-            .then(COUNT)
-            .then("'pending' AND g.work LIKE '%\"actor\":\"system:expiry\"%')")
-            .then(" + (SELECT count(*) FROM claims WHERE expires_at <= ")
-            .bind(time(now))
-            .then("), (SELECT count(*) FROM offboardings)");
-        let counted = self.rows(sql, |row| {
-            let mut columns = Columns::of(row);
-            let mut count = || columns.number().map(Option::unwrap_or_default);
-            Ok(Backlog {
-                pending: count()?,
-                drifted: count()?,
-                unverified: count()?,
-                overdue: count()?,
-                offboardings: count()?,
-            })
-        });
-        Ok(counted.await?.pop().unwrap_or_default())
+        let sql = sql.bind(time(now)).then(") AS overdue");
+        Ok(self.rows(sql).await?.pop().unwrap_or_default())
     }
 }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::fmt::Display;
 
 use sqlx::any::{AnyArguments, AnyRow};
-use sqlx::{AnyConnection, Arguments, AssertSqlSafe};
+use sqlx::{AnyConnection, Arguments, AssertSqlSafe, FromRow};
 
 use crate::access::Time;
 
@@ -109,14 +109,25 @@ impl Sql {
         query.fetch_all(connection).await
     }
 
+    pub async fn fetch_as<T: for<'r> FromRow<'r, AnyRow>>(
+        self,
+        connection: &mut AnyConnection,
+    ) -> sqlx::Result<Vec<T>> {
+        decoded(&self.fetch(connection).await?)
+    }
+
     pub async fn execute(self, connection: &mut AnyConnection) -> sqlx::Result<()> {
         self.fetch(connection).await.map(drop)
     }
 }
 
+pub(super) fn decoded<T: for<'r> FromRow<'r, AnyRow>>(rows: &[AnyRow]) -> sqlx::Result<Vec<T>> {
+    rows.iter().map(T::from_row).collect()
+}
+
 /// `head (row), (row) ... tail`, as many times as it takes to hold every row.
-fn for_rows<'a>(
-    head: [&'static str; 5],
+pub(super) fn for_rows<'a, const N: usize>(
+    head: [&'static str; N],
     mut rows: impl Iterator<Item = Row> + Send + 'a,
     tail: &'static str,
 ) -> Statements<'a> {

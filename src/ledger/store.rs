@@ -2,10 +2,9 @@
 
 use sqlx::AnyConnection;
 
-use super::Commit;
-use super::rows::{self, Columns};
 use super::sql::{LONGEST_LIST, Sql, Statements, delete, insert, number, run_all, text, time};
-use crate::access::Time;
+use super::turn::{self, Newest};
+use super::{Commit, history, rows};
 
 const UPDATE_TARGET: &str = " ON CONFLICT (target_key) DO UPDATE SET \
     controller = excluded.controller, address = excluded.address, series = excluded.series, \
@@ -19,7 +18,8 @@ const UPDATE_GRANT: &str = " ON CONFLICT (target_key, user_name) DO UPDATE SET \
     unverified = excluded.unverified, any_case = excluded.any_case, \
     observed_at = excluded.observed_at, doubt = excluded.doubt, work = excluded.work, \
     due_at = excluded.due_at, state = excluded.state, spelling = excluded.spelling, \
-    account = excluded.account, inherited_level = excluded.inherited_level";
+    account = excluded.account, inherited_level = excluded.inherited_level, \
+    overdue = excluded.overdue, offboarding = excluded.offboarding";
 
 const UPDATE_CLAIM: &str = " ON CONFLICT (target_key, user_name, manager, set_name) DO UPDATE SET \
     level = excluded.level, expires_at = excluded.expires_at, reason = excluded.reason, \
@@ -51,8 +51,15 @@ pub(super) async fn store(
                 .await?;
         }
     }
+    let recorded =
+        |commit: &&Commit| !commit.delta.audit.is_empty() || !commit.delta.grants.is_empty();
+    if commits.iter().any(recorded) {
+        // Other replicas wait from here on, so it comes last.
+        turn::take(connection, shared).await?;
+        history::record(connection, commits).await?;
+    }
     if commits.iter().any(|commit| !commit.delta.audit.is_empty()) {
-        let newest = take_audit_turn(connection, shared).await?;
+        let newest = turn::newest_record(connection).await?;
         run_all(connection, audit(commits, newest)).await?;
     }
     Ok(())
@@ -135,25 +142,8 @@ fn blocks(commit: &Commit) -> Statements<'_> {
     Box::new(statements.into_iter().flatten())
 }
 
-/// The number and time of the newest record. Among replicas, the counter's row stays locked until
-/// the transaction ends, which makes records commit in the order of their numbers. So it is last.
-async fn take_audit_turn(
-    connection: &mut AnyConnection,
-    shared: bool,
-) -> sqlx::Result<(i64, Time)> {
-    if shared {
-        let turn = Sql::new("UPDATE counters SET value = value + 1 WHERE name = 'audit'");
-        turn.execute(connection).await?;
-    }
-    let newest = Sql::new("SELECT seq, recorded_at FROM audit ORDER BY seq DESC LIMIT 1");
-    let Some(row) = newest.fetch(connection).await?.pop() else {
-        return Ok(Default::default());
-    };
-    let mut columns = Columns::of(&row);
-    Ok(columns.number()?.zip(columns.time()?).unwrap_or_default())
-}
-
-fn audit<'a>(commits: &'a [&Commit], (seq, mut at): (i64, Time)) -> Statements<'a> {
+fn audit<'a>(commits: &'a [&Commit], newest: Newest) -> Statements<'a> {
+    let (seq, mut at) = (newest.seq, newest.recorded_at);
     let timed = commits.iter().flat_map(move |commit| {
         at = commit.at.max(at);
         commit.delta.audit.iter().zip(std::iter::repeat(at))

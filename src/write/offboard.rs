@@ -174,6 +174,7 @@ impl Writer {
         };
         commit.delta.audit.push(AuditRecord {
             target: None,
+            target_key: None,
             user: Some(user.clone()),
             naming: Naming::AnyCase,
             event: Event::new(happening, origin.clone()),

@@ -44,6 +44,7 @@ async fn a_record_says_who_why_and_what_moved(app: TestApp) {
             "action": "raised", "grant_id": "model~prod~alice~web~bob", "target_id": "model~prod~alice~web",
             "user": "bob", "access": null, "before": "read", "after": "admin", "reason": body["reason"],
             "expires_at": made.json["expires_at"], "request_id": made.header("x-request-id"),
+            "target_uuid": made.json["target_uuid"],
         })
     );
     let later = app.admin.all(&format!("/v1/audit?since={middle}")).await;

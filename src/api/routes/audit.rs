@@ -31,6 +31,7 @@ const COLUMNS: &[&str] = &[
     "expires_at",
     "reason",
     "request_id",
+    "target_uuid",
 ];
 
 query! {
@@ -100,7 +101,7 @@ async fn page(
     limit: usize,
 ) -> Result<(Vec<AuditRecord>, Option<AuditFilter>), Error> {
     let page = app.directory.ledger.audit(filter.clone(), limit).await?;
-    filter.after = page.items.last().map_or(filter.after, |last| last.id);
+    filter.after = page.items.last().map_or(filter.after, |last| last.seq);
     let records = page.items.into_iter().map(AuditRecord::from);
     Ok((records.collect(), page.has_more.then_some(filter)))
 }

@@ -130,7 +130,7 @@ async fn page(
     let grants = page
         .items
         .iter()
-        .map(|one| viewer.grant(&one.record, &one.user, &one.grant));
+        .map(|one| viewer.listed(&one.record, &one.user, &one.grant, &one.uninterpreted));
     Ok((grants.collect(), page.has_more.then_some(filter)))
 }
 

@@ -1,5 +1,7 @@
 //! One user's access to one target.
 
+use std::borrow::Cow;
+
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -7,6 +9,7 @@ use utoipa::ToSchema;
 use super::effects::Effects;
 use super::notice::{Notice, unread};
 use crate::access::{self, Holder, Level, Protection, Sheet, State, TargetRecord, UserName};
+use crate::ledger::{StoredClaim, Uninterpreted};
 
 /// One user's access to one target.
 #[derive(Serialize, ToSchema)]
@@ -24,8 +27,8 @@ pub(in crate::api) struct Grant {
     #[schema(example = "bob")]
     pub user: String,
     /// The level of the caller's own claim, whose expiry and reason follow.
-    #[schema(required, example = "write")]
-    access: Option<&'static str>,
+    #[schema(required, value_type = Option<String>, example = "write")]
+    access: Option<Cow<'static, str>>,
     #[schema(required)]
     expires_at: Option<DateTime<Utc>>,
     #[schema(required, example = "OPS-12")]
@@ -41,7 +44,7 @@ pub(in crate::api) struct Grant {
     /// The first that applies of `target_gone`, `pending`, `unverified`, `drifted`, `unmanaged`
     /// and `in_sync`.
     #[schema(value_type = String, example = "in_sync")]
-    pub state: State,
+    pub state: Cow<'static, str>,
     /// Whether the outside access is of a kind that the gateway never removes.
     pub protected: bool,
     #[schema(required)]
@@ -68,8 +71,8 @@ pub(in crate::api) struct Claim {
     pub manager: String,
     #[schema(example = "default")]
     pub set: String,
-    #[schema(example = "write")]
-    pub access: &'static str,
+    #[schema(value_type = String, example = "write")]
+    pub access: Cow<'static, str>,
     #[schema(required)]
     pub expires_at: Option<DateTime<Utc>>,
     #[schema(required)]
@@ -115,7 +118,7 @@ impl GrantList {
         grants.sort_by(|one, other| {
             (&one.target_id, &one.user).cmp(&(&other.target_id, &other.user))
         });
-        let states = grants.iter().map(|grant| grant.state);
+        let states = grants.iter().filter_map(|grant| State::named(&grant.state));
         let states = states.filter(|&state| state != State::Unmanaged);
         let state = states.min_by_key(|&state| (state != State::Pending, state));
         Self {
@@ -151,7 +154,7 @@ impl Viewer<'_> {
             target_id,
             target_uuid: target.uuid().map(str::to_owned),
             user: user.to_string(),
-            access: own.map(|terms| terms.level.as_str()),
+            access: own.map(|terms| terms.level.as_str().into()),
             expires_at: own.and_then(|terms| terms.expires_at),
             reason: own.and_then(|terms| terms.reason.clone()),
             live_access: grant.live_name(),
@@ -159,7 +162,7 @@ impl Viewer<'_> {
             observed_at: grant
                 .observed_at
                 .max(record.surveyed_at.filter(|_| was_surveyed)),
-            state,
+            state: state.as_str().into(),
             protected: grant.is_protected(standing),
             pending: work.map(|work| Pending {
                 access: grant.heading(standing).map(Level::as_str),
@@ -168,6 +171,31 @@ impl Viewer<'_> {
             }),
             claims: grant.claims.iter().map(Claim::from).collect(),
         }
+    }
+
+    /// A grant from a list, with what a later release wrote in it as that stands.
+    pub fn listed(
+        self,
+        record: &TargetRecord,
+        user: &UserName,
+        grant: &access::Grant,
+        rest: &Uninterpreted,
+    ) -> Grant {
+        let mut shown = self.grant(record, user, grant);
+        if let Some(state) = rest.state().filter(|_| record.gone_at.is_none()) {
+            shown.state = state.to_owned().into();
+        }
+        shown.live_access = rest.live.clone().or(shown.live_access);
+        shown.outside_access = rest.outside.clone().or(shown.outside_access);
+        for (holder, claim) in &rest.claims {
+            if holder == self.holder {
+                shown.access = Some(claim.level.clone().into());
+                shown.expires_at = claim.expires_at();
+                shown.reason.clone_from(&claim.reason);
+            }
+            shown.claims.push((holder, claim).into());
+        }
+        shown
     }
 
     pub fn grant_of(self, sheet: &Sheet, user: &UserName) -> Option<Grant> {
@@ -205,9 +233,24 @@ impl From<(&Holder, &access::Claim)> for Claim {
         Self {
             manager: holder.manager.clone(),
             set: holder.set.to_string(),
-            access: claim.terms.level.as_str(),
+            access: claim.terms.level.as_str().into(),
             expires_at: claim.terms.expires_at,
             reason: claim.terms.reason.clone(),
+            actor: claim.actor.clone(),
+            on_behalf_of: claim.on_behalf_of.clone(),
+            created_at: claim.created_at,
+        }
+    }
+}
+
+impl From<(&Holder, &StoredClaim)> for Claim {
+    fn from((holder, claim): (&Holder, &StoredClaim)) -> Self {
+        Self {
+            manager: holder.manager.clone(),
+            set: holder.set.to_string(),
+            access: claim.level.clone().into(),
+            expires_at: claim.expires_at(),
+            reason: claim.reason.clone(),
             actor: claim.actor.clone(),
             on_behalf_of: claim.on_behalf_of.clone(),
             created_at: claim.created_at,

@@ -7,7 +7,6 @@ use utoipa::ToSchema;
 use super::grant::Grant;
 use super::notice::Notice;
 use super::target::Target;
-use crate::access::{self, Level};
 use crate::backend::{Condition, Status};
 use crate::ledger::AuditEntry;
 
@@ -49,16 +48,19 @@ pub(in crate::api) struct AuditRecord {
     #[schema(required)]
     on_behalf_of: Option<String>,
     #[schema(example = "raised")]
-    action: &'static str,
+    action: String,
     #[schema(required, example = "model~prod~alice~web~bob")]
     grant_id: Option<String>,
     #[schema(required)]
     target_id: Option<String>,
+    /// Tells apart targets that have had the same ID. Null for a cloud, and in older records.
+    #[schema(required)]
+    target_uuid: Option<String>,
     #[schema(required)]
     user: Option<String>,
     /// The level of the claim concerned.
     #[schema(required)]
-    access: Option<&'static str>,
+    access: Option<String>,
     /// The live level before, and then after.
     #[schema(required)]
     before: Option<String>,
@@ -73,35 +75,26 @@ pub(in crate::api) struct AuditRecord {
 }
 
 impl From<AuditEntry> for AuditRecord {
-    fn from(AuditEntry { id, time, record }: AuditEntry) -> Self {
-        let access::AuditRecord {
-            target,
-            user,
-            event,
-            ..
-        } = record;
-        let (origin, grant) = (event.origin, target.as_ref().zip(user.as_ref()));
-        let (manager, set) = origin
-            .holder
-            .map(|one| (one.manager, one.set.to_string()))
-            .unzip();
+    fn from(entry: AuditEntry) -> Self {
+        let grant = entry.address.as_ref().zip(entry.user_name.as_ref());
         Self {
-            id,
-            time,
-            actor: origin.actor,
-            manager,
-            set,
-            on_behalf_of: origin.on_behalf_of,
-            action: event.happening.as_str(),
             grant_id: grant.map(|(target, user)| format!("{target}~{user}")),
-            target_id: target.map(|id| id.to_string()),
-            user: user.map(|name| name.to_string()),
-            access: event.access.map(Level::as_str),
-            before: event.before,
-            after: event.after,
-            expires_at: origin.expires_at,
-            reason: origin.reason,
-            request_id: origin.request_id,
+            target_uuid: entry.target_uuid().map(str::to_owned),
+            expires_at: entry.expires_at(),
+            id: entry.seq,
+            time: entry.recorded_at,
+            actor: entry.actor,
+            manager: entry.manager,
+            set: entry.set_name,
+            on_behalf_of: entry.on_behalf_of,
+            action: entry.action,
+            target_id: entry.address,
+            user: entry.user_name,
+            access: entry.level,
+            before: entry.level_before,
+            after: entry.level_after,
+            reason: entry.reason,
+            request_id: entry.request_id,
         }
     }
 }

@@ -1,0 +1,48 @@
+//! A row of `audit`. It is only ever shown, so its names and enums stay text.
+
+use sqlx::FromRow;
+
+use super::values::{Millis, naming};
+use crate::access::{Kind, Scope, TargetId, Time};
+
+#[derive(FromRow)]
+pub struct AuditEntry {
+    pub seq: i64,
+    #[sqlx(try_from = "Millis")]
+    pub recorded_at: Time,
+    pub action: String,
+    pub actor: String,
+    pub manager: Option<String>,
+    pub set_name: Option<String>,
+    pub on_behalf_of: Option<String>,
+    pub address: Option<String>,
+    pub user_name: Option<String>,
+    pub level: Option<String>,
+    pub level_before: Option<String>,
+    pub level_after: Option<String>,
+    pub reason: Option<String>,
+    pub request_id: Option<String>,
+    expires_at: Option<Millis>,
+    target_key: Option<String>,
+    series: String,
+}
+
+impl AuditEntry {
+    pub fn expires_at(&self) -> Option<Time> {
+        self.expires_at.map(Into::into)
+    }
+
+    /// `None` for a cloud, which has none, and in a record that predates keys.
+    pub fn target_uuid(&self) -> Option<&str> {
+        let (kind, identity) = self.target_key.as_ref()?.split_once(':')?;
+        (kind != Kind::Cloud.as_str()).then_some(identity)
+    }
+
+    /// No pattern covers a kind of target that this release does not know.
+    pub(in crate::ledger) fn is_within(&self, scope: &Scope) -> bool {
+        let Some(address) = self.address.as_ref().filter(|_| scope.targets.is_some()) else {
+            return true;
+        };
+        TargetId::parse(address).is_ok_and(|id| scope.allows(&id, naming(&self.series)))
+    }
+}

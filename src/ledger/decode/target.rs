@@ -1,0 +1,40 @@
+//! A row of `targets`.
+
+use sqlx::FromRow;
+use sqlx::any::AnyRow;
+
+use super::values::{Millis, holder, naming, parsed};
+use crate::access::{Target, TargetId, TargetKey, TargetRecord};
+
+#[derive(FromRow)]
+struct TargetRow {
+    target_key: String,
+    address: String,
+    series: String,
+    owner_spelling: Option<String>,
+    model_uuid: Option<String>,
+    hosts_controller: i64,
+    gone_at: Option<Millis>,
+    exclusive_manager: Option<String>,
+    exclusive_set: Option<String>,
+    surveyed_at: Option<Millis>,
+}
+
+impl FromRow<'_, AnyRow> for TargetRecord {
+    fn from_row(row: &AnyRow) -> sqlx::Result<Self> {
+        let row = TargetRow::from_row(row)?;
+        Ok(Self {
+            target: Target {
+                key: TargetKey::from_stored(row.target_key),
+                id: parsed(&row.address, TargetId::parse)?,
+                naming: naming(&row.series),
+                owner_spelling: row.owner_spelling,
+                model_uuid: row.model_uuid,
+                hosts_controller: row.hosts_controller == 1,
+            },
+            gone_at: row.gone_at.map(Into::into),
+            exclusive: holder(row.exclusive_manager, row.exclusive_set)?,
+            surveyed_at: row.surveyed_at.map(Into::into),
+        })
+    }
+}

@@ -1,0 +1,9 @@
+//! The ledger itself: as a file, across releases, and as a record of the past.
+
+mod file;
+mod gauges;
+mod later_release;
+mod periods;
+mod released;
+mod released_work;
+mod tables;
