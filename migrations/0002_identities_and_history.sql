@@ -7,8 +7,9 @@ ALTER TABLE grants ADD COLUMN account TEXT;
 -- A level that Juju shows for the user, and that has proved to be that of everyone@external.
 ALTER TABLE grants ADD COLUMN inherited_level TEXT;
 
--- The claim's user was removed, and the name now belongs to a new account.
-ALTER TABLE claims ADD COLUMN for_former_account BIGINT NOT NULL DEFAULT 0;
+-- Why the claim gives nothing, if it does not: it was for a predecessor of the same name, or its
+-- maker may not raise its user.
+ALTER TABLE claims ADD COLUMN inert TEXT;
 
 -- What the unfinished work is, for the gauges. They count only while `state` is 'pending', because
 -- the previous release finishes work without clearing them.

@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::Context;
 use tokio_util::sync::CancellationToken;
 
+use crate::access::Protection;
 use crate::api::{self, Metrics, Server, Services};
 use crate::auth::Authenticator;
 use crate::config::Config;
@@ -19,7 +20,7 @@ use crate::write::Writer;
 
 pub struct Gateway {
     server: Server,
-    directory: Arc<Directory>,
+    ledger: Arc<Ledger>,
     jobs: Arc<Jobs>,
     tasks: Tasks,
     /// Time for a write that has just begun to read, send and be answered.
@@ -39,28 +40,46 @@ impl Gateway {
             .map(api::TlsSettings::load)
             .transpose()
             .with_context(source)?;
-        let directory = Arc::new(Directory::new(
+        let ledger = Arc::new(Ledger::open(&config.database).await?);
+        let accounts = controllers
+            .iter()
+            .map(|one| (one.name().clone(), one.account().clone()));
+        let protection = Arc::new(Protection {
+            users: config.protected_users.clone(),
+            accounts: accounts.collect(),
+        });
+        let default = config.default_controller.clone();
+        let directory = Directory::new(
             controllers,
-            config.default_controller.clone(),
-            config.protected_users.clone(),
-            Ledger::open(&config.database).await?,
-            clock,
-        ));
-        let writer = Arc::new(Writer::new(
+            default,
+            protection.clone(),
+            ledger.clone(),
+            clock.clone(),
+        );
+        let directory = Arc::new(directory);
+        let waits = (config.juju.timeout, config.juju.settle);
+        let writer = Writer::new(
             directory.clone(),
-            config.juju.timeout,
-            config.juju.settle,
+            ledger.clone(),
+            clock.clone(),
+            waits,
             tasks.clone(),
-        ));
+        );
+        let writer = Arc::new(writer);
         let jobs = Jobs::new(
             directory.clone(),
+            ledger.clone(),
+            clock.clone(),
             writer.clone(),
             config.drift,
             tasks.clone(),
         );
         authenticator.keep_keys_fresh(&tasks);
         let services = Services {
-            directory: directory.clone(),
+            directory,
+            ledger: ledger.clone(),
+            clock,
+            protection,
             writer,
             authenticator,
             metrics: Metrics::new(counts),
@@ -71,7 +90,7 @@ impl Gateway {
         Ok(Self {
             server: Server::start(&config.listen, tls, config.limits.client_timeout, router)
                 .await?,
-            directory,
+            ledger,
             jobs: Arc::new(jobs),
             tasks,
             grace: config.juju.timeout * 2,
@@ -105,6 +124,6 @@ impl Gateway {
     pub async fn stop(self) {
         self.server.stop(self.grace).await;
         self.tasks.stop(self.grace).await;
-        self.directory.ledger.close().await;
+        self.ledger.close().await;
     }
 }

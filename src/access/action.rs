@@ -10,6 +10,8 @@ use super::{
 pub struct Wish {
     pub user: UserName,
     pub terms: Terms,
+    /// When the request arrived, from which a `ttl` was counted.
+    pub asked_at: Time,
 }
 
 #[derive(Clone, Debug)]
@@ -22,6 +24,11 @@ pub enum Action {
     Release(UserName),
     Revoke(UserName),
     Offboard(UserName),
+    /// Stops the retries of work that has been pending since before this time.
+    Abandon {
+        user: UserName,
+        stuck_since: Time,
+    },
     Edit {
         wishes: Vec<Wish>,
         releases: Vec<UserName>,
@@ -74,6 +81,41 @@ pub struct Request {
     pub options: Options,
 }
 
+/// On whose word a plan is made.
+#[derive(Clone, Debug)]
+pub enum Initiator {
+    Caller(Box<Request>),
+    /// The gateway's own jobs, in this name.
+    System(Origin),
+}
+
+impl Initiator {
+    pub fn request(&self) -> Option<&Request> {
+        match self {
+            Self::Caller(request) => Some(request),
+            Self::System(_) => None,
+        }
+    }
+
+    pub fn origin(&self) -> &Origin {
+        match self {
+            Self::Caller(request) => &request.origin,
+            Self::System(origin) => origin,
+        }
+    }
+
+    pub fn is_dry_run(&self) -> bool {
+        self.request()
+            .is_some_and(|request| request.options.dry_run)
+    }
+}
+
+impl From<&Request> for Initiator {
+    fn from(request: &Request) -> Self {
+        Self::Caller(Box::new(request.clone()))
+    }
+}
+
 impl Extent {
     pub fn of<'a>(users: impl IntoIterator<Item = &'a UserName>) -> Self {
         Self::Users(users.into_iter().map(UserName::folded).collect())
@@ -88,31 +130,33 @@ impl Extent {
 }
 
 impl Action {
-    pub fn wishes(&self) -> &[Wish] {
+    /// The claims that it makes, and the other users whom it names.
+    fn names(&self) -> (&[Wish], &[UserName]) {
         match self {
-            Self::Claim { wish, .. } => std::slice::from_ref(wish),
-            Self::Edit { wishes, .. }
-            | Self::ReplacePolicy { wishes, .. }
-            | Self::ReplaceUser { wishes, .. } => wishes,
-            _ => &[],
+            Self::Claim { wish, .. } => (std::slice::from_ref(wish), &[]),
+            Self::Release(user)
+            | Self::Revoke(user)
+            | Self::Offboard(user)
+            | Self::Abandon { user, .. } => (&[], std::slice::from_ref(user)),
+            Self::Edit { wishes, releases } => (wishes, releases),
+            Self::ReplacePolicy { wishes, .. } => (wishes, &[]),
+            Self::ReplaceUser { user, wishes } => (wishes, std::slice::from_ref(user)),
+            Self::DeletePolicy
+            | Self::Import
+            | Self::Reconcile
+            | Self::Resume { .. }
+            | Self::Scan { .. } => (&[], &[]),
         }
+    }
+
+    pub fn wishes(&self) -> &[Wish] {
+        self.names().0
     }
 
     /// The users that it names, as they were typed.
     pub fn users(&self) -> Vec<&UserName> {
-        let others = match self {
-            Self::Release(user)
-            | Self::Revoke(user)
-            | Self::Offboard(user)
-            | Self::ReplaceUser { user, .. } => std::slice::from_ref(user),
-            Self::Edit { releases, .. } => releases,
-            _ => &[],
-        };
-        self.wishes()
-            .iter()
-            .map(|wish| &wish.user)
-            .chain(others)
-            .collect()
+        let (wishes, others) = self.names();
+        wishes.iter().map(|wish| &wish.user).chain(others).collect()
     }
 
     pub fn is_whole(&self) -> bool {
@@ -124,19 +168,17 @@ impl Action {
 
     /// Whether it must know of users whom neither it nor the ledger names.
     pub fn needs_everyone(&self, is_exclusive: bool) -> bool {
-        match self {
-            Self::ReplacePolicy { exclusive, .. } => exclusive.unwrap_or(is_exclusive),
-            _ => matches!(self, Self::Import | Self::Reconcile | Self::Scan { .. }),
+        if let Self::ReplacePolicy { exclusive, .. } = self {
+            return exclusive.unwrap_or(is_exclusive);
         }
+        matches!(self, Self::Import | Self::Reconcile | Self::Scan { .. })
     }
 
     /// Whether it may move a recorded grant without naming its user.
     pub fn reaches(&self, holder: Option<&Holder>, grant: &Grant, now: Time) -> bool {
-        match self {
-            Self::ReplacePolicy { .. } | Self::DeletePolicy => {
-                holder.is_some_and(|holder| grant.claims.contains_key(holder))
-            }
-            _ => self.is_job() && self.resumes(grant, now),
+        match matches!(self, Self::ReplacePolicy { .. } | Self::DeletePolicy) {
+            true => holder.is_some_and(|holder| grant.claims.contains_key(holder)),
+            false => self.is_job() && self.resumes(grant, now),
         }
     }
 
@@ -162,14 +204,15 @@ impl Action {
 
     /// What it does to a namesake that is gone: it takes claims away, if anything.
     pub fn for_namesake(&self) -> Option<Self> {
-        match self {
-            Self::Release(_) | Self::Revoke(_) | Self::DeletePolicy => Some(self.clone()),
-            Self::Edit { releases, .. } if !releases.is_empty() => Some(Self::Edit {
-                wishes: Vec::new(),
-                releases: releases.clone(),
-            }),
-            _ => None,
+        if let Self::Edit { releases, .. } = self {
+            let (wishes, releases) = (Vec::new(), releases.clone());
+            return (!releases.is_empty()).then_some(Self::Edit { wishes, releases });
         }
+        let ends_claims = matches!(
+            self,
+            Self::Release(_) | Self::Revoke(_) | Self::DeletePolicy | Self::Abandon { .. }
+        );
+        ends_claims.then(|| self.clone())
     }
 
     /// Adds what a list says of the same target under another name.
@@ -190,9 +233,10 @@ impl Action {
         grants: &BTreeMap<UserName, Grant>,
     ) -> bool {
         let extent = self.extent();
+        let reaches_any = self.is_revoke() || matches!(self, Self::Abandon { .. });
         let mut grants = grants.iter().filter(|(user, _)| extent.covers(user));
         (self.is_whole() && record.exclusive.as_ref() == Some(holder))
-            || grants.any(|(_, grant)| self.is_revoke() || grant.claims.contains_key(holder))
+            || grants.any(|(_, grant)| reaches_any || grant.claims.contains_key(holder))
     }
 
     pub fn extent(&self) -> Extent {
@@ -212,12 +256,12 @@ impl Action {
 pub(super) fn distinct(
     target: &Target,
     wishes: &[&Wish],
-) -> Result<BTreeMap<UserName, Terms>, Error> {
-    let mut distinct: BTreeMap<UserName, Terms> = BTreeMap::new();
-    for Wish { user, terms } in wishes {
-        let user = target.naming.key(user);
-        let Some(first) = distinct.get_mut(&user) else {
-            distinct.insert(user, terms.clone());
+) -> Result<BTreeMap<UserName, Wish>, Error> {
+    let mut distinct: BTreeMap<UserName, Wish> = BTreeMap::new();
+    for &wish in wishes {
+        let (user, terms) = (target.naming.key(&wish.user), &wish.terms);
+        let Some(Wish { terms: first, .. }) = distinct.get_mut(&user) else {
+            distinct.insert(user, wish.clone());
             continue;
         };
         if (first.level, first.expires_at) != (terms.level, terms.expires_at) {

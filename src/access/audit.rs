@@ -14,6 +14,7 @@ spelled_enum! {
         Offboarded = "offboarded",
         TakenOver = "taken-over",
         Refused = "refused",
+        Abandoned = "abandoned",
         Raised = "raised",
         Lowered = "lowered",
         Observed = "observed",
@@ -51,6 +52,14 @@ impl Origin {
             expires_at: None,
             request_id: None,
         }
+    }
+
+    pub(super) fn expiry() -> Self {
+        Self::system("expiry")
+    }
+
+    pub(super) fn is_expiry(&self) -> bool {
+        self.actor.strip_prefix(SYSTEM) == Some("expiry")
     }
 
     pub(super) fn is_system(&self) -> bool {

@@ -32,15 +32,4 @@ impl Caller {
             self.role
         )))
     }
-
-    /// The manager that a request acts as: only an admin may name another.
-    pub fn acting_as(&self, manager: Option<String>) -> Result<String, Error> {
-        match manager {
-            Some(manager) if manager != self.manager => {
-                self.require(Role::Admin, "Acting as another manager")?;
-                Ok(manager)
-            }
-            _ => Ok(self.manager.clone()),
-        }
-    }
 }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Level, SetName, Time};
+use super::{Level, SetName, Time, spelled_enum};
 
 /// One set of one manager, which holds at most one claim per grant.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -26,9 +26,24 @@ pub struct Claim {
     pub actor: String,
     pub on_behalf_of: Option<String>,
     pub created_at: Time,
-    /// Its user has since been removed, and the name given to a new account. It gives nothing.
-    #[serde(default)]
-    pub for_former_account: bool,
+    /// Why it gives nothing, if it does not. It is still listed, and can be released.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub inert: Option<Inert>,
+}
+
+spelled_enum! {
+    Inert {
+        /// It was made for an earlier user or cloud of the same name.
+        Predecessor = "predecessor",
+        /// It was made by a caller who may not raise its user, and who found the level there.
+        Powerless = "powerless",
+    }
+}
+
+impl Claim {
+    pub fn gives(&self) -> Option<Level> {
+        self.inert.is_none().then_some(self.terms.level)
+    }
 }
 
 impl Terms {

@@ -20,6 +20,7 @@ spelled_enum! {
         Lockout = "lockout",
         RelationsInUse = "relations-in-use",
         UserBlocked = "user-blocked",
+        NotStuck = "not-stuck",
         PreconditionFailed = "precondition-failed",
         TooLarge = "too-large",
         TooManyRequests = "too-many-requests",

@@ -68,7 +68,14 @@ impl Unknown {
         match self {
             Self::Inherited(level) | Self::MaybeInherited(level) => Some(level),
             Self::ReadOrNone => Some(Level::Read),
-            _ => None,
+            Self::NotAsked
+            | Self::Unreadable
+            | Self::Withheld
+            | Self::Omitted
+            | Self::Unlistable
+            | Self::Disabled { .. }
+            | Self::Removed
+            | Self::Masked => None,
         }
     }
 

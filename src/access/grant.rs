@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
-
-use super::{Claim, Held, Holder, Identity, Kind, Level, Origin, Time, spelled_enum};
+use super::work::{Revoking, UnansweredChange, Work};
+use super::{Claim, Holder, Identity, Kind, Level, Origin, Time, spelled_enum};
 
 spelled_enum! {
     /// A grant is in the first of these that applies.
     State {
         TargetGone = "target_gone",
+        Abandoned = "abandoned",
         Pending = "pending",
         Unverified = "unverified",
         Drifted = "drifted",
@@ -28,64 +28,17 @@ pub struct Grant {
     /// A live level that the gateway does not know, and so never writes over.
     pub foreign: Option<String>,
     pub outside: Option<Level>,
-    /// Juju did not list the user at the last read, and that proved nothing.
+    /// The last read could not tell what the user holds.
     pub unverified: bool,
     /// A level that Juju shows for the user, and that has proved not to be their own.
     pub inherited: Option<Level>,
     /// The user's name was lower-cased for a controller that ignores case.
     pub any_case: bool,
     pub observed_at: Option<Time>,
-    pub doubt: Option<Doubt>,
+    pub doubt: Option<UnansweredChange>,
     pub work: Option<Work>,
-    /// When a job should next look at the doubt or the work.
+    /// When a job should next look at the unanswered change or the work.
     pub due_at: Option<Time>,
-}
-
-/// Changes that were sent and not answered. Juju has no cancel, so they can still land.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Doubt {
-    /// The highest of their destinations.
-    pub level: Option<Level>,
-    pub until: Time,
-    /// Where the latest of them leads, and who sent it.
-    pub latest: Option<Level>,
-    pub origin: Origin,
-}
-
-/// A write that named this grant and has not finished.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Work {
-    pub origin: Origin,
-    pub since: Time,
-    pub asks: Vec<Ask>,
-    pub undo: Option<Undo>,
-    pub revoking: Option<Revoking>,
-    pub attempts: u32,
-    pub last_error: Option<String>,
-}
-
-/// A claim whose level has not yet been seen in Juju. Only an ask ever raises a grant.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Ask {
-    pub holder: Holder,
-    /// What the holder's claim goes back to if Juju refuses.
-    pub earlier: Option<Claim>,
-    /// The outside access that the claim took over, which a refusal gives back.
-    pub imported: Option<Level>,
-}
-
-/// Takes back the raise of a refused request, even where a claim would allow it to stay.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Undo {
-    pub to: Option<Level>,
-}
-
-/// Until the work is done, nothing above `spared` counts as outside access.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Revoking {
-    pub spared: Option<Level>,
-    /// An import of a grant that cannot be read, not a revoke.
-    pub importing: bool,
 }
 
 /// What the rules need to know about a grant's target and user.
@@ -95,69 +48,65 @@ pub struct Standing {
     pub exclusive: bool,
     /// Outside access up to this level is protected.
     pub spared: Option<Level>,
+    /// The target is being copied to another controller, which may not get what is written now.
+    pub is_moving: bool,
 }
 
 impl Grant {
     /// The highest level that the gateway has seen or may itself have caused.
     pub fn known(&self) -> Option<Level> {
-        self.live
-            .max(self.doubt.as_ref().and_then(|doubt| doubt.level))
+        self.live.max(self.doubt.as_ref().and_then(|one| one.level))
+    }
+
+    /// The highest level that the user may hold now, as far as the gateway can tell.
+    pub(super) fn presumed(&self) -> Option<Level> {
+        match self.unverified {
+            true => self.known(),
+            false => self.live,
+        }
     }
 
     pub fn claimed(&self) -> Option<Level> {
-        self.leading_claim().map(|(_, claim)| claim.terms.level)
+        self.claims.values().filter_map(Claim::gives).max()
     }
 
-    /// The highest claim that was made for the account that now has the name.
     pub(super) fn leading_claim(&self) -> Option<(&Holder, &Claim)> {
-        let current = self.claims.iter();
-        let current = current.filter(|(_, claim)| !claim.for_former_account);
-        current.max_by_key(|(_, claim)| claim.terms.level)
+        let claims = self
+            .claims
+            .iter()
+            .filter(|(_, claim)| claim.gives().is_some());
+        claims.max_by_key(|(_, claim)| claim.terms.level)
     }
 
-    /// Whether a former account's claim names more than the user holds.
-    pub(super) fn falls_short_of_a_former_account(&self) -> bool {
+    /// A claim that gives nothing, and names more than the user holds.
+    pub(super) fn unmet_inert_claim(&self) -> Option<&Claim> {
         let mut claims = self.claims.values();
-        claims.any(|claim| claim.for_former_account && Some(claim.terms.level) > self.live)
+        claims.find(|claim| claim.inert.is_some() && Some(claim.terms.level) > self.live)
     }
 
-    pub(super) fn level_claimed_by(&self, holder: &Holder) -> Option<Level> {
-        let claim = self.claims.get(holder)?;
-        (!claim.for_former_account).then_some(claim.terms.level)
-    }
-
+    /// The level that unfinished work must raise it to. Nothing else ever raises a grant.
     pub(super) fn asked(&self) -> Option<Level> {
-        let asks = self.work.iter().flat_map(|work| &work.asks);
-        asks.filter_map(|ask| self.level_claimed_by(&ask.holder))
-            .max()
+        let work = self.work.as_ref()?;
+        let claims = work
+            .raises
+            .iter()
+            .filter_map(|raise| self.claims.get(&raise.holder));
+        claims.filter_map(Claim::gives).max().max(work.restore)
+    }
+
+    /// Whose doing the next raise is.
+    pub(super) fn raiser(&self) -> Option<&Origin> {
+        let work = self.work.as_ref()?;
+        let raises = work.raises.iter();
+        let highest =
+            raises.max_by_key(|raise| self.claims.get(&raise.holder).and_then(Claim::gives));
+        highest
+            .and_then(|raise| raise.origin.as_ref())
+            .or(Some(&work.origin))
     }
 
     pub(super) fn revoking(&self) -> Option<Revoking> {
         self.work.as_ref().and_then(|work| work.revoking)
-    }
-
-    /// Rule 1.
-    pub(super) fn observe(&mut self, held: Option<&Held>) {
-        let (live, foreign) = match held {
-            Some(Held::Foreign(name)) => (None, Some(name.clone())),
-            Some(&Held::Level(level)) => (Some(level), None),
-            None => (None, None),
-        };
-        if live > self.known().max(self.claimed()) {
-            self.credit_outside(live);
-        }
-        if foreign.is_none() {
-            self.outside = self.outside.min(live);
-        }
-        (self.live, self.foreign) = (live, foreign);
-    }
-
-    /// Notes that someone else gave this level.
-    pub(super) fn credit_outside(&mut self, level: Option<Level>) {
-        let level = self
-            .revoking()
-            .map_or(level, |revoking| level.min(revoking.spared));
-        self.outside = self.outside.max(level);
     }
 
     /// Rule 2.
@@ -172,15 +121,12 @@ impl Grant {
 
     /// Rule 3: where a write that names this grant leaves it.
     pub fn destination(&self, standing: Standing) -> Option<Level> {
-        let from = if self.unverified {
-            self.known()
-        } else {
-            self.live
-        };
-        self.ceiling(standing).min(from).max(self.asked())
+        self.ceiling(standing)
+            .min(self.presumed())
+            .max(self.asked())
     }
 
-    /// What unfinished work is heading for, even if a change that is in doubt has landed.
+    /// What unfinished work is heading for, even if an unanswered change has landed.
     pub fn heading(&self, standing: Standing) -> Option<Level> {
         self.ceiling(standing).min(self.known()).max(self.asked())
     }
@@ -193,23 +139,20 @@ impl Grant {
         }
     }
 
-    /// Whether a change that landed late left the user with more than anyone accounts for.
+    /// Whether the user has more than anyone accounts for.
     pub(super) fn has_excess(&self) -> bool {
-        let level = if self.unverified {
-            self.known()
-        } else {
-            self.live
-        };
-        level > self.claimed().max(self.outside)
+        self.presumed() > self.claimed().max(self.outside)
     }
 
     /// The state while the target exists.
     pub fn state(&self, standing: Standing) -> State {
-        if self.work.is_some() {
+        if self.is_abandoned() {
+            State::Abandoned
+        } else if self.work.is_some() {
             State::Pending
         } else if self.unverified {
             State::Unverified
-        } else if self.needs_repair(standing) || self.falls_short_of_a_former_account() {
+        } else if self.needs_repair(standing) || self.unmet_inert_claim().is_some() {
             State::Drifted
         } else if self.claims.is_empty() {
             State::Unmanaged
@@ -224,6 +167,26 @@ impl Grant {
             && !self.unverified
             && self.foreign.is_none()
             && self.live != self.wanted(standing)
+    }
+
+    pub fn is_pending(&self) -> bool {
+        self.work.is_some() && !self.is_abandoned()
+    }
+
+    pub(super) fn is_abandoned(&self) -> bool {
+        self.work.as_ref().is_some_and(|work| work.is_abandoned)
+    }
+
+    /// Whether a claim has expired, and its level is not yet lowered.
+    pub fn is_overdue(&self) -> bool {
+        let work = self.work.as_ref();
+        let has_expired = work.is_some_and(|one| one.follows_expiry || one.origin.is_expiry());
+        has_expired && self.known() > self.claimed().max(self.outside)
+    }
+
+    /// Whether an offboarding's revoke is unfinished.
+    pub fn is_offboarding(&self) -> bool {
+        self.revoking().is_some_and(Revoking::is_offboarding)
     }
 
     pub fn is_protected(&self, standing: Standing) -> bool {
@@ -243,7 +206,7 @@ impl Grant {
             .or_else(|| self.outside.map(|level| level.to_string()))
     }
 
-    /// Whether there is no access, claim or work to show. A doubt alone is only watched.
+    /// Whether there is no access, claim or work to show. An unanswered change alone is only watched.
     pub fn is_vacant(&self) -> bool {
         self.claims.is_empty()
             && self.live.is_none()
@@ -254,17 +217,6 @@ impl Grant {
     /// Whether a raise is unfinished, to a level that Juju has not confirmed.
     pub fn is_raising(&self) -> bool {
         self.asked() > self.live
-    }
-
-    /// Whether an expired claim's level is not yet lowered.
-    pub fn is_overdue(&self) -> bool {
-        let expiry = |work: &Work| work.origin.actor == Origin::system("expiry").actor;
-        self.work.as_ref().is_some_and(expiry)
-    }
-
-    /// Whether an offboarding's revoke is unfinished. The work does not tell it from other revokes.
-    pub fn is_offboarding(&self) -> bool {
-        self.revoking().is_some_and(|revoking| !revoking.importing)
     }
 
     /// Whether the ledger can forget it.
@@ -284,7 +236,8 @@ impl Grant {
     /// Who keeps the user's access in place, for messages.
     pub(super) fn holders(&self) -> Vec<String> {
         let claims = self.claims.iter();
-        let claims = claims.map(|(holder, claim)| format!("{holder} claims {}", claim.terms.level));
+        let claims = claims
+            .filter_map(|(holder, claim)| Some(format!("{holder} claims {}", claim.gives()?)));
         let outside = self
             .outside_name()
             .map(|level| format!("{level} was given outside the gateway"));

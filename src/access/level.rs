@@ -25,6 +25,13 @@ spelled_enum! {
     }
 }
 
+impl Level {
+    /// Whether falling below it can do the harm of rule 9.
+    pub(super) fn needs_consent_to_lose(self) -> bool {
+        matches!(self, Self::Consume | Self::Admin)
+    }
+}
+
 impl Kind {
     pub fn parse(text: &str) -> Result<Self, Error> {
         Self::named(text).ok_or_else(|| {

@@ -4,6 +4,8 @@
 //! records beside what Juju showed, and a [`Change`] applies a request to its sheets and then
 //! yields the steps to send. The rule numbers in comments are those of `docs/ownership.md`.
 
+#![deny(clippy::wildcard_enum_match_arm)]
+
 mod action;
 mod audit;
 mod caller;
@@ -11,10 +13,10 @@ mod capabilities;
 mod change;
 mod claim;
 mod consent;
-mod entry;
 mod error;
 mod finding;
 mod grant;
+mod grant_move;
 mod id;
 mod identity;
 mod level;
@@ -23,6 +25,7 @@ mod plan;
 mod protection;
 mod reference;
 mod retry;
+pub mod rights;
 mod scope;
 mod sheet;
 mod snapshot;
@@ -31,16 +34,19 @@ mod target;
 #[cfg(test)]
 mod tests;
 mod warning;
+mod work;
 
-pub use action::{Action, Extent, Options, Request, Wish};
+pub use action::{Action, Extent, Initiator, Options, Request, Wish};
 pub use audit::{AuditRecord, Event, Happening, Origin};
 pub use caller::{Caller, Role};
 pub use capabilities::{Capabilities, Naming};
 pub use change::{Change, Found, Move, Part, no_policy};
-pub use claim::{Claim, Holder, Terms};
+pub use claim::{Claim, Holder, Inert, Terms};
+pub use consent::Leaving;
 pub use error::{Code, Culprit, Error};
 pub use finding::{Finding, Held, Unknown};
 pub use grant::{Grant, Standing, State};
+pub use grant_move::GrantMove;
 pub use id::{GrantId, Path, TargetId};
 pub use identity::{AccountId, Identity};
 pub use level::{Kind, Level};
@@ -50,7 +56,7 @@ pub use reference::{Reference, TargetRef};
 pub use retry::{LONGEST_RETRY, backoff};
 pub use scope::{Pattern, Scope};
 pub use sheet::{Delta, Sheet, Survey};
-pub use snapshot::{Expectation, Reading, Snapshot};
+pub use snapshot::{Absence, Expectation, Reading, Snapshot};
 pub use step::{Answer, Cause, Failure, Step};
 pub use target::{Target, TargetKey, TargetRecord};
 pub use warning::{Caution, Warning};

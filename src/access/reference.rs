@@ -99,7 +99,9 @@ impl Reference {
             }
             Reference::Full(Path::Cloud { .. }) => Kind::Cloud,
             Reference::Full(Path::Controller) => Kind::Controller,
-            _ => Kind::Model,
+            Reference::Full(Path::Model { .. })
+            | Reference::Ownerless { offer: None, .. }
+            | Reference::ModelUuid(_) => Kind::Model,
         }
     }
 }

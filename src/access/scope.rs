@@ -17,6 +17,8 @@ pub struct Pattern {
     kind: Kind,
     /// The parts after the kind.
     parts: Vec<String>,
+    /// The owner was written with `@local`, so a `*` in it must not match a domain.
+    has_local_owner: bool,
 }
 
 const OWNER_PART: usize = 1;
@@ -46,21 +48,28 @@ impl Pattern {
                  text within a part: {forms}"
             ))
         })?;
+        let local_owner = parts
+            .get(OWNER_PART)
+            .and_then(|owner| owner.rsplit_once('@'));
+        let local_owner = local_owner.filter(|(_, domain)| domain.eq_ignore_ascii_case("local"));
         // Only owners and clouds can hold capitals.
-        let parts = parts.iter().enumerate().map(|(index, part)| match index {
-            OWNER_PART => part.strip_suffix("@local").unwrap_or(part).to_owned(),
+        let parts = parts.iter().enumerate().map(|(index, &part)| match index {
+            OWNER_PART => local_owner.map_or(part, |(name, _)| name).to_owned(),
             _ => part.to_ascii_lowercase(),
         });
         Ok(Self {
             kind,
             parts: parts.collect(),
+            has_local_owner: local_owner.is_some(),
         })
     }
 
     /// A `None` among `parts` stands for any name.
     fn matches(&self, kind: Kind, parts: &[Option<&str>], naming: Naming) -> bool {
         let ignore_case = !naming.counts_case() && kind != Kind::Cloud;
+        let owner = parts.get(OWNER_PART).copied().flatten();
         self.kind == kind
+            && !(self.has_local_owner && owner.is_some_and(|owner| owner.contains('@')))
             && self
                 .parts
                 .iter()
@@ -75,6 +84,7 @@ impl Pattern {
     }
 }
 
+/// It leaves out `@local`, and so can match more than the pattern does.
 impl fmt::Display for Pattern {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}~{}", self.kind, self.parts.join("~"))

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::entry::Entry;
+use super::grant_move::Event as MoveEvent;
 use super::{
-    AuditRecord, Claim, Code, Error, Event, Extent, Finding, Grant, Happening, Holder, Kind, Level,
-    Origin, Protection, Reading, Snapshot, Standing, State, Target, TargetKey, TargetRecord, Time,
-    UserName,
+    Absence, AuditRecord, Claim, Code, Error, Event, Extent, Finding, Grant, GrantMove, Happening,
+    Holder, Kind, Level, Origin, Protection, Reading, Snapshot, Standing, State, Target, TargetKey,
+    TargetRecord, Time, UserName,
 };
 
 /// The ledger's records for a target, and a read of it that began at `read_at`.
@@ -23,7 +23,7 @@ pub struct Survey {
 #[derive(Clone, Debug)]
 pub struct Sheet {
     pub record: TargetRecord,
-    pub entries: BTreeMap<UserName, Entry>,
+    pub entries: BTreeMap<UserName, GrantMove>,
     pub reading: Reading,
     stored: Option<TargetRecord>,
     extent: Extent,
@@ -31,6 +31,9 @@ pub struct Sheet {
     pub(super) events: Vec<Event>,
     /// The ledger's level for `everyone@external`, for where Juju does not list it.
     recorded_everyone: Option<Level>,
+    /// The admins of a model whose lowering was unfinished before this plan, and whether it is sure to
+    /// come: it has consent, or has been sent.
+    pub(super) departing: BTreeMap<UserName, bool>,
 }
 
 /// What a commit must write.
@@ -76,7 +79,7 @@ impl Sheet {
             Extent::of(named.iter().copied())
         };
         let grants = survey.grants.iter().filter(|(user, _)| extent.covers(user));
-        let entries = grants.map(|(user, grant)| (user.clone(), Entry::new(grant.clone())));
+        let entries = grants.map(|(user, grant)| (user.clone(), GrantMove::new(grant.clone())));
         let recorded_everyone = survey
             .grants
             .get(&UserName::everyone())
@@ -94,7 +97,22 @@ impl Sheet {
             protection,
             events: Vec::new(),
             recorded_everyone: recorded_everyone.unwrap_or(default_everyone),
+            departing: BTreeMap::new(),
         };
+        let departing = survey.grants.iter().filter_map(|(user, grant)| {
+            let is_sent = grant
+                .doubt
+                .as_ref()
+                .is_some_and(|late| late.may_lower_to(Some(Level::Write)));
+            let work = grant
+                .work
+                .as_ref()
+                .filter(|_| grant.heading(sheet.standing(user)) < Some(Level::Admin));
+            let has_consent = work.map(|work| work.has_consent);
+            (is_sent || work.is_some())
+                .then(|| (user.clone(), is_sent || has_consent == Some(true)))
+        });
+        sheet.departing = departing.collect();
         let naming = sheet
             .snapshot()
             .map_or(&sheet.record.target, |seen| &seen.target)
@@ -115,7 +133,7 @@ impl Sheet {
     pub fn snapshot(&self) -> Option<&Snapshot> {
         match &self.reading {
             Reading::Seen(snapshot) => Some(snapshot),
-            Reading::Gone | Reading::OutOfSight(_) | Reading::Failed(_) => None,
+            Reading::Gone(_) | Reading::OutOfSight(_) | Reading::Failed(_) => None,
         }
     }
 
@@ -132,20 +150,71 @@ impl Sheet {
     }
 
     pub fn standing(&self, user: &UserName) -> Standing {
-        self.protection.standing(&self.record, user)
+        Standing {
+            is_moving: self.is_moving(),
+            ..self.protection.standing(&self.record, user)
+        }
+    }
+
+    fn is_moving(&self) -> bool {
+        self.snapshot().is_some_and(|snapshot| snapshot.is_moving)
+    }
+
+    pub(super) fn for_each_named(
+        &mut self,
+        mut visit: impl FnMut(&UserName, &mut GrantMove, Standing),
+    ) {
+        self.for_each(|user, entry, rules| {
+            if entry.is_named() {
+                visit(user, entry, rules());
+            }
+        });
+    }
+
+    fn for_each(
+        &mut self,
+        mut visit: impl FnMut(&UserName, &mut GrantMove, &dyn Fn() -> Standing),
+    ) {
+        let is_moving = self.is_moving();
+        for (user, entry) in &mut self.entries {
+            let rules = || Standing {
+                is_moving,
+                ..self.protection.standing(&self.record, user)
+            };
+            visit(user, entry, &rules);
+        }
+    }
+
+    pub(super) fn tell(&mut self, user: &UserName, event: MoveEvent) {
+        let rules = self.standing(user);
+        if let Some(entry) = self.entries.get_mut(user) {
+            entry.on(event, rules);
+        }
+    }
+
+    pub(super) fn entry(&mut self, user: &UserName) -> &mut GrantMove {
+        let key = self.target().naming.key(user);
+        self.entries.entry(key).or_default()
+    }
+
+    /// Rule 12, for a block that is lifted.
+    pub fn end_offboarding(&mut self) {
+        self.entries
+            .values_mut()
+            .for_each(GrantMove::end_offboarding);
     }
 
     pub fn grant(&self, user: &UserName) -> Option<(&UserName, &Grant)> {
         let (user, entry) = self
             .entries
             .get_key_value(&self.target().naming.key(user))?;
-        Some((user, &entry.grant))
+        Some((user, entry.grant()))
     }
 
     /// Replaces a user's record with a newer one, if the sheet covers them.
     pub fn supersede(&mut self, user: &UserName, grant: Grant) {
         if self.extent.covers(user) {
-            self.entries.insert(user.clone(), Entry::new(grant));
+            self.entries.insert(user.clone(), GrantMove::new(grant));
         }
     }
 
@@ -155,7 +224,13 @@ impl Sheet {
         holder: &'a Holder,
     ) -> impl Iterator<Item = (&'a UserName, &'a Claim)> {
         let entries = self.entries.iter();
-        entries.filter_map(move |(user, entry)| Some((user, entry.grant.claims.get(holder)?)))
+        entries.filter_map(move |(user, entry)| Some((user, entry.grant().claims.get(holder)?)))
+    }
+
+    /// Whether the set's release is still to be carried out, and was made without consent.
+    pub(super) fn awaits_consent_of(&self, holder: &Holder, user: &UserName) -> bool {
+        let work = self.grant(user).and_then(|(_, grant)| grant.work.as_ref());
+        work.is_some_and(|work| !work.has_consent && work.origin.holder.as_ref() == Some(holder))
     }
 
     /// Whether the set has claims here, or holds the target exclusively.
@@ -164,61 +239,83 @@ impl Sheet {
     }
 
     /// What users with a domain get here without a grant of their own.
-    pub(super) fn everyone_level(&self) -> Option<Level> {
+    fn everyone_level(&self) -> Option<Level> {
         let everyone = UserName::everyone();
         let snapshot = self.snapshot()?;
         match self.entries.get(&everyone).filter(|entry| entry.is_named()) {
-            Some(entry) => entry.grant.live,
+            Some(entry) => entry.grant().live,
             None if snapshot.finding(&everyone).unknown().is_some() => self.recorded_everyone,
             None => snapshot.level(&everyone),
         }
     }
 
+    /// What the user gets here through `everyone@external`.
+    pub(super) fn inherited_by(&self, user: &UserName) -> Option<Level> {
+        let proved = self.grant(user).and_then(|(_, grant)| grant.inherited);
+        self.everyone_level()
+            .max(proved)
+            .filter(|_| user.inherits())
+    }
+
+    /// Whether the user gets more through `everyone@external` than Juju gives it by default.
+    pub fn lets_in(&self, user: &UserName) -> bool {
+        let default = match self.target().kind() {
+            Kind::Offer => Some(Level::Read),
+            Kind::Controller => Some(Level::Login),
+            Kind::Model | Kind::Cloud => None,
+        };
+        !self.is_gone() && self.inherited_by(user) > default
+    }
+
     /// Rules 1, 10 and 11, and then expiry.
     pub fn observe(&mut self, reading: Reading, read_at: Time) {
+        self.reading = reading.clone();
         match &reading {
             Reading::Seen(snapshot) => self.observe_snapshot(snapshot, read_at),
-            Reading::Gone => {
-                if self.record.gone_at.is_none() {
-                    self.record.gone_at = Some(read_at);
-                    self.events
-                        .push(Event::new(Happening::TargetGone, Origin::system("drift")));
-                }
-                self.entries
-                    .values_mut()
-                    .for_each(|entry| entry.lose_sight(None));
+            Reading::Gone(absence) => self.observe_absence(*absence, read_at),
+            Reading::OutOfSight(error) | Reading::Failed(error) => {
+                let is_lasting = error.code == Code::JujuRights;
+                self.for_each(|_, entry, rules| {
+                    entry.on(MoveEvent::ReadFailed { is_lasting }, rules())
+                });
             }
-            Reading::OutOfSight(_) | Reading::Failed(_) => {}
         }
-        self.reading = reading;
         self.entries
             .values_mut()
             .for_each(|entry| entry.expire(read_at));
         self.blame_reading();
     }
 
-    /// Shows on each named grant why its target could not be read.
+    /// Shows on each named grant why it could not be read.
     pub(super) fn blame_reading(&mut self) {
-        let named = self
-            .entries
-            .iter_mut()
-            .filter(|(_, entry)| entry.is_named());
-        for (user, entry) in named {
-            match &self.reading {
-                Reading::Seen(snapshot) => {
-                    if let Some(error) = snapshot.failure_for(Some(user)) {
-                        entry.blame(&error.detail);
-                    }
-                }
-                Reading::OutOfSight(error) | Reading::Failed(error) => {
-                    entry.lose_sight(Some(&error.detail));
-                    if error.code == Code::JujuRights {
-                        entry.give_up();
-                    }
-                }
-                Reading::Gone => {}
+        let reading = self.reading.clone();
+        for (user, entry) in self.entries.iter_mut().filter(|(_, one)| one.is_named()) {
+            let error = match &reading {
+                Reading::Seen(snapshot) => snapshot.failure_for(Some(user)),
+                Reading::Gone(_) | Reading::OutOfSight(_) | Reading::Failed(_) => reading.error(),
+            };
+            if let Some(error) = error {
+                entry.blame(&error.detail);
             }
         }
+    }
+
+    fn observe_absence(&mut self, absence: Absence, read_at: Time) {
+        let (origin, is_news) = (Origin::system("drift"), self.record.gone_at.is_none());
+        if is_news {
+            self.record.gone_at = Some(read_at);
+            self.events
+                .push(Event::new(Happening::TargetGone, origin.clone()));
+        }
+        // A cloud has no UUID, so the next one of its name must find nothing to inherit.
+        if absence == Absence::Removed && self.target().kind() == Kind::Cloud {
+            if self.record.exclusive.take().is_some() {
+                self.events
+                    .push(Event::new(Happening::ExclusiveCleared, origin));
+            }
+            self.entries.values_mut().for_each(GrantMove::outlive_cloud);
+        }
+        self.for_each(|_, entry, rules| entry.on(MoveEvent::TargetGone, rules()));
     }
 
     fn observe_snapshot(&mut self, snapshot: &Snapshot, read_at: Time) {
@@ -237,26 +334,33 @@ impl Sheet {
             }
             for user in snapshot.holders() {
                 if !self.entries.contains_key(user) {
-                    self.entries.insert(user.clone(), Entry::default());
+                    self.entries.insert(user.clone(), GrantMove::default());
                 }
             }
         }
         let leftovers_stay =
             (snapshot.capabilities.removal_leaves).contains(&snapshot.target.kind());
-        for (user, entry) in &mut self.entries {
-            entry.grant.any_case = ignores_case;
+        self.for_each(|user, entry, rules| {
+            entry.set_any_case(ignores_case);
             if let Some(identity) = snapshot.identities.get(user) {
                 entry.identify(user, identity, leftovers_stay);
             }
-            entry.observe(snapshot.finding(user), read_at);
-        }
+            let finding = snapshot.finding(user);
+            entry.on(
+                MoveEvent::Read {
+                    finding,
+                    began: read_at,
+                },
+                rules(),
+            );
+        });
     }
 
     /// After a migration to where case counts, `Bob` is no longer `bob`: his record must follow him, or his
     /// access would pass for outside access.
     fn respell(&mut self, snapshot: &Snapshot) {
-        let lost = |(user, entry): &(&UserName, &Entry)| {
-            entry.grant.any_case && !matches!(snapshot.finding(user), Finding::Holds(_))
+        let lost = |(user, entry): &(&UserName, &GrantMove)| {
+            entry.grant().any_case && !matches!(snapshot.finding(user), Finding::Holds(_))
         };
         let moves = self.entries.iter().filter(lost).filter_map(|(user, _)| {
             let spellings = snapshot
@@ -265,13 +369,11 @@ impl Sheet {
             Some((user.clone(), spellings.min()?.clone()))
         });
         for (old, new) in moves.collect::<Vec<_>>() {
-            let grant = self
-                .entries
-                .get_mut(&old)
-                .map(|entry| std::mem::take(&mut entry.grant));
-            let mut grant = grant.unwrap_or_default();
-            grant.identity.spelling = None;
-            self.entries.entry(new).or_default().grant = grant;
+            let grant = self.entries.get_mut(&old).map(GrantMove::hand_over);
+            self.entries
+                .entry(new)
+                .or_default()
+                .take_over(grant.unwrap_or_default());
         }
     }
 
@@ -293,11 +395,16 @@ impl Sheet {
         let first_grant = delta.grants.len();
         let mut records = Vec::new();
         for (user, entry) in &mut self.entries {
-            records.extend(entry.events.drain(..).map(|event| audit(Some(user), event)));
-            if whole && !entry.grant.unverified {
-                entry.stored.observed_at = entry.grant.observed_at;
+            records.extend(
+                entry
+                    .take_events()
+                    .into_iter()
+                    .map(|event| audit(Some(user), event)),
+            );
+            if whole && !entry.grant().unverified {
+                entry.stored.observed_at = entry.grant().observed_at;
             }
-            let (grant, stored) = (&entry.grant, &entry.stored);
+            let (grant, stored) = (entry.grant(), &entry.stored);
             if (grant == stored && !restated) || (grant.is_void() && stored.is_void()) {
                 continue;
             }

@@ -4,17 +4,26 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use super::{
-    AccountId, Capabilities, Error, Finding, Grant, Identity, Level, Target, Unknown, UserName,
+    AccountId, Capabilities, Error, Failure, Finding, Grant, Identity, Level, Target, Unknown,
+    UserName,
 };
 
 #[derive(Clone, Debug)]
 pub enum Reading {
     Seen(Arc<Snapshot>),
-    /// Its own controller said so, and no other has it.
-    Gone,
+    /// No configured controller has it.
+    Gone(Absence),
     /// The gateway's account does not manage it, or cannot see whether it exists.
     OutOfSight(Error),
     Failed(Error),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Absence {
+    /// Its own controller said so.
+    Removed,
+    /// Its controller has left the configuration, and may return.
+    Unconfigured,
 }
 
 /// Users are keyed as the target's naming has it.
@@ -32,6 +41,10 @@ pub struct Snapshot {
     pub unlistable: Option<&'static str>,
     /// Users with live relations to an offer.
     pub connected: HashSet<UserName>,
+    /// The target is being migrated.
+    pub is_moving: bool,
+    /// How Juju is expected to refuse any change to it.
+    pub likely_refusal: Option<Failure>,
 }
 
 /// What the ledger believes of a user, which tells a read how hard to look for them.
@@ -46,6 +59,12 @@ pub struct Expectation {
     pub revoking: bool,
     /// The level that is about to be asked for.
     pub wished: Option<Level>,
+    /// A change to it may still land, or be undone by a migration.
+    pub is_watched: bool,
+    /// All of it is the gateway's, and the name has capitals that a removal may not have matched.
+    pub may_outlive_user: bool,
+    /// Juju has just accepted a lowering, which this read is to check.
+    pub was_lowered: bool,
     /// The account, if Juju did not hide its level at the last read.
     pub shown_account: Option<AccountId>,
 }
@@ -54,7 +73,7 @@ impl Reading {
     pub fn error(&self) -> Option<&Error> {
         match self {
             Self::OutOfSight(error) | Self::Failed(error) => Some(error),
-            Self::Seen(_) | Self::Gone => None,
+            Self::Seen(_) | Self::Gone(_) => None,
         }
     }
 }
@@ -69,7 +88,21 @@ impl Expectation {
             highest: grant.known(),
             revoking: grant.revoking().is_some(),
             wished: grant.asked(),
+            is_watched: grant.doubt.is_some(),
+            may_outlive_user: grant.identity.spelling.is_some() && grant.outside.is_none(),
+            was_lowered: false,
             shown_account: grant.identity.account.clone().filter(|_| !grant.unverified),
+        }
+    }
+
+    /// After Juju's success, an absence where nothing should be left needs no other explanation.
+    pub fn after_lowering(self, level: Option<Level>) -> Self {
+        Self {
+            lowest: level,
+            highest: level,
+            revoking: false,
+            was_lowered: true,
+            ..self
         }
     }
 
@@ -91,6 +124,8 @@ impl Snapshot {
             failure: None,
             unlistable: None,
             connected: HashSet::new(),
+            is_moving: false,
+            likely_refusal: None,
         }
     }
 

@@ -55,6 +55,22 @@ pub enum Cause {
     /// The gateway's account lacks the right.
     Rights,
     UnknownUser,
+    DisabledUser,
     TargetGone,
     Other,
+}
+
+impl Failure {
+    pub fn new(cause: Cause, message: impl Into<String>) -> Self {
+        let message = message.into();
+        Self { cause, message }
+    }
+
+    /// Whether Juju gives this error before it stores anything.
+    pub(super) fn stored_nothing(&self) -> bool {
+        match self.cause {
+            Cause::Retryable | Cause::Rights | Cause::UnknownUser | Cause::DisabledUser => true,
+            Cause::Shared | Cause::TargetGone | Cause::Other => false,
+        }
+    }
 }

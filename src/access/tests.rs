@@ -58,7 +58,7 @@ impl World {
         let sheet = Sheet::new(&survey, &action.users(), action.is_whole(), Arc::default());
         let parts = vec![Part::new(sheet, action, survey.target.id, Found::Live)];
         let mut change = match Change::plan(
-            Some(request(manager)),
+            (&request(manager)).into(),
             parts,
             &[],
             &mut BTreeSet::new(),
@@ -68,7 +68,7 @@ impl World {
             planned => planned.unwrap(),
         };
         let mut steps = Vec::new();
-        while let Some(next) = change.next_moves(now).pop() {
+        while let Some(next) = change.next_moves(&mut Leaving::new(), now).pop() {
             change.launch(&next, now);
             let before = match next.step.destination() {
                 Some(level) => self.live.insert(next.user.clone(), level),
@@ -80,6 +80,7 @@ impl World {
                 "{next:?} from {before:?}"
             );
             change.land(&next, Answer::Done, now);
+            change.parts[0].sheet.observe(self.survey().reading, now);
             steps.push(next.step);
         }
         let mut delta = Delta::default();
@@ -128,7 +129,11 @@ fn wish((user, level): (UserName, Level)) -> Wish {
         expires_at: None,
         reason: None,
     };
-    Wish { user, terms }
+    Wish {
+        user,
+        terms,
+        asked_at: Time::default(),
+    }
 }
 
 fn policy(levels: impl IntoIterator<Item = (UserName, Level)>, exclusive: bool) -> Action {

@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use super::entry::{Entry, Purpose};
-use super::{Kind, Level, Sheet, Snapshot, UserName, spelled_enum};
+use super::grant_move::Purpose;
+use super::{GrantMove, Inert, Kind, Level, Sheet, Snapshot, UserName, spelled_enum};
 
 spelled_enum! {
     Caution {
@@ -21,7 +21,9 @@ spelled_enum! {
         TimedClaim = "timed-claim",
         Lockout = "lockout",
         RelationsInUse = "relations-in-use",
-        UserReplaced = "user-replaced",
+        Namesake = "namesake",
+        ClaimKept = "claim-kept",
+        Abandoned = "abandoned",
         OtherSpelling = "other-spelling",
         AdminRemoved = "admin-removed",
         LoginNeeded = "login-needed",
@@ -53,7 +55,7 @@ pub(super) fn aftermath(sheet: &Sheet) -> Vec<Warning> {
     let mut warnings = other_spellings(sheet);
     for (user, entry) in sheet.entries.iter().filter(|(_, entry)| entry.is_named()) {
         let remarks = [
-            left_with_former_account(user, entry),
+            left_with_predecessor(user, entry),
             lost_admin(sheet, user, entry),
             lost_login(sheet, user, entry),
         ];
@@ -72,9 +74,9 @@ fn other_spellings(sheet: &Sheet) -> Vec<Warning> {
     let addressed = sheet.entries.iter().filter(|(_, one)| one.is_addressed());
     let addressed: HashMap<_, _> = addressed.map(|(user, _)| (user.folded(), user)).collect();
     let recorded = sheet.entries.iter();
-    let recorded = recorded.filter_map(|(user, one)| one.grant.live.map(|_| user));
+    let recorded = recorded.filter_map(|(user, one)| one.grant().live.map(|_| user));
     let listed = sheet.snapshot().into_iter().flat_map(Snapshot::holders);
-    let is_addressed = |user| sheet.entries.get(user).is_some_and(Entry::is_addressed);
+    let is_addressed = |user| sheet.entries.get(user).is_some_and(GrantMove::is_addressed);
     let twins = recorded.chain(listed).filter(|twin| !is_addressed(twin));
     let warnings = twins.filter_map(|twin| {
         let user = addressed.get(&twin.folded())?;
@@ -88,27 +90,30 @@ fn other_spellings(sheet: &Sheet) -> Vec<Warning> {
     warnings.collect()
 }
 
-fn left_with_former_account(user: &UserName, entry: &Entry) -> Option<(Caution, String)> {
-    let is_left = !entry.is_addressed() && entry.grant.falls_short_of_a_former_account();
-    is_left.then(|| {
+fn left_with_predecessor(user: &UserName, entry: &GrantMove) -> Option<(Caution, String)> {
+    let unmet = entry
+        .grant()
+        .unmet_inert_claim()
+        .filter(|_| !entry.is_addressed())?;
+    (unmet.inert == Some(Inert::Predecessor)).then(|| {
         let detail = format!(
-            "{user} is a new account, and gets nothing from the claims on a removed user of that \
+            "{user} gets nothing from claims that were made for an earlier user or cloud of that \
              name. Release them, or PUT them again."
         );
-        (Caution::UserReplaced, detail)
+        (Caution::Namesake, detail)
     })
 }
 
 /// Juju makes a target's creator its admin, and does not say who that was.
-fn lost_admin(sheet: &Sheet, user: &UserName, entry: &Entry) -> Option<(Caution, String)> {
+fn lost_admin(sheet: &Sheet, user: &UserName, entry: &GrantMove) -> Option<(Caution, String)> {
     let kind = sheet.target().kind();
     let creator_is_unknown = kind == Kind::Offer
         || (kind == Kind::Model && sheet.snapshot()?.capabilities.creator_may_not_own);
     let standing = sheet.standing(user);
     let is_lost = standing.exclusive
-        && entry.before.as_ref()?.outside == Some(Level::Admin)
-        && entry.before.as_ref()?.live == Some(Level::Admin)
-        && entry.grant.wanted(standing) < Some(Level::Admin);
+        && entry.before()?.outside == Some(Level::Admin)
+        && entry.before()?.live == Some(Level::Admin)
+        && entry.grant().wanted(standing) < Some(Level::Admin);
     (creator_is_unknown && is_lost).then(|| {
         let detail = format!(
             "The exclusive policy takes admin from {user}, who may have made this {kind}. To let \
@@ -118,12 +123,12 @@ fn lost_admin(sheet: &Sheet, user: &UserName, entry: &Entry) -> Option<(Caution,
     })
 }
 
-fn lost_login(sheet: &Sheet, user: &UserName, entry: &Entry) -> Option<(Caution, String)> {
+fn lost_login(sheet: &Sheet, user: &UserName, entry: &GrantMove) -> Option<(Caution, String)> {
     let is_lost = sheet.target().kind() == Kind::Controller
         && user.is_local()
         && entry.movement().is_some_and(|(_, after)| after.is_none());
     (is_lost && sheet.snapshot()?.capabilities.removal_needs_login).then(|| {
-        let name = entry.grant.identity.spelling.as_ref().unwrap_or(user);
+        let name = entry.grant().identity.spelling.as_ref().unwrap_or(user);
         let detail = format!(
             "This controller cannot remove a user who has no access to it. To delete the account, \
              run `juju grant {name} login` first, and then `juju remove-user {name}`."
@@ -133,13 +138,13 @@ fn lost_login(sheet: &Sheet, user: &UserName, entry: &Entry) -> Option<(Caution,
 }
 
 /// Warnings about the access that a grant is left with.
-fn access_left(sheet: &Sheet, user: &UserName, entry: &Entry) -> Vec<Warning> {
-    let asked = match entry.purpose {
-        Purpose::Nothing => return Vec::new(),
-        Purpose::Claim(level) => Some(level),
+fn access_left(sheet: &Sheet, user: &UserName, entry: &GrantMove) -> Vec<Warning> {
+    let asked = match entry.purpose() {
+        Purpose::Upkeep => return Vec::new(),
+        Purpose::Claim { level, .. } => Some(level),
         Purpose::Release => None,
     };
-    let grant = &entry.grant;
+    let grant = entry.grant();
     let standing = sheet.standing(user);
     let left = if grant.work.is_some() {
         grant.heading(standing)
@@ -175,9 +180,7 @@ fn access_left(sheet: &Sheet, user: &UserName, entry: &Entry) -> Vec<Warning> {
             ),
         );
     }
-    let everyone = sheet.everyone_level().max(grant.inherited);
-    let everyone = everyone.filter(|&level| Some(level) > left);
-    if let Some(level) = everyone.filter(|_| user.inherits()) {
+    if let Some(level) = sheet.inherited_by(user).filter(|&level| Some(level) > left) {
         warn(
             Caution::InheritedAccessRemains,
             format!("{user} still gets {level} through everyone@external."),

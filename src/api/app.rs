@@ -5,14 +5,19 @@ use std::sync::Arc;
 
 use super::metrics::Metrics;
 use super::settings::Limits;
+use crate::access::Protection;
 use crate::auth::Authenticator;
 use crate::directory::Directory;
-use crate::runtime::{Guarded, Tasks};
+use crate::ledger::Ledger;
+use crate::runtime::{Clock, Guarded, Tasks};
 use crate::write::Writer;
 
 /// What the routes work with.
 pub struct Services {
     pub directory: Arc<Directory>,
+    pub ledger: Arc<Ledger>,
+    pub clock: Clock,
+    pub protection: Arc<Protection>,
     pub writer: Arc<Writer>,
     pub authenticator: Authenticator,
     pub metrics: Metrics,

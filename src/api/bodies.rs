@@ -212,10 +212,11 @@ fn parse_users(names: &[String]) -> Result<Vec<UserName>, Error> {
     names.iter().map(parse).collect()
 }
 
-fn wishes(users: &[UserName], terms: &Terms) -> Vec<Wish> {
+fn wishes(users: &[UserName], terms: &Terms, asked_at: Time) -> Vec<Wish> {
     let wish = |user: &UserName| Wish {
         user: user.clone(),
         terms: terms.clone(),
+        asked_at,
     };
     users.iter().map(wish).collect()
 }
@@ -233,6 +234,14 @@ fn each<T, U>(
     Ok(all)
 }
 
+/// Why an admin gives up on a change.
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+#[schema(examples(json!({"reason": "OPS-12: the user will not be added again"})))]
+pub(super) struct Abandonment {
+    pub reason: String,
+}
+
 impl NewGrant {
     pub fn parse(&self, now: Time) -> Result<(TargetRef, Wish), Error> {
         let target = TargetRef::parse(parse_kind(&self.kind)?, &self.target);
@@ -240,6 +249,7 @@ impl NewGrant {
         let wish = Wish {
             user: UserName::parse(&self.user).map_err(|error| error.at("user"))?,
             terms: unexpired(self.terms(target.kind(), now)?, now)?,
+            asked_at: now,
         };
         Ok((target, wish))
     }
@@ -255,6 +265,7 @@ impl GrantTerms {
         Ok(Wish {
             user: user.clone(),
             terms: unexpired(self.terms(kind, now)?, now)?,
+            asked_at: now,
         })
     }
 }
@@ -271,6 +282,7 @@ impl NewPolicy {
             Ok(wishes(
                 &parse_users(&binding.users)?,
                 &binding.terms(kind, now)?,
+                now,
             ))
         })?;
         if wishes.is_empty() {
@@ -294,7 +306,14 @@ impl NewUserGrants {
         each("bindings", &self.bindings, |binding| {
             let wish = |target: TargetRef| {
                 let (user, terms) = (user.clone(), binding.terms(target.kind(), now)?);
-                Ok((target, Wish { user, terms }))
+                Ok((
+                    target,
+                    Wish {
+                        user,
+                        terms,
+                        asked_at: now,
+                    },
+                ))
             };
             parse_targets(&binding.kind, &binding.targets)?
                 .into_iter()
@@ -322,7 +341,7 @@ impl NewChanges {
             let users = parse_users(&grant.users)?;
             let edit = |target: TargetRef| {
                 let terms = unexpired(grant.terms(target.kind(), now)?, now)?;
-                let (wishes, releases) = (wishes(&users, &terms), Vec::new());
+                let (wishes, releases) = (wishes(&users, &terms, now), Vec::new());
                 Ok((target, Action::Edit { wishes, releases }))
             };
             parse_targets(&grant.kind, &grant.targets)?

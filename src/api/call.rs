@@ -15,6 +15,7 @@ use super::params::{Holding, Path, Query, WriteQuery};
 use super::views::Viewer;
 use crate::access::{
     Caller, Code, Error, Holder, Naming, Options, Origin, Request, Role, Scope, SetName, TargetId,
+    rights,
 };
 
 pub(super) type Reader<P, Q> = Call<{ Role::Reader as usize }, P, Q>;
@@ -97,13 +98,13 @@ impl<const ROLE: usize, P, Q> Call<ROLE, P, Q> {
     pub fn holder(&self, holding: &Holding, default_set: &str) -> Result<Holder, Error> {
         let Holding { set, manager } = holding.clone();
         Ok(Holder {
-            manager: self.caller.acting_as(manager)?,
+            manager: rights::acting_as(&self.caller, manager)?,
             set: set.map_or_else(|| SetName::parse(default_set), Ok)?,
         })
     }
 
     pub fn viewer<'a>(&'a self, holder: &'a Holder) -> Viewer<'a> {
-        let protection = &self.app.directory.protection;
+        let protection = &self.app.protection;
         Viewer { holder, protection }
     }
 
@@ -121,15 +122,7 @@ impl<const ROLE: usize, P, Q> Call<ROLE, P, Q> {
             allow_suspend: query.writing.allow_suspend,
             if_match: self.if_match(),
         };
-        for (asked, doing) in [
-            (options.import, "import=true"),
-            (options.take_over, "take_over=true"),
-        ] {
-            if asked {
-                self.caller.require(Role::Admin, doing)?;
-            }
-        }
-        Ok(Request {
+        let request = Request {
             origin: Origin {
                 actor: self.caller.actor.clone(),
                 holder: Some(holder.clone()),
@@ -141,7 +134,9 @@ impl<const ROLE: usize, P, Q> Call<ROLE, P, Q> {
             caller: self.caller.clone(),
             holder,
             options,
-        })
+        };
+        rights::require_request(&request)?;
+        Ok(request)
     }
 
     /// A shell eats the quotes, and a compressing proxy adds `W/`, so both are optional.
@@ -191,8 +186,18 @@ impl<const ROLE: usize, P, Q> Call<ROLE, P, Q> {
 
     /// Reads the body as JSON, whatever its `Content-Type`.
     pub async fn json<T: DeserializeOwned>(&self, body: Body) -> Result<T, Error> {
+        Self::parse(&self.bytes(body).await?)
+    }
+
+    pub async fn optional_json<T: DeserializeOwned>(&self, body: Body) -> Result<Option<T>, Error> {
         let bytes = self.bytes(body).await?;
-        let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
+        (!bytes.trim_ascii().is_empty())
+            .then(|| Self::parse(&bytes))
+            .transpose()
+    }
+
+    fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Error> {
+        let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
         let json: &serde_json::value::RawValue =
             serde_json::from_slice(bytes).map_err(|error| {
                 Error::new(

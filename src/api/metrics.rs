@@ -10,10 +10,11 @@ use prometheus_client::metrics::gauge::ConstGauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 
-use crate::access::Scope;
+use crate::access::{Scope, Time};
 use crate::backend::Condition;
 use crate::directory::Directory;
 use crate::juju::CallCounts;
+use crate::ledger::Ledger;
 
 const PREFIX: &str = "jag";
 
@@ -75,8 +76,13 @@ impl Metrics {
     }
 
     /// The gauges are counted now, so every replica reports the same.
-    pub(super) async fn render(&self, directory: &Directory) -> Result<String, std::fmt::Error> {
-        let backlog = directory.ledger.backlog(directory.clock.now()).await;
+    pub(super) async fn render(
+        &self,
+        directory: &Directory,
+        ledger: &Ledger,
+        now: Time,
+    ) -> Result<String, std::fmt::Error> {
+        let backlog = ledger.backlog(now).await;
         let mut gauges = Registry::with_prefix(PREFIX);
         let mut gauge =
             |name, help, value: i64| gauges.register(name, help, ConstGauge::new(value));

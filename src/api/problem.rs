@@ -45,7 +45,7 @@ pub(super) fn status_of(code: Code) -> StatusCode {
         MethodNotAllowed => StatusCode::METHOD_NOT_ALLOWED,
         RequestTimeout => StatusCode::REQUEST_TIMEOUT,
         AmbiguousTarget | ClaimExists | ExclusiveConflict | Lockout | RelationsInUse
-        | UserBlocked => StatusCode::CONFLICT,
+        | UserBlocked | NotStuck => StatusCode::CONFLICT,
         PreconditionFailed => StatusCode::PRECONDITION_FAILED,
         TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
         InvalidRequest | UnknownController | UnknownUser | JujuRefused => {

@@ -24,28 +24,23 @@ pub struct Directory {
     default: Option<ControllerName>,
     /// From the latest listings. It saves a call, and the read that follows must bear it out.
     remembered: Guarded<HashMap<TargetId, Target>>,
-    pub protection: Arc<Protection>,
-    pub ledger: Ledger,
-    pub clock: Clock,
+    protection: Arc<Protection>,
+    ledger: Arc<Ledger>,
+    clock: Clock,
 }
 
 impl Directory {
     pub fn new(
         controllers: Vec<Arc<dyn Backend>>,
         default: Option<ControllerName>,
-        protected_users: Vec<UserName>,
-        ledger: Ledger,
+        protection: Arc<Protection>,
+        ledger: Arc<Ledger>,
         clock: Clock,
     ) -> Self {
         let only = controllers.first().filter(|_| controllers.len() == 1);
-        let accounts = controllers.iter();
-        let accounts = accounts.map(|one| (one.name().clone(), one.account().clone()));
         Self {
             default: default.or(only.map(|only| only.name().clone())),
-            protection: Arc::new(Protection {
-                users: protected_users,
-                accounts: accounts.collect(),
-            }),
+            protection,
             controllers: controllers
                 .into_iter()
                 .map(|one| (one.name().clone(), one))

@@ -193,7 +193,8 @@ impl Directory {
             listings.by_id.insert(target.id.clone(), target);
         }
         let offers = references.iter().filter(|one| one.kind() == Kind::Offer);
-        let hosts = offers.filter_map(|one| listings.address(one, scope).ok()?.host());
+        let hosts = offers.flat_map(|one| listings.candidates(one, scope));
+        let hosts = hosts.filter_map(|id| id.host());
         let hosts = hosts.filter_map(|id| Some((id.clone(), listings.by_id.get(&id)?.clone())));
         let hosts: BTreeMap<_, _> = hosts.collect();
         let listed = reader.list_offers(&Vec::from_iter(hosts.values())).await;
@@ -272,10 +273,12 @@ impl Listings {
         Ok(Located::at(id, live))
     }
 
-    fn address(&self, name: &Reference, scope: &Scope) -> Result<TargetId, Error> {
-        let (controller, naming) = (self.controller.clone(), self.naming);
+    /// The addresses in scope that the name could stand for.
+    fn candidates(&self, name: &Reference, scope: &Scope) -> Vec<TargetId> {
         let mut candidates: Vec<TargetId> = match name {
-            Reference::Full(path) => return Ok(address(&controller, path).canonical(naming)),
+            Reference::Full(path) => {
+                return vec![address(&self.controller, path).canonical(self.naming)];
+            }
             Reference::Ownerless { model, offer } => {
                 let namesakes = self.models_by_name.get(model).into_iter().flatten();
                 let ids = namesakes.map(|found| found.id.clone());
@@ -287,8 +290,25 @@ impl Listings {
                 same.map(|model| model.id.clone()).collect()
             }
         };
-        candidates.retain(|id| scope.allows(id, naming));
+        candidates.retain(|id| scope.allows(id, self.naming));
         candidates.sort();
+        candidates
+    }
+
+    fn address(&self, name: &Reference, scope: &Scope) -> Result<TargetId, Error> {
+        let (controller, mut candidates) = (self.controller.clone(), self.candidates(name, scope));
+        if matches!(name, Reference::Ownerless { .. }) {
+            // An offer that does not exist must not give away a model that the token may not see.
+            let unseen = |id: &TargetId| id.host().filter(|host| !scope.allows(host, self.naming));
+            let mut hosts = candidates.iter().filter_map(unseen);
+            if let Some(error) = hosts.find_map(|host| self.failures.get(&host)) {
+                return Err(Error::new(
+                    error.code,
+                    "Some offers could not be listed. Name the owner.",
+                ));
+            }
+            candidates.retain(|id| unseen(id).is_none() || self.by_id.contains_key(id));
+        }
         let shown = TargetRef {
             controller: Some(controller),
             reference: name.clone(),

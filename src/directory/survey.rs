@@ -7,7 +7,8 @@ use futures_util::future::join_all;
 
 use super::{Directory, Subject};
 use crate::access::{
-    Code, ControllerName, Error, Extent, Kind, Reading, Scope, Sheet, Survey, TargetKey,
+    Absence, Code, ControllerName, Error, Extent, Holder, Kind, Reading, Scope, Sheet, Survey,
+    Target, TargetKey, UserName,
 };
 use crate::backend::{Backend, Probe, Reader, Wanted};
 use crate::ledger::Records;
@@ -58,6 +59,21 @@ impl Directory {
         surveys.collect()
     }
 
+    /// Observes the grants of the `named` users, or with `whole` everyone's.
+    pub fn sheet(&self, survey: &Survey, named: &[&UserName], whole: bool) -> Sheet {
+        Sheet::new(survey, named, whole, self.protection.clone())
+    }
+
+    /// The targets on which the ledger has a record of the user; with `holder`, only its claims.
+    pub async fn recorded(
+        &self,
+        user: &UserName,
+        holder: Option<&Holder>,
+    ) -> Result<Vec<Target>, Error> {
+        let records = self.ledger.targets_of(user, holder).await?;
+        Ok(records.into_iter().map(|record| record.target).collect())
+    }
+
     /// Sheets for showing, made under no lock. A grant that was written during the read is shown as
     /// its writer left it, since the read could take the write for outside access.
     pub async fn glimpse(&self, subjects: &[Subject<'_>]) -> Result<Vec<Sheet>, Error> {
@@ -66,8 +82,7 @@ impl Directory {
             .await;
         let mut later = self.load(subjects).await?;
         let sheets = subjects.iter().zip(&surveys).map(|(subject, survey)| {
-            let protection = self.protection.clone();
-            let mut sheet = Sheet::new(survey, &subject.users, subject.whole, protection);
+            let mut sheet = self.sheet(survey, &subject.users, subject.whole);
             if let Some(Records { record, grants }) = later.remove(&subject.target.key) {
                 sheet.record.exclusive = record.exclusive;
                 let users = BTreeSet::from_iter(grants.keys().chain(survey.grants.keys()));
@@ -96,7 +111,7 @@ impl Directory {
             let own = self.controllers.get(name).map(|one| &**one as &dyn Reader);
             let readings = match scanner.filter(|one| one.name() == name).or(own) {
                 Some(reader) => reader.read(&probes).await,
-                None => vec![Reading::Gone; probes.len()],
+                None => vec![Reading::Gone(Absence::Unconfigured); probes.len()],
             };
             keyed(&probes, readings)
         });
@@ -106,7 +121,7 @@ impl Directory {
         let in_order = probes.iter().map(|probe| {
             let reading = readings.remove(&probe.target.key);
             let reading = reading.unwrap_or_else(|| Reading::Failed(Error::stale()));
-            if matches!(reading, Reading::Gone | Reading::OutOfSight(_)) {
+            if matches!(reading, Reading::Gone(_) | Reading::OutOfSight(_)) {
                 self.remembered.lock().remove(&probe.target.id);
             }
             reading
@@ -121,7 +136,7 @@ impl Directory {
             let strays = probes.iter().filter(|probe| {
                 let reading = readings.get(&probe.target.key);
                 probe.target.id.controller != *controller.name()
-                    && matches!(reading, Some(Reading::Gone | Reading::OutOfSight(_)))
+                    && matches!(reading, Some(Reading::Gone(_) | Reading::OutOfSight(_)))
             });
             let strays = Vec::from_iter(strays);
             match self.search(&**controller, &strays).await {
@@ -133,7 +148,7 @@ impl Directory {
             }
         }
         for key in unproved {
-            if let Some(reading @ Reading::Gone) = readings.get_mut(key) {
+            if let Some(reading @ Reading::Gone(_)) = readings.get_mut(key) {
                 let detail = "The target has left its controller, and another one, to which it may \
                               have moved, does not answer.";
                 *reading = Reading::Failed(Error::new(Code::JujuUnavailable, detail));
@@ -171,7 +186,7 @@ impl Directory {
             .zip(&moved)
             .filter_map(|((key, reading), probe)| match reading {
                 Reading::Seen(_) => Some((key, reading)),
-                Reading::Gone => None,
+                Reading::Gone(_) => None,
                 _ if probe.target.model_uuid.is_none() => None,
                 // The cause would name the new address, which may be outside the caller's scope.
                 _ => {

@@ -11,7 +11,7 @@ use tokio::time::{Instant, sleep};
 use super::Jobs;
 use super::rota::Rota;
 use crate::access::{
-    Action, Code, Delta, Error, Kind, Reading, Scope, Sheet, Survey, Target, TargetId, TargetKey,
+    Action, Code, Delta, Error, Kind, Reading, Scope, Survey, Target, TargetId, TargetKey,
 };
 use crate::backend::{Backend, Reader, Wanted};
 use crate::directory::{Inventory, Subject};
@@ -117,7 +117,7 @@ impl Scan<'_> {
             rest = began.elapsed();
         }
         self.compare(&others).await?;
-        let recorded = directory.ledger.targets_on(controller.name()).await?;
+        let recorded = self.jobs.ledger.targets_on(controller.name()).await?;
         let unlisted = recorded.into_iter().map(|record| record.target);
         let unlisted = Vec::from_iter(unlisted.filter(|target| !self.seen.contains(&target.key)));
         self.compare(&unlisted).await
@@ -154,7 +154,7 @@ impl Scan<'_> {
             let subjects = Vec::from_iter(targets.iter().map(Subject::everyone));
             let loaded = directory.load(&subjects).await?;
             let mut unchanged = Commit {
-                at: directory.clock.now(),
+                at: self.jobs.clock.now(),
                 ..Commit::default()
             };
             let mut changed = Vec::new();
@@ -166,7 +166,7 @@ impl Scan<'_> {
                 }
             }
             if !unchanged.surveyed.is_empty() {
-                directory
+                self.jobs
                     .ledger
                     .commit(unchanged, &Lease::default())
                     .await?;
@@ -184,8 +184,7 @@ impl Scan<'_> {
 
     /// Whether the target must go through the write path. `None` if it could not be read.
     fn differs(&mut self, survey: &Survey) -> Option<bool> {
-        let protection = self.jobs.directory.protection.clone();
-        let mut sheet = Sheet::new(survey, &[], true, protection);
+        let mut sheet = self.jobs.directory.sheet(survey, &[], true);
         match (&survey.reading, sheet.failure(None)) {
             // Not the gateway's to manage, and it never was.
             (Reading::OutOfSight(_), _) if survey.stored.is_none() => return None,
@@ -197,7 +196,7 @@ impl Scan<'_> {
             (_, None) => {}
         }
         let mut entries = sheet.entries.iter();
-        let drifted = entries.any(|(user, one)| one.grant.needs_repair(sheet.standing(user)));
+        let drifted = entries.any(|(user, one)| one.grant().needs_repair(sheet.standing(user)));
         sheet.record.surveyed_at = survey.stored.as_ref().and_then(|stored| stored.surveyed_at);
         let mut delta = Delta::default();
         sheet.drain_into(&mut delta);

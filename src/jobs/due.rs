@@ -31,7 +31,7 @@ impl Drop for Running {
 
 impl Jobs {
     async fn due(&self) -> Result<Vec<Job>, Error> {
-        let (ledger, now) = (&self.directory.ledger, self.directory.clock.now());
+        let (ledger, now) = (&self.ledger, self.clock.now());
         let targets = ledger.due_targets(now).await?.into_iter();
         let targets = targets.map(|record| Job::Resume {
             target: record.target,
@@ -76,7 +76,7 @@ impl Jobs {
         name: ControllerName,
         mut logins: watch::Receiver<()>,
     ) {
-        let ledger = &self.directory.ledger;
+        let ledger = &self.ledger;
         while logins.changed().await.is_ok() {
             for record in ledger.unfinished_on(&name).await.unwrap_or_default() {
                 let (target, everything) = (record.target, true);

@@ -15,7 +15,8 @@ use tokio::sync::Semaphore;
 
 use crate::access::{ControllerName, Scope};
 use crate::directory::Directory;
-use crate::runtime::{Guarded, Tasks};
+use crate::ledger::Ledger;
+use crate::runtime::{Clock, Guarded, Tasks};
 use crate::settings;
 use crate::write::Writer;
 
@@ -47,6 +48,8 @@ struct Lane {
 
 pub struct Jobs {
     directory: Arc<Directory>,
+    ledger: Arc<Ledger>,
+    clock: Clock,
     writer: Arc<Writer>,
     tasks: Tasks,
     drift: DriftSettings,
@@ -58,6 +61,8 @@ pub struct Jobs {
 impl Jobs {
     pub fn new(
         directory: Arc<Directory>,
+        ledger: Arc<Ledger>,
+        clock: Clock,
         writer: Arc<Writer>,
         drift: DriftSettings,
         tasks: Tasks,
@@ -71,6 +76,8 @@ impl Jobs {
         Self {
             lanes: lanes.collect(),
             directory,
+            ledger,
+            clock,
             writer,
             tasks,
             drift,

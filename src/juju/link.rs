@@ -27,7 +27,7 @@ const PING_INTERVAL: Duration = Duration::from_secs(30);
 #[derive(Default)]
 pub(super) struct Link {
     /// Whether its logins and failures are the controller's, for the log.
-    is_main: bool,
+    pub is_main: bool,
     state: Guarded<State>,
     dialling: tokio::sync::Mutex<()>,
     logins: watch::Sender<()>,

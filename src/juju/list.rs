@@ -117,11 +117,7 @@ impl Session<'_> {
                 listing.targets.push(target);
                 continue;
             }
-            let detail = format!(
-                "The model {} has a name or an owner that no ID can hold, so the gateway leaves \
-                 it alone.",
-                model.uuid.escape_debug()
-            );
+            let detail = "A model has a name or an owner that no ID can hold, so the gateway leaves it alone.";
             let gap = Gap::controller(&self.controller.name, Error::new(Code::JujuRefused, detail));
             listing.omissions.push(Omission {
                 gap: gap.lasting(),

@@ -53,6 +53,8 @@ pub struct Controller {
     settings: Settings,
     link: Link,
     calls_in_flight: Semaphore,
+    /// For the calls that ask for one model apart, many of which may never be answered.
+    calls_apart: Semaphore,
     /// Listing every user keeps Juju busy for long, so only one such call is made at a time.
     listing_users: tokio::sync::Mutex<()>,
     pace: Pace,
@@ -76,6 +78,7 @@ impl Controller {
             settings,
             link: Link::main(),
             calls_in_flight: Semaphore::new(settings.calls_in_flight.get().into()),
+            calls_apart: Semaphore::new(usize::from(settings.calls_in_flight.get()).div_ceil(2)),
             listing_users: tokio::sync::Mutex::default(),
             pace: Pace::new(settings),
             stragglers: Stragglers::default(),

@@ -95,6 +95,19 @@ impl Refusal {
         self.code == NOT_FOUND && self.message == format!("user \"{user}\" not found")
     }
 
+    pub fn says_removed(&self) -> bool {
+        self.message.ends_with("is permanently deleted")
+    }
+
+    /// The message, without the UUID of another model, which a caller may have no right to learn.
+    pub fn wording(&self) -> String {
+        match self.is_broken_walk() {
+            true => "another model was removed during the call".into(),
+            // It goes into the audit trail, where PostgreSQL cannot store a NUL.
+            false => self.message.replace('\0', ""),
+        }
+    }
+
     /// Of `Modify*Access`, for one item.
     pub fn into_answer(self, target: &Target, user: &UserName, step: Step) -> Answer {
         match step {
@@ -135,16 +148,17 @@ impl Refusal {
             || message.contains("migration in progress")
             || self.is_upgrade()
             || self.is_broken_walk();
-        let names_no_user = message.contains("does not exist locally")
+        let names_no_user = self.says_removed()
+            || message.contains("does not exist locally")
             || (message.contains("active users ") && message.ends_with("user not found"));
         let cause = match () {
             () if is_passing => Cause::Retryable,
             () if self.is_about_rights() => Cause::Rights,
             () if names_no_user => Cause::UnknownUser,
+            // Juju 4 finds no enabled user of that name, and tries to make one.
+            () if message.ends_with("user already exists") => Cause::DisabledUser,
             () => Cause::Other,
         };
-        // It goes into the audit trail, where PostgreSQL cannot store a NUL.
-        let message = message.replace('\0', "");
-        Failure { cause, message }
+        Failure::new(cause, self.wording())
     }
 }

@@ -70,6 +70,11 @@ impl Release {
         self.is_4()
     }
 
+    /// No build before this one is known to refuse such an account.
+    pub fn enforces_own_model_grant(self) -> bool {
+        self.0 >= [4, 0, 7]
+    }
+
     /// `ListModelSummaries` drops the named user's domain (`fillInJustUser` in
     /// `state/modelsummaries.go`), and without `all` misses a grant that is spelled in another case.
     pub fn summaries_are_loose(self) -> bool {

@@ -92,7 +92,7 @@ impl<'a> Session<'a> {
 
     /// How long a call that waits on a cloud may take before other ways are tried beside it.
     pub fn patience(&self) -> Duration {
-        self.timeout() / 4
+        self.timeout() / 8
     }
 
     /// Whether what it knew from the login has turned out not to hold.
@@ -104,8 +104,7 @@ impl<'a> Session<'a> {
     pub fn start_over(&self) {
         self.outdated.store(true, Ordering::Relaxed);
         self.first.channel.closed.cancel();
-        let main = self.controller.link.open();
-        if let Some(main) = main.filter(|one| one.login.is_superuser == self.login().is_superuser) {
+        if let Some(main) = self.controller.link.open().filter(|main| self.fits(main)) {
             main.channel.closed.cancel();
         }
     }
@@ -143,8 +142,13 @@ impl<'a> Session<'a> {
         if room.is_err() || Instant::now() >= latest_start {
             return Err(CallError::NotSent);
         }
-        let connection = link.open().filter(|open| self.fits(open));
-        let Connection { channel, login, .. } = &*connection.ok_or(CallError::NotSent)?;
+        let connection = link.open().ok_or(CallError::NotSent)?;
+        if !self.fits(&connection) {
+            self.outdated.store(true, Ordering::Relaxed);
+            self.first.channel.closed.cancel();
+            return Err(CallError::NotSent);
+        }
+        let Connection { channel, login, .. } = &*connection;
         let mut answer = std::pin::pin!(channel.call(login.method(call), params, deadline()));
         let mut early = None;
         if call.nature == Nature::WaitsOnCloud {
@@ -166,6 +170,10 @@ impl<'a> Session<'a> {
         let labels = [("method", call.name), ("outcome", outcome)];
         controller.counts.get_or_create(&labels).inc();
         match &answer {
+            // Nothing pings a scan's connection, so a silent one is simply replaced.
+            Err(CallError::TimedOut) if !link.is_main && call.nature == Nature::Quiet => {
+                channel.closed.cancel()
+            }
             Err(CallError::TimedOut) => link.suspicion.notify_one(),
             Err(CallError::Refused(refusal)) if refusal.is_upgrade() => {
                 channel.closed.cancel();
@@ -184,15 +192,11 @@ impl<'a> Session<'a> {
     /// After an upgrade or a change of rights, what this session knows no longer holds.
     fn fits(&self, Connection { login, .. }: &Connection) -> bool {
         let own = self.login();
-        let fits = (
+        (
             &login.server.uuid,
             &login.server.version,
             login.is_superuser,
-        ) == (&own.server.uuid, &own.server.version, own.is_superuser);
-        if !fits {
-            self.start_over();
-        }
-        fits
+        ) == (&own.server.uuid, &own.server.version, own.is_superuser)
     }
 
     /// A call that changes nothing, and so can be repeated on a new connection.
@@ -284,7 +288,7 @@ impl<'a> Session<'a> {
             ReadError::Refused(refusal) => refusal,
             ReadError::Other(error) => return error,
         };
-        let message = &refusal.message;
+        let message = refusal.wording();
         let (code, advice) = if refusal.is_denial() || refusal.locks_caller_out() {
             (
                 Code::JujuRights,

@@ -3,12 +3,13 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
+use serde::de::IgnoredAny;
 use serde_json::json;
 use tokio::time::Instant;
 
 use super::Controller;
 use super::session::{ReadError, Session};
-use super::wire::{Item, Results, Tag, USER_INFO, UserInfo};
+use super::wire::{CONTROLLER_ACCESS, Item, Results, Tag, USER_INFO, UserInfo};
 use crate::access::{AccountId, Code, Error, Identity, UserName};
 use crate::backend::Account;
 
@@ -21,6 +22,8 @@ pub(super) struct User {
     pub identity: Identity,
     /// The level on the controller, as Juju shows it.
     pub access: String,
+    /// A missing user who once existed, and whose grants Juju may have kept.
+    pub was_removed: bool,
 }
 
 /// By key. A user who is left out could not be looked up.
@@ -90,22 +93,51 @@ impl Session<'_> {
         keys.retain(|key| !users.contains_key(key));
         let tags = Vec::from_iter(keys.iter().map(Tag::user));
         let answers = self.ask_each::<UserInfo>(USER_INFO, &tags).await;
+        let mut denied = Vec::new();
         for (key, answer) in keys.into_iter().zip(answers) {
-            let user = match answer {
-                Ok(info) => self.describe(&info),
-                Err(ReadError::Refused(refusal)) if refusal.says_no_user() => self.nobody(),
-                Err(ReadError::Refused(refusal)) if refusal.is_denial() => {
-                    self.confirm_standing().await?;
-                    if !self.release().denies_missing_users() {
-                        return Err(self.explain(ReadError::Refused(refusal)));
-                    }
-                    self.nobody()
+            match answer {
+                Ok(info) => drop(users.insert(key, self.describe(&info))),
+                Err(ReadError::Refused(no)) if no.says_no_user() => {
+                    drop(users.insert(key, self.nobody()))
                 }
-                Err(error) => return Err(self.explain(error)),
-            };
-            users.insert(key, user);
+                Err(ReadError::Refused(no))
+                    if no.is_denial() && self.release().denies_missing_users() =>
+                {
+                    denied.push(key)
+                }
+                Err(error) => {
+                    self.confirm_standing().await?;
+                    return Err(self.explain(error));
+                }
+            }
         }
+        users.extend(self.confirm_missing(denied).await?);
         self.remember(&users);
+        Ok(users)
+    }
+
+    /// Any failure to load a user is a denial too (`getUser`), so another method must bear it out.
+    async fn confirm_missing(&self, denied: Vec<UserName>) -> Result<Users, Error> {
+        let tags = Vec::from_iter(denied.iter().map(Tag::user));
+        let answers = self.ask_each::<IgnoredAny>(CONTROLLER_ACCESS, &tags).await;
+        let mut users = Users::new();
+        for (key, answer) in denied.into_iter().zip(answers) {
+            let was_removed = match answer {
+                Err(ReadError::Refused(no)) if no.says_never_a_user(&key) => false,
+                Err(ReadError::Refused(no)) if no.says_removed() => true,
+                _ => {
+                    self.confirm_standing().await?;
+                    return Err(self.unavailable("could not look a user up"));
+                }
+            };
+            users.insert(
+                key,
+                User {
+                    was_removed,
+                    ..self.nobody()
+                },
+            );
+        }
         Ok(users)
     }
 
@@ -187,6 +219,7 @@ impl Session<'_> {
                 account: created.map(|created| AccountId::new(controller, &created)),
             },
             access: info.access.clone(),
+            was_removed: false,
         }
     }
 
@@ -198,6 +231,7 @@ impl Session<'_> {
                 account: Some(AccountId::nobody(&self.login().server.uuid)),
             },
             access: String::new(),
+            was_removed: false,
         }
     }
 

@@ -32,7 +32,6 @@ fn is_number(column: &str) -> bool {
             "unverified",
             "any_case",
             "attempts",
-            "for_former_account",
             "overdue",
             "offboarding",
         ]

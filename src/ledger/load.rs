@@ -1,8 +1,8 @@
 //! Reading the records that a write or a live read starts from.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use super::decode::{GRANT_WITH_CLAIM, JOIN_CLAIMS, StoredGrant, User};
+use super::decode::{GRANT_WITH_CLAIM, JOIN_CLAIMS, StoredGrant, User, parsed};
 use super::rows::TARGET;
 use super::sql::{LONGEST_LIST, Sql, number, text};
 use super::{Ledger, unavailable};
@@ -117,6 +117,45 @@ impl Ledger {
             .given(" AND c.manager = ", holder.map(|one| text(&one.manager)))
             .given(" AND c.set_name = ", holder.map(|one| text(&one.set)));
         self.rows(sql.then(")")).await
+    }
+
+    /// Those of the targets that have unfinished work or an unanswered change, with at least those grants.
+    pub async fn load_unfinished(
+        &self,
+        keys: &[&TargetKey],
+    ) -> Result<HashMap<TargetKey, Records>, Error> {
+        let (mut busy, mut users) = (BTreeSet::new(), Vec::new());
+        for keys in keys.chunks(LONGEST_LIST) {
+            let sql = Sql::new("SELECT target_key, user_name FROM grants WHERE due_at >= 0");
+            let sql = sql.then(" AND target_key || '' IN ").list(keys);
+            for (key, user) in self.rows::<(String, String)>(sql).await? {
+                busy.insert(TargetKey::from_stored(key));
+                users.push(parsed(&user, UserName::parse).map_err(unavailable)?);
+            }
+        }
+        self.load(&Vec::from_iter(&busy), &Extent::of(&users)).await
+    }
+
+    /// Each controller on which one of these users was last seen to be a superuser.
+    pub async fn superusers(
+        &self,
+        users: &BTreeSet<FoldedName>,
+    ) -> Result<Vec<(ControllerName, UserName)>, Error> {
+        let mut found = Vec::new();
+        for users in Vec::from_iter(users).chunks(LONGEST_LIST) {
+            let sql = Sql::new(
+                "SELECT t.controller, g.user_name FROM targets t CROSS JOIN grants g WHERE t.kind = \
+                 'controller' AND t.gone_at IS NULL AND g.target_key = t.target_key AND g.live = \
+                 'superuser' AND lower(g.user_name) IN ",
+            );
+            for (controller, user) in self.rows::<(String, String)>(sql.list(users)).await? {
+                found.push((
+                    parsed(&controller, ControllerName::parse).map_err(unavailable)?,
+                    parsed(&user, UserName::parse).map_err(unavailable)?,
+                ));
+            }
+        }
+        Ok(found)
     }
 
     /// The number of the newest audit record.

@@ -37,7 +37,7 @@ impl Access {
         let claims = grant
             .claims
             .iter()
-            .filter(|(_, claim)| !claim.for_former_account);
+            .filter(|(_, claim)| claim.inert.is_none());
         let claims = claims.map(|(holder, claim)| PeriodClaim {
             manager: &holder.manager,
             set: &holder.set,

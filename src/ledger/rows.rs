@@ -64,7 +64,7 @@ pub(super) fn grant_row(
 }
 
 pub(super) const CLAIM: &str = "target_key, user_name, manager, set_name, level, expires_at, \
-    reason, actor, on_behalf_of, created_at, for_former_account";
+    reason, actor, on_behalf_of, created_at, inert";
 
 /// Without a claim, only the row's key.
 pub(super) fn claim_row(
@@ -81,7 +81,7 @@ pub(super) fn claim_row(
             text(&claim.actor),
             optional(claim.on_behalf_of.as_ref()),
             time(claim.created_at),
-            number(claim.for_former_account),
+            optional(claim.inert),
         ]
     });
     let key = [

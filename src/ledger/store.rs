@@ -24,7 +24,7 @@ const UPDATE_GRANT: &str = " ON CONFLICT (target_key, user_name) DO UPDATE SET \
 const UPDATE_CLAIM: &str = " ON CONFLICT (target_key, user_name, manager, set_name) DO UPDATE SET \
     level = excluded.level, expires_at = excluded.expires_at, reason = excluded.reason, \
     actor = excluded.actor, on_behalf_of = excluded.on_behalf_of, \
-    created_at = excluded.created_at, for_former_account = excluded.for_former_account";
+    created_at = excluded.created_at, inert = excluded.inert";
 
 const UPDATE_OFFBOARDING: &str = " ON CONFLICT (user_name, controller) DO UPDATE SET \
     origin = excluded.origin, attempts = excluded.attempts, due_at = excluded.due_at";

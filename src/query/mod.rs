@@ -84,7 +84,7 @@ fn may_hold(sheet: &Sheet, user: &UserName) -> bool {
     let entry = sheet.entries.get(&sheet.target().naming.key(user));
     entry.is_some_and(|entry| {
         let may_be_hidden = entry.unknown().is_some_and(|why| !why.is_dormant());
-        !entry.grant.is_vacant() || (may_be_hidden && sheet.failure(Some(user)).is_none())
+        !entry.grant().is_vacant() || (may_be_hidden && sheet.failure(Some(user)).is_none())
     })
 }
 
@@ -107,7 +107,8 @@ pub async fn grant(directory: &Directory, scope: &Scope, id: &GrantId) -> Result
         false => Err(Error::new(
             Code::GrantNotFound,
             format!(
-                "{user} has no access to {}, and nobody claims any. PUT this address to grant it.",
+                "{user} has no grant of their own on {}, and nobody claims one. They may still get in \
+                 as a superuser or through everyone@external. PUT this address to grant it.",
                 target.described()
             ),
         )),
@@ -117,7 +118,7 @@ pub async fn grant(directory: &Directory, scope: &Scope, id: &GrantId) -> Result
 pub async fn target(directory: &Directory, scope: &Scope, id: &TargetId) -> Result<Sheet, Error> {
     let has_claims = |sheet: &Sheet| {
         let mut entries = sheet.entries.values();
-        !sheet.is_gone() || entries.any(|entry| !entry.grant.claims.is_empty())
+        !sheet.is_gone() || entries.any(|entry| !entry.grant().claims.is_empty())
     };
     require_read(
         sheet_at(directory, scope, id, Whose::Everyone, has_claims).await?,
@@ -151,8 +152,7 @@ pub async fn user(
     let (listed, gaps): (Vec<_>, Vec<_>) =
         join_all(Vec::from_iter(listings)).await.into_iter().unzip();
     let mut targets = Vec::from_iter(listed.into_iter().flatten());
-    let recorded = directory.ledger.targets_of(user, None).await?;
-    targets.extend(recorded.into_iter().map(|record| record.target));
+    targets.extend(directory.recorded(user, None).await?);
     let mut holdings = holdings(directory, scope, user, targets).await?;
     holdings.gaps.extend(gaps.into_iter().flatten());
     Ok(holdings)
@@ -165,9 +165,8 @@ pub async fn user_set(
     user: &UserName,
     holder: &Holder,
 ) -> Result<Holdings, Error> {
-    let claimed = directory.ledger.targets_of(user, Some(holder)).await?;
-    let targets = claimed.into_iter().map(|record| record.target);
-    holdings(directory, scope, user, targets.collect()).await
+    let claimed = directory.recorded(user, Some(holder)).await?;
+    holdings(directory, scope, user, claimed).await
 }
 
 async fn holdings(

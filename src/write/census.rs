@@ -3,10 +3,10 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::prepare::subjects;
-use super::{ChangeSet, Writer};
+use super::change_set::{ChangeSet, subjects};
 use crate::access::{Error, Kind, Reading, TargetKey};
-use crate::directory::Census;
+use crate::directory::{Census, Directory};
+use crate::ledger::Ledger;
 
 #[derive(Default)]
 pub(super) struct Censuses {
@@ -15,10 +15,13 @@ pub(super) struct Censuses {
     mark: i64,
 }
 
-impl Writer {
+impl Censuses {
     /// Drops from a job's set the targets that could not be read.
-    pub(super) async fn take_censuses(&self, set: &mut ChangeSet) -> Result<Censuses, Error> {
-        let directory = &self.directory;
+    pub async fn take(
+        directory: &Directory,
+        ledger: &Ledger,
+        set: &mut ChangeSet,
+    ) -> Result<Self, Error> {
         let mut subjects = subjects(std::slice::from_ref(set));
         subjects
             .retain(|one| one.whole && matches!(one.target.kind(), Kind::Cloud | Kind::Controller));
@@ -26,7 +29,7 @@ impl Writer {
         if subjects.is_empty() {
             return Ok(censuses);
         }
-        censuses.mark = directory.ledger.audit_mark().await?;
+        censuses.mark = ledger.audit_mark().await?;
         let loaded = directory.load(&subjects).await?;
         subjects.retain(|one| one.needs_everyone(loaded.get(&one.target.key).map(|r| &r.record)));
         let mut failed = HashSet::new();
@@ -38,9 +41,9 @@ impl Writer {
                         .taken
                         .insert(survey.target.key, Census { snapshot, outdated });
                 }
-                Reading::Failed(error) if set.request.is_some() => return Err(error),
+                Reading::Failed(error) if set.initiator.request().is_some() => return Err(error),
                 Reading::Failed(_) => drop(failed.insert(survey.target.key)),
-                Reading::Gone | Reading::OutOfSight(_) => {}
+                Reading::Gone(_) | Reading::OutOfSight(_) => {}
             }
         }
         set.items.retain(|item| !failed.contains(&item.target.key));
@@ -48,12 +51,9 @@ impl Writer {
     }
 
     /// Under the locks: every move of a level leaves an audit record or unfinished work.
-    pub(super) async fn mark_outdated(&self, censuses: &mut Censuses) -> Result<(), Error> {
-        for Census { snapshot, outdated } in censuses.taken.values_mut() {
-            let users = self
-                .directory
-                .ledger
-                .audited_since(&snapshot.target.id, censuses.mark);
+    pub async fn mark_outdated(&mut self, ledger: &Ledger) -> Result<(), Error> {
+        for Census { snapshot, outdated } in self.taken.values_mut() {
+            let users = ledger.audited_since(&snapshot.target.id, self.mark);
             outdated.extend(users.await?);
         }
         Ok(())

@@ -1,19 +1,18 @@
 //! Turning the names in a request into a change set.
 
-use std::collections::HashMap;
 use std::collections::hash_map::Entry;
+use std::collections::{BTreeMap, HashMap};
 
-use super::Writer;
 use crate::access::{
-    Action, Caution, Code, Error, Found, Request, Target, TargetId, TargetKey, TargetRef, UserName,
-    Warning, no_policy,
+    Action, Caution, Code, Error, Found, Initiator, Request, Target, TargetId, TargetKey,
+    TargetRef, Time, UserName, Warning, no_policy,
 };
-use crate::directory::{Located, Lookup};
+use crate::directory::{Directory, Located, Lookup, Subject};
+use crate::ledger::Ledger;
 
 /// At most one item for each target.
 pub(super) struct ChangeSet {
-    /// `None` for the gateway's own jobs.
-    pub request: Option<Request>,
+    pub initiator: Initiator,
     pub items: Vec<Item>,
     positions: HashMap<TargetKey, usize>,
 }
@@ -25,17 +24,17 @@ pub(super) struct Item {
 }
 
 impl ChangeSet {
-    fn new(request: Option<Request>) -> Self {
+    fn new(initiator: Initiator) -> Self {
         Self {
-            request,
+            initiator,
             items: Vec::new(),
             positions: HashMap::new(),
         }
     }
 
     /// One action on targets that were not named by a caller.
-    pub fn uniform(request: Option<Request>, targets: Vec<Target>, action: &Action) -> Self {
-        let mut set = Self::new(request);
+    pub fn uniform(initiator: Initiator, targets: Vec<Target>, action: &Action) -> Self {
+        let mut set = Self::new(initiator);
         for target in targets {
             set.add(target, Found::Live, action.clone());
         }
@@ -93,21 +92,19 @@ impl ChangeSet {
     }
 }
 
-impl Writer {
-    pub(super) async fn resolve(
-        &self,
+impl ChangeSet {
+    pub async fn resolve(
+        directory: &Directory,
         request: &Request,
         actions: &[(TargetRef, Action)],
         fresh: bool,
+        now: Time,
     ) -> Result<(ChangeSet, Vec<Warning>), Error> {
         let names = actions.iter();
         let names = Vec::from_iter(names.map(|(name, act)| (name, act.for_namesake().is_some())));
         let scope = &request.caller.scope;
-        let located = self
-            .directory
-            .locate(&names, Lookup { scope, fresh })
-            .await?;
-        let mut set = ChangeSet::new(Some(request.clone()));
+        let located = directory.locate(&names, Lookup { scope, fresh }).await?;
+        let mut set = Self::new(request.into());
         let (mut warnings, mut failures) = (Vec::new(), Vec::new());
         for ((name, action), located) in actions.iter().zip(located) {
             let address = located.as_ref().ok().map(|found| found.address.clone());
@@ -115,10 +112,12 @@ impl Writer {
                 continue;
             };
             match address {
-                Some(address) => match self.without_target(request, action, &address, error) {
-                    Ok(more) => warnings.extend(more),
-                    Err(error) => failures.push((address.to_string(), error)),
-                },
+                Some(address) => {
+                    match Self::without_target(request, action, &address, error, now) {
+                        Ok(more) => warnings.extend(more),
+                        Err(error) => failures.push((address.to_string(), error)),
+                    }
+                }
                 None => failures.push((name.to_string(), error)),
             }
         }
@@ -139,13 +138,12 @@ impl Writer {
 
     /// What comes of an action at an address where neither Juju nor the ledger has a target.
     fn without_target(
-        &self,
         Request { holder, .. }: &Request,
         action: &Action,
         address: &TargetId,
         cause: Error,
+        now: Time,
     ) -> Result<Vec<Warning>, Error> {
-        let now = self.directory.clock.now();
         let warn = |code, detail: String| {
             let warning = |user: &UserName| Warning::new(address.grant(user), code, detail.clone());
             Ok(action.users().into_iter().map(warning).collect())
@@ -174,16 +172,16 @@ impl Writer {
     }
 
     /// Adds a release for each claim of the user that the new list leaves out.
-    pub(super) async fn add_dropped(
-        &self,
-        set: &mut ChangeSet,
+    pub async fn add_dropped(
+        &mut self,
+        ledger: &Ledger,
         Request { holder, caller, .. }: &Request,
         user: &UserName,
     ) -> Result<(), Error> {
-        for record in self.directory.ledger.targets_of(user, Some(holder)).await? {
+        for record in ledger.targets_of(user, Some(holder)).await? {
             if caller.scope.allows(&record.target.id, record.target.naming) {
                 let (user, wishes) = (user.clone(), Vec::new());
-                set.add(
+                self.add(
                     record.target,
                     Found::InLedger,
                     Action::ReplaceUser { user, wishes },
@@ -192,4 +190,21 @@ impl Writer {
         }
         Ok(())
     }
+}
+
+/// What must be read of each target of these sets.
+pub(super) fn subjects(sets: &[ChangeSet]) -> Vec<Subject<'_>> {
+    let mut subjects = BTreeMap::new();
+    for ChangeSet {
+        initiator, items, ..
+    } in sets
+    {
+        for Item { target, action, .. } in items {
+            let subject = subjects
+                .entry(&target.key)
+                .or_insert(Subject::empty(target));
+            subject.add(action, initiator.request().map(|request| &request.holder));
+        }
+    }
+    subjects.into_values().collect()
 }

@@ -4,18 +4,22 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio::sync::{Mutex, OwnedMutexGuard};
 use tokio::time::{Instant, timeout_at};
 
-use super::Writer;
 use crate::access::{Code, Error, TargetKey, UserName};
-use crate::ledger::Lease;
+use crate::ledger::{Lease, Ledger};
 use crate::runtime::Guarded;
 
-/// Holds a mutex only while somebody has it or waits for it.
-#[derive(Default)]
-pub(super) struct Locks(Guarded<HashMap<String, Arc<Mutex<()>>>>);
+pub(super) struct Locks {
+    /// Holds a mutex only while somebody has it or waits for it.
+    mutexes: Guarded<HashMap<String, Arc<Mutex<()>>>>,
+    ledger: Arc<Ledger>,
+    /// How long a lock is waited for, and a lease lasts.
+    patience: Duration,
+}
 
 pub(super) struct Hold<'a> {
     pub lease: Lease,
@@ -27,7 +31,7 @@ pub(super) struct Hold<'a> {
 impl Drop for Hold<'_> {
     fn drop(&mut self) {
         self.guards.clear();
-        let mut mutexes = self.locks.0.lock();
+        let mut mutexes = self.locks.mutexes.lock();
         for key in &self.keys {
             if mutexes
                 .get(key)
@@ -46,12 +50,21 @@ pub(super) fn busy() -> Error {
     )
 }
 
-impl Writer {
-    pub(super) async fn lock_user(&self, user: &UserName) -> Result<Hold<'_>, Error> {
+impl Locks {
+    pub fn new(ledger: Arc<Ledger>, patience: Duration) -> Self {
+        let mutexes = Guarded::default();
+        Self {
+            mutexes,
+            ledger,
+            patience,
+        }
+    }
+
+    pub async fn user(&self, user: &UserName) -> Result<Hold<'_>, Error> {
         self.lock(vec![format!("user:{}", user.folded())]).await
     }
 
-    pub(super) fn lock_targets<'k>(
+    pub fn targets<'k>(
         &self,
         keys: impl IntoIterator<Item = &'k TargetKey>,
     ) -> impl Future<Output = Result<Hold<'_>, Error>> {
@@ -61,22 +74,19 @@ impl Writer {
     async fn lock(&self, mut keys: Vec<String>) -> Result<Hold<'_>, Error> {
         keys.sort();
         keys.dedup();
-        let deadline = Instant::now() + self.patience();
+        let deadline = Instant::now() + self.patience;
         let mut hold = Hold {
             lease: Lease::default(),
-            locks: &self.locks,
+            locks: self,
             guards: Vec::with_capacity(keys.len()),
             keys,
         };
         for key in &hold.keys {
-            let mutex = self.locks.0.lock().entry(key.clone()).or_default().clone();
+            let mutex = self.mutexes.lock().entry(key.clone()).or_default().clone();
             let guard = timeout_at(deadline, mutex.lock_owned()).await;
             hold.guards.push(guard.map_err(|_| busy())?);
         }
-        let lease = self
-            .directory
-            .ledger
-            .lease(&hold.keys, self.patience(), deadline);
+        let lease = self.ledger.lease(&hold.keys, self.patience, deadline);
         hold.lease = lease.await?.ok_or_else(busy)?;
         Ok(hold)
     }

@@ -7,11 +7,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use futures_util::future::join_all;
 
-use super::{ChangeSet, Writer};
+use super::change_set::ChangeSet;
+use super::writer::Writer;
 use crate::access::{
-    Action, AuditRecord, Caller, Change, ControllerName, Error, Event, Happening, Holder,
-    LONGEST_RETRY, Naming, Options, Origin, Request, Role, Scope, SetName, Target, UserName,
-    backoff,
+    Action, AuditRecord, Change, ControllerName, Error, Event, Extent, Happening, Initiator,
+    LONGEST_RETRY, Naming, Origin, Reading, Request, Scope, Survey, Target, UserName, Warning,
+    backoff, rights,
 };
 use crate::backend::Gap;
 use crate::ledger::{Commit, Offboarding};
@@ -24,11 +25,13 @@ const TARGETS_PER_CHANGE: usize = 100;
 pub struct Departure {
     pub changes: Vec<Change>,
     pub gaps: Vec<Gap>,
+    pub warnings: Vec<Warning>,
 }
 
 impl Writer {
     pub async fn offboard(&self, request: &Request, user: &UserName) -> Result<Departure, Error> {
-        let hold = self.lock_user(user).await?;
+        rights::require_offboarding(&request.caller)?;
+        let hold = self.locks.user(user).await?;
         let (directory, dry_run) = (&self.directory, request.options.dry_run);
         let configured = directory.controllers(&Scope::default());
         let offboardings = Vec::from_iter(configured.iter().map(|controller| Offboarding {
@@ -36,7 +39,7 @@ impl Writer {
             controller: controller.name().clone(),
             origin: request.origin.clone(),
             attempts: 0,
-            due_at: directory.clock.now(),
+            due_at: self.clock.now(),
         }));
         let mut recorded = BTreeMap::<ControllerName, Vec<Target>>::new();
         recorded.extend(
@@ -44,7 +47,7 @@ impl Writer {
                 .iter()
                 .map(|one| (one.name().clone(), Vec::new())),
         );
-        for record in directory.ledger.targets_of(user, None).await? {
+        for record in self.ledger.targets_of(user, None).await? {
             let controller = record.target.id.controller.clone();
             recorded.entry(controller).or_default().push(record.target);
         }
@@ -55,29 +58,35 @@ impl Writer {
             }
             commit.blocked.push(user.clone());
             commit.offboardings.clone_from(&offboardings);
-            directory.ledger.commit(commit, &hold.lease).await?;
+            self.ledger.commit(commit, &hold.lease).await?;
         }
 
         let sweeps = recorded
             .into_iter()
-            .map(|(name, targets)| self.sweep(request, user, name, targets));
+            .map(|(name, targets)| self.sweep(request.into(), user, name, targets));
         let mut departure = Departure::default();
-        for Departure { changes, gaps } in join_all(Vec::from_iter(sweeps)).await {
+        for Departure {
+            changes,
+            gaps,
+            warnings,
+        } in join_all(Vec::from_iter(sweeps)).await
+        {
             departure.changes.extend(changes);
             departure.gaps.extend(gaps);
+            departure.warnings.extend(warnings);
         }
         if !dry_run {
             // If this fails, a job sweeps once more and finds nothing.
             let commit = self.progress(offboardings, &departure.gaps);
-            _ = directory.ledger.commit(commit, &hold.lease).await;
+            _ = self.ledger.commit(commit, &hold.lease).await;
         }
         Ok(departure)
     }
 
     /// Sweeps a controller that an offboarding could not finish with.
     pub async fn resume_offboarding(&self, listed: &Offboarding) -> Result<(), Error> {
-        let (user, name, ledger) = (&listed.user, &listed.controller, &self.directory.ledger);
-        let hold = self.lock_user(user).await?;
+        let (user, name, ledger) = (&listed.user, &listed.controller, &self.ledger);
+        let hold = self.locks.user(user).await?;
         let is_same = |one: &Offboarding| {
             (&one.user, &one.controller, one.attempts) == (user, name, listed.attempts)
         };
@@ -89,8 +98,8 @@ impl Writer {
         let recorded = recorded
             .filter(|target| target.id.controller == *name)
             .collect();
-        let request = on_behalf_of(&current.origin)?;
-        let Departure { gaps, .. } = self.sweep(&request, user, name.clone(), recorded).await;
+        let initiator = Initiator::System(current.origin.clone());
+        let Departure { gaps, .. } = self.sweep(initiator, user, name.clone(), recorded).await;
         ledger
             .commit(self.progress(vec![current], &gaps), &hold.lease)
             .await
@@ -98,21 +107,55 @@ impl Writer {
 
     /// Tells whether there was a block to lift.
     pub async fn lift_block(&self, request: &Request, user: &UserName) -> Result<bool, Error> {
-        let hold = self.lock_user(user).await?;
+        rights::require_offboarding(&request.caller)?;
+        let hold = self.locks.user(user).await?;
         let blocks = self.directory.blocks_on(user).await?;
         let was_blocked = !blocks.is_empty();
         if was_blocked && !request.options.dry_run {
+            self.call_off_revokes(user).await?;
             let mut commit = self.noting(Happening::Unblocked, user, &request.origin);
             commit.unblocked = blocks;
-            self.directory.ledger.commit(commit, &hold.lease).await?;
+            self.ledger.commit(commit, &hold.lease).await?;
         }
         Ok(was_blocked)
+    }
+
+    /// A revoke that is still to be sent would take whatever the user is given after the block.
+    async fn call_off_revokes(&self, user: &UserName) -> Result<(), Error> {
+        let recorded = self.ledger.targets_of(user, None).await?;
+        for recorded in recorded.chunks(TARGETS_PER_CHANGE) {
+            let keys = Vec::from_iter(recorded.iter().map(|record| &record.target.key));
+            let hold = self.locks.targets(keys.iter().copied()).await?;
+            let mut commit = Commit {
+                at: self.clock.now(),
+                ..Commit::default()
+            };
+            for records in self
+                .ledger
+                .load(&keys, &Extent::of([user]))
+                .await?
+                .into_values()
+            {
+                let unread = Survey {
+                    target: records.record.target.clone(),
+                    stored: Some(records.record),
+                    grants: records.grants,
+                    reading: Reading::Failed(Error::stale()),
+                    read_at: commit.at,
+                };
+                let mut sheet = self.directory.sheet(&unread, &[user], false);
+                sheet.end_offboarding();
+                sheet.drain_into(&mut commit.delta);
+            }
+            self.ledger.commit(commit, &hold.lease).await?;
+        }
+        Ok(())
     }
 
     /// Revokes on all that is listed on one controller, and on what the ledger has of the user there.
     async fn sweep(
         &self,
-        request: &Request,
+        initiator: Initiator,
         user: &UserName,
         name: ControllerName,
         recorded: Vec<Target>,
@@ -127,7 +170,7 @@ impl Writer {
         };
         let mut departure = Departure {
             gaps,
-            changes: Vec::new(),
+            ..Departure::default()
         };
         let listed = BTreeSet::from_iter(targets.iter().map(|target| target.key.clone()));
         targets.extend(
@@ -137,9 +180,15 @@ impl Writer {
         );
         let action = Action::Offboard(user.clone());
         for targets in targets.chunks(TARGETS_PER_CHANGE) {
-            let set = ChangeSet::uniform(Some(request.clone()), targets.to_vec(), &action);
+            let set = ChangeSet::uniform(initiator.clone(), targets.to_vec(), &action);
             match self.run(set).await {
-                Ok(change) => departure.changes.push(change),
+                Ok(change) => {
+                    departure.warnings.extend(change.warnings());
+                    departure
+                        .warnings
+                        .extend(self.warn_of_superusers(&change).await);
+                    departure.changes.push(change);
+                }
                 Err(error) => departure.gaps.push(Gap::controller(&name, error)),
             }
         }
@@ -148,7 +197,7 @@ impl Writer {
 
     /// Ends the offboardings of controllers with no gap that could close, and puts the others off.
     fn progress(&self, offboardings: Vec<Offboarding>, gaps: &[Gap]) -> Commit {
-        let (now, mut commit) = (self.directory.clock.now(), Commit::default());
+        let (now, mut commit) = (self.clock.now(), Commit::default());
         for one in offboardings {
             if gaps
                 .iter()
@@ -169,7 +218,7 @@ impl Writer {
     /// A commit with an audit record about the user alone.
     fn noting(&self, happening: Happening, user: &UserName, origin: &Origin) -> Commit {
         let mut commit = Commit {
-            at: self.directory.clock.now(),
+            at: self.clock.now(),
             ..Commit::default()
         };
         commit.delta.audit.push(AuditRecord {
@@ -181,23 +230,4 @@ impl Writer {
         });
         commit
     }
-}
-
-/// The request of the admin who began an offboarding.
-fn on_behalf_of(origin: &Origin) -> Result<Request, Error> {
-    let manager = origin.actor.clone();
-    Ok(Request {
-        caller: Caller {
-            actor: manager.clone(),
-            manager: manager.clone(),
-            role: Role::Admin,
-            scope: Scope::default(),
-        },
-        holder: Holder {
-            manager,
-            set: SetName::parse("default")?,
-        },
-        origin: origin.clone(),
-        options: Options::default(),
-    })
 }

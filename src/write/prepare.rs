@@ -1,18 +1,18 @@
 //! The first steps under the locks: load the records, read Juju, and plan.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 
 use super::census::Censuses;
-use super::change_set::Item;
-use super::drive::Run;
-use super::{ChangeSet, Writer};
+use super::change_set::{ChangeSet, Item, subjects};
+use super::run::Run;
+use super::writer::Writer;
 use crate::access::{
-    Action, Change, Error, Extent, Found, Naming, Part, Sheet, Survey, TargetKey, Time, UserName,
+    Action, Change, Error, Extent, Found, Kind, Leaving, Level, Naming, Part, Survey, TargetKey,
+    Time, UserName,
 };
-use crate::directory::Subject;
 use crate::ledger::{Lease, Records};
 
-pub(super) type Surveys = HashMap<TargetKey, Survey>;
+type Surveys = HashMap<TargetKey, Survey>;
 
 impl Writer {
     /// One outcome for each set. They must name distinct grants, and the caller holds their locks.
@@ -26,22 +26,25 @@ impl Writer {
             Ok(gathered) => gathered,
             Err(error) => return vec![Err(error); sets.len()],
         };
-        let (now, mut leaving) = (self.directory.clock.now(), BTreeSet::new());
+        let (now, mut leaving) = (self.clock.now(), Leaving::new());
         let mut runs = Vec::with_capacity(sets.len());
-        for ChangeSet { request, items, .. } in sets {
-            let dry_run = request.as_ref().is_some_and(|one| one.options.dry_run);
+        for ChangeSet {
+            initiator, items, ..
+        } in sets
+        {
+            let dry_run = initiator.is_dry_run();
             let parts = items
                 .into_iter()
                 .filter_map(|item| self.part(item, &surveys));
             runs.push(
-                match Change::plan(request, parts.collect(), &blocked, &mut leaving, now) {
+                match Change::plan(initiator, parts.collect(), &blocked, &mut leaving, now) {
                     Ok(change) if dry_run => Err(self.rehearse(change).await),
                     Ok(change) => Ok(Run::new(change)),
                     Err(error) => Err(Err(error)),
                 },
             );
         }
-        self.drive(runs.iter_mut().flatten().collect(), &surveys, lease)
+        self.carry_out(runs.iter_mut().flatten().collect(), &surveys, lease)
             .await;
         let mut outcomes = Vec::with_capacity(runs.len());
         for run in runs {
@@ -59,9 +62,10 @@ impl Writer {
         censuses: &Censuses,
     ) -> Result<(Surveys, Vec<UserName>), Error> {
         let directory = &self.directory;
-        let loaded = directory.load(&subjects(sets)).await?;
+        let mut loaded = directory.load(&subjects(sets)).await?;
+        self.add_departing_admins(&mut loaded).await?;
         for set in sets.iter_mut() {
-            drop_needless(set, &loaded, directory.clock.now());
+            drop_needless(set, &loaded, self.clock.now());
         }
         let actions = sets
             .iter()
@@ -74,7 +78,7 @@ impl Writer {
                 false if claiming.is_empty() => return Ok(Vec::new()),
                 false => Extent::of(claiming.iter().flat_map(|action| action.users())),
             };
-            directory.ledger.blocked(&extent).await
+            self.ledger.blocked(&extent).await
         };
         let mut subjects = subjects(sets);
         for subject in &mut subjects {
@@ -83,6 +87,25 @@ impl Writer {
         let (surveys, blocked) = tokio::join!(directory.survey(&subjects, loaded, None), blocked);
         let keyed = surveys.into_iter().map(|one| (one.target.key.clone(), one));
         Ok((keyed.collect(), blocked?))
+    }
+
+    /// Rule 9 must not count on an admin whose own lowering is unfinished.
+    async fn add_departing_admins(
+        &self,
+        loaded: &mut HashMap<TargetKey, Records>,
+    ) -> Result<(), Error> {
+        let with_admins = loaded.iter().filter(|(_, Records { record, grants })| {
+            let mut grants = grants.values();
+            record.target.kind() == Kind::Model
+                && grants.any(|grant| grant.known() == Some(Level::Admin))
+        });
+        let keys = Vec::from_iter(with_admins.map(|(key, _)| key));
+        for (key, more) in self.ledger.load_unfinished(&keys).await? {
+            if let Some(records) = loaded.get_mut(&key) {
+                records.grants.extend(more.grants);
+            }
+        }
+        Ok(())
     }
 
     fn part(
@@ -94,29 +117,19 @@ impl Writer {
         }: Item,
         surveys: &Surveys,
     ) -> Option<Part> {
-        let (survey, protection) = (surveys.get(&target.key)?, self.directory.protection.clone());
-        let sheet = Sheet::new(survey, &action.users(), action.is_whole(), protection);
+        let sheet = self.directory.sheet(
+            surveys.get(&target.key)?,
+            &action.users(),
+            action.is_whole(),
+        );
         Some(Part::new(sheet, action, target.id, found))
     }
-}
-
-pub(super) fn subjects(sets: &[ChangeSet]) -> Vec<Subject<'_>> {
-    let mut subjects = BTreeMap::new();
-    for ChangeSet { request, items, .. } in sets {
-        for Item { target, action, .. } in items {
-            let subject = subjects
-                .entry(&target.key)
-                .or_insert(Subject::empty(target));
-            subject.add(action, request.as_ref().map(|request| &request.holder));
-        }
-    }
-    subjects.into_values().collect()
 }
 
 /// Spares Juju the read of a target whose work another writer has just done, and of a gone
 /// namesake that holds nothing for the request. One target stays at each address, to answer for it.
 fn drop_needless(set: &mut ChangeSet, loaded: &HashMap<TargetKey, Records>, now: Time) {
-    let holder = set.request.as_ref().map(|request| &request.holder);
+    let holder = set.initiator.request().map(|request| &request.holder);
     let is_needed = |item: &Item| {
         let records = loaded.get(&item.target.key);
         match (&item.action, holder) {

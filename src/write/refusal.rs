@@ -2,27 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use super::Writer;
-use super::drive::Run;
+use super::run::{Refused, Run};
+use super::writer::Writer;
 use crate::access::{
-    Cause, Change, Code, ControllerName, Error, Failure, GrantId, Kind, Scope, UserName,
+    Cause, Change, Code, ControllerName, Error, Failure, GrantId, Kind, Part, Scope, UserName,
 };
 use crate::backend::Account;
 
-pub(super) struct Refused {
-    id: GrantId,
-    failure: Failure,
-}
-
 impl Refused {
-    pub fn all(change: &Change) -> Vec<Self> {
-        let refused = change.refusals().map(|(target, user, failure)| Self {
-            id: target.id.grant(user),
-            failure: failure.clone(),
-        });
-        refused.collect()
-    }
-
     fn error(&self, account: Option<&Account>) -> Error {
         let (GrantId { target, user }, message) = (&self.id, &self.failure.message);
         let (controller, described) = (&target.controller, target.described());
@@ -98,31 +85,38 @@ impl Writer {
 
     /// A dry run: the real plan, with Juju's answers foreseen. Nothing is stored or sent.
     pub(super) async fn rehearse(&self, mut change: Change) -> Result<Change, Error> {
-        let now = self.directory.clock.now();
-        let moves = change
-            .next_moves(now)
-            .into_iter()
-            .filter(|next| next.step.is_raise());
-        let raises = Vec::from_iter(moves.filter_map(|next| {
-            let sheet = &change.parts.get(next.part)?.sheet;
-            let (target, is_first) = (sheet.target(), sheet.grant(&next.user)?.1.live.is_none());
-            let needs_enabled = !(sheet.snapshot()?.capabilities.grants_to_disabled_users
-                && (is_first || target.kind() == Kind::Cloud));
-            Some((target.id.grant(&next.user), needs_enabled, next))
-        }));
-        let accounts = self
-            .accounts(raises.iter().map(|(id, ..)| id).collect())
-            .await?;
-        for (GrantId { target, user }, needs_enabled, next) in raises {
-            let message = match accounts.get(&(target.controller, user)) {
-                Some(Account::Missing) => "there is no such user".into(),
-                Some(Account::Disabled) if needs_enabled => "the user is disabled".into(),
-                _ => continue,
+        let raised = change.sheets().flat_map(|sheet| {
+            let entries = sheet.entries.iter();
+            entries
+                .filter(|(_, entry)| entry.is_pending())
+                .map(|(user, _)| sheet.target().id.grant(user))
+        });
+        let raised = Vec::from_iter(raised);
+        let accounts = self.accounts(raised.iter().collect()).await;
+        // A release is foreseen even while its controller is away.
+        let is_claiming = change.parts.iter().any(|part| !part.action.only_releases());
+        let accounts = if is_claiming {
+            accounts?
+        } else {
+            accounts.unwrap_or_default()
+        };
+        let refuses = |Part { sheet, .. }: &Part, user: &UserName| {
+            let (snapshot, target) = (sheet.snapshot()?, sheet.target());
+            let is_first = sheet.grant(user)?.1.live.is_none();
+            let may_be_disabled = snapshot.capabilities.grants_to_disabled_users
+                && (is_first || target.kind() == Kind::Cloud);
+            let own = match accounts.get(&(target.id.controller.clone(), user.clone())) {
+                Some(Account::Missing) => {
+                    Some(Failure::new(Cause::UnknownUser, "there is no such user"))
+                }
+                Some(Account::Disabled) if !may_be_disabled => {
+                    Some(Failure::new(Cause::DisabledUser, "the user is disabled"))
+                }
+                _ => None,
             };
-            let cause = Cause::Other;
-            change.foresee_refusal(&next, Failure { cause, message });
-        }
-        change.rehearse(now);
+            snapshot.likely_refusal.clone().or(own)
+        };
+        change.rehearse(refuses, self.clock.now());
         self.explain(&Refused::all(&change)).await.map(|()| change)
     }
 }

@@ -23,6 +23,7 @@ const OPERATIONS: &[(&str, &str, Outsider)] = &[
     ("put_grant", "writer", Refused),
     ("release_grant", "writer", Refused),
     ("revoke_grant", "admin", Refused),
+    ("abandon_grant", "admin", Refused),
     ("apply_changes", "writer", Refused),
     ("list_targets", "reader", Filtered),
     ("get_target", "reader", Refused),

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 /// The modules in which no file may depend on itself through others.
-const CHECKED_BY_FILE: &[&str] = &["api", "simulator"];
+const CHECKED_BY_FILE: &[&str] = &["api", "simulator", "write"];
 
 /// A module's path from the crate's root.
 type Module = Vec<String>;

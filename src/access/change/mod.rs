@@ -12,46 +12,54 @@ use std::collections::BTreeSet;
 
 use sha2::{Digest, Sha256};
 
-use super::consent::{concerns, falling_below};
+use super::consent::{self, Leaving, concerns};
 use super::plan::Planner;
 use super::warning::aftermath;
 use super::{
-    Action, Caution, Code, Error, GrantId, Holder, Level, Options, Request, Scope, Sheet, TargetId,
-    Time, UserName, Warning,
+    Action, Caution, Code, Error, GrantMove, Holder, Initiator, Kind, Request, Sheet, TargetId,
+    Time, UserName, Warning, rights,
 };
 
 #[derive(Clone, Debug)]
 pub struct Change {
-    /// `None` for the gateway's own jobs.
-    pub request: Option<Request>,
+    pub initiator: Initiator,
     pub parts: Vec<Part>,
     warnings: Vec<Warning>,
     /// Whether the set held no claim here before.
     pub is_new: bool,
+    /// A call has failed whole, so each target's steps go in a call of their own.
+    splits_calls: bool,
 }
 
 impl Change {
-    /// Edits the claims. `leaving` gathers the model admins who are being lowered, across the
-    /// changes that share a read. After an error the parts are worthless, and nothing is stored.
+    /// Edits the claims. After an error the parts are worthless, and nothing is stored.
     pub fn plan(
-        request: Option<Request>,
+        initiator: Initiator,
         parts: Vec<Part>,
         blocked: &[UserName],
-        leaving: &mut BTreeSet<GrantId>,
+        leaving: &mut Leaving,
         now: Time,
     ) -> Result<Self, Error> {
         parts.iter().try_for_each(Part::require_readable)?;
         let mut change = Self {
-            request: None,
+            initiator: initiator.clone(),
             parts,
             warnings: Vec::new(),
             is_new: false,
+            splits_calls: false,
         };
-        match &request {
-            Some(request) => change.plan_request(request, blocked, now)?,
-            None => change.parts.iter_mut().for_each(|part| part.plan_job(now)),
+        change.for_each_part(|part| {
+            rights::require_action(&initiator, &part.action, &part.sheet.record)
+        })?;
+        match &initiator {
+            Initiator::Caller(request) => change.plan_request(request, blocked, now)?,
+            Initiator::System(origin) => {
+                change
+                    .parts
+                    .iter_mut()
+                    .for_each(|part| part.plan_job(origin, now));
+            }
         }
-        change.request = request;
         change.obtain_consent(leaving)?;
         change
             .parts
@@ -60,48 +68,45 @@ impl Change {
         Ok(change)
     }
 
+    /// Names every target at fault, if there are several.
+    fn for_each_part(
+        &mut self,
+        mut step: impl FnMut(&mut Part) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        if let [only] = &mut self.parts[..] {
+            return step(only);
+        }
+        let parts = self.parts.iter_mut();
+        let culprits = parts.filter_map(|part| Some(step(part).err()?.about(&part.address)));
+        Error::from_culprits(culprits.collect())
+    }
+
     fn plan_request(
         &mut self,
         request: &Request,
         blocked: &[UserName],
         now: Time,
     ) -> Result<(), Error> {
-        // A target that has migrated may have left the scope.
-        let in_scope =
-            |target: &super::Target| request.caller.scope.allows(&target.id, target.naming);
-        if let Some(part) = self
-            .parts
-            .iter()
-            .find(|part| !in_scope(part.sheet.target()))
-        {
-            return Err(Scope::refusal(format!(
-                "the new address of {}",
-                part.address.described()
-            )));
-        }
         self.is_new = !self.parts.iter().any(|part| part.holds(&request.holder));
         self.require_match(request)?;
         self.note_unclaimed(request)?;
-        let mut culprits = Vec::new();
-        for part in &mut self.parts {
-            let missing = part.found == Found::InLedger || part.has_left_address();
-            let sheet = &mut part.sheet;
+        let mut warnings = std::mem::take(&mut self.warnings);
+        self.for_each_part(|part| {
             let mut planner = Planner {
-                sheet,
+                missing: part.found == Found::InLedger || part.has_left_address(),
+                sheet: &mut part.sheet,
                 request,
                 blocked,
-                missing,
-                warnings: &mut self.warnings,
+                warnings: &mut warnings,
                 now,
             };
-            if let Err(error) = planner.apply(&part.action) {
-                culprits.push(error.about(&part.address));
-            }
-        }
-        match (self.parts.len(), culprits.first()) {
-            (1, Some(only)) => Err(Error::new(only.code, only.detail.clone())),
-            _ => Error::from_culprits(culprits),
-        }
+            planner.apply(&part.action)?;
+            let is_given = consent::is_given(&request.options, part.sheet.target().kind());
+            consent::record(&mut part.sheet, is_given || part.action.is_revoke());
+            Ok(())
+        })?;
+        self.warnings = warnings;
+        Ok(())
     }
 
     fn require_match(&self, request: &Request) -> Result<(), Error> {
@@ -134,7 +139,7 @@ impl Change {
         } in &self.parts
         {
             match action {
-                Action::Release(user) if self.is_new => {
+                Action::Release(user) if self.is_new && !sheet.awaits_consent_of(holder, user) => {
                     let holders = sheet
                         .grant(user)
                         .map(|(_, grant)| grant.holders())
@@ -163,7 +168,18 @@ impl Change {
                         ids.insert(address.grant(user));
                     }
                 }
-                _ => {}
+                Action::Claim { .. }
+                | Action::Release(_)
+                | Action::Revoke(_)
+                | Action::Offboard(_)
+                | Action::Abandon { .. }
+                | Action::ReplacePolicy { .. }
+                | Action::DeletePolicy
+                | Action::ReplaceUser { .. }
+                | Action::Import
+                | Action::Reconcile
+                | Action::Resume { .. }
+                | Action::Scan { .. } => {}
             }
         }
         let warning = |id| {
@@ -178,16 +194,11 @@ impl Change {
         Ok(())
     }
 
-    fn obtain_consent(&mut self, leaving: &mut BTreeSet<GrantId>) -> Result<(), Error> {
-        let unasked = Options::default();
-        let options = self
-            .request
-            .as_ref()
-            .map_or(&unasked, |request| &request.options);
+    fn obtain_consent(&mut self, leaving: &mut Leaving) -> Result<(), Error> {
         let mut culprits = Vec::new();
-        for part in &self.parts {
-            let needs_consent = !part.action.is_revoke() && !part.action.is_job();
-            for concern in concerns(&part.sheet, options, leaving) {
+        for Part { sheet, action, .. } in &self.parts {
+            let needs_consent = !action.is_revoke() && !action.is_job();
+            for concern in concerns(sheet, leaving) {
                 match concern.refusal().filter(|_| needs_consent) {
                     Some(refusal) => culprits.push(refusal.about(concern.id)),
                     None => self.warnings.push(concern.warning()),
@@ -195,10 +206,11 @@ impl Change {
             }
         }
         Error::from_culprits(culprits)?;
-        for Part { sheet, .. } in &self.parts {
-            leaving.extend(
-                falling_below(sheet, Level::Admin).map(|user| sheet.target().id.grant(user)),
-            );
+        for sheet in self
+            .sheets()
+            .filter(|sheet| sheet.target().kind() == Kind::Model)
+        {
+            leaving.extend(consent::falling(sheet).map(|(user, _)| sheet.target().id.grant(user)));
         }
         Ok(())
     }
@@ -250,7 +262,7 @@ impl Change {
         let sheets = self.sheets().filter(|sheet| !sheet.is_gone());
         sheets
             .flat_map(|sheet| sheet.entries.values())
-            .any(|entry| entry.is_named() && entry.grant.work.is_some())
+            .any(GrantMove::is_pending)
     }
 
     /// Whether a revoke met any claim or access, or may yet.
@@ -259,11 +271,24 @@ impl Change {
         self.is_pending()
             || entries.any(|entry| {
                 entry.movement().is_some()
-                    || entry
-                        .before
-                        .as_ref()
-                        .is_some_and(|grant| !grant.is_vacant())
+                    || entry.revoked_unseen()
+                    || entry.before().is_some_and(|grant| !grant.is_vacant())
             })
+    }
+
+    /// The grants that the request has lowered or released, but for those on a controller.
+    pub fn lowered(&self) -> impl Iterator<Item = (&Sheet, &UserName)> {
+        let sheets = self
+            .sheets()
+            .filter(|sheet| !sheet.is_gone() && sheet.target().kind() != Kind::Controller);
+        sheets.flat_map(|sheet| {
+            let lowered = sheet.entries.iter().filter(|(_, entry)| {
+                let before = entry.before();
+                before.is_some_and(|before| before.claimed() > entry.grant().claimed())
+                    || entry.movement().is_some_and(|(from, to)| to < from)
+            });
+            lowered.map(move |(user, _)| (sheet, user))
+        })
     }
 
     pub fn warnings(&self) -> Vec<Warning> {

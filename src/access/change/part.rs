@@ -1,10 +1,9 @@
 //! One target's share of a change set.
 
-use std::collections::BTreeSet;
-
-use crate::access::consent::concerns;
+use crate::access::consent::{Leaving, concerns};
+use crate::access::plan::offboard;
 use crate::access::{
-    Action, Code, Error, Holder, Options, Origin, Reading, Sheet, TargetId, Time, UserName,
+    Action, Code, Error, GrantMove, Holder, Origin, Reading, Sheet, TargetId, Time, UserName,
 };
 
 #[derive(Clone, Debug)]
@@ -54,6 +53,7 @@ impl Part {
             // The name may by now be that of another target, which is in sight.
             (Reading::OutOfSight(_), _) if self.found == Found::Remembered => Err(Error::stale()),
             (Reading::OutOfSight(_), _) if action.only_releases() => Ok(()),
+            (Reading::Failed(_), Action::Abandon { .. }) => Ok(()),
             (Reading::Failed(error), _)
                 if error.code == Code::JujuUnavailable && action.only_releases() =>
             {
@@ -61,7 +61,7 @@ impl Part {
             }
             (Reading::OutOfSight(error) | Reading::Failed(error), _) => Err(error.clone()),
             _ if self.found == Found::Remembered && self.has_left_address() => Err(Error::stale()),
-            (Reading::Gone, Action::Import | Action::Reconcile) => {
+            (Reading::Gone(_), Action::Import | Action::Reconcile) => {
                 Err(Error::target_not_found(self.address.described()))
             }
             _ if action.is_job() => Ok(()),
@@ -76,9 +76,12 @@ impl Part {
     }
 
     /// Names the grants that a job should move.
-    pub(super) fn plan_job(&mut self, now: Time) {
+    pub(super) fn plan_job(&mut self, origin: &Origin, now: Time) {
+        if let Action::Offboard(user) = &self.action {
+            return offboard(&mut self.sheet, user, origin, now);
+        }
         for entry in self.sheet.entries.values_mut() {
-            if self.action.resumes(&entry.grant, now) {
+            if self.action.resumes(entry.grant(), now) {
                 entry.resume();
             }
         }
@@ -90,23 +93,21 @@ impl Part {
     /// Nobody is there to consent, so drift whose repair would need it is left alone.
     fn repair(&mut self, now: Time) {
         let sheet = &mut self.sheet;
-        let drifted = sheet
-            .entries
-            .iter()
-            .filter(|(user, entry)| entry.grant.needs_repair(sheet.standing(user)));
-        let drifted: Vec<UserName> = drifted.map(|(user, _)| user.clone()).collect();
+        let drifted = sheet.entries.iter();
+        let drifted =
+            drifted.filter(|(user, entry)| entry.grant().needs_repair(sheet.standing(user)));
+        let drifted = Vec::from_iter(drifted.map(|(user, _)| user.clone()));
         for user in &drifted {
-            sheet
-                .entries
-                .entry(user.clone())
-                .and_modify(|entry| entry.reconcile(&Origin::system("drift"), now));
+            let entry = sheet.entry(user);
+            entry.reconcile(&Origin::system("drift"), now);
+            entry
+                .work_mut()
+                .into_iter()
+                .for_each(|work| work.has_consent = false);
         }
-        for concern in concerns(sheet, &Options::default(), &BTreeSet::new()) {
+        for concern in concerns(sheet, &Leaving::new()) {
             if concern.refusal().is_some() && drifted.contains(&concern.id.user) {
-                sheet
-                    .entries
-                    .entry(concern.id.user)
-                    .and_modify(|entry| entry.grant.work = None);
+                sheet.entry(&concern.id.user).leave_alone();
             }
         }
     }
@@ -132,7 +133,6 @@ impl Part {
 
     /// Whether the target must be read again before its work can go on.
     pub fn awaits_read(&self) -> bool {
-        !matches!(self.sheet.reading, Reading::Gone)
-            && self.sheet.entries.values().any(|entry| entry.awaits_read())
+        self.sheet.entries.values().any(GrantMove::awaits_read)
     }
 }

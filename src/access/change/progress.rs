@@ -1,10 +1,12 @@
-//! Carrying a planned change forward: raises first, lowerings only once no raise can be refused.
+//! Carrying a plan forward. A request's lowerings wait until none of its raises can be refused, and
+//! nothing else ever holds a lowering up.
 
 use super::{Change, Part};
-use crate::access::entry::Entry;
+use crate::access::consent::{self, Leaving};
+use crate::access::grant_move::Event as MoveEvent;
 use crate::access::{
-    Answer, Cause, Caution, Delta, Event, Failure, Happening, Origin, Reading, Step, Target, Time,
-    UserName, Warning,
+    Answer, Cause, Caution, Delta, Event, Failure, Happening, Origin, Step, Target, Time, UserName,
+    Warning,
 };
 
 /// A step to send, and where its answer belongs.
@@ -21,118 +23,99 @@ pub struct Move {
 
 impl Change {
     /// The steps that can be sent now. None while a refusal awaits [`Self::roll_back`].
-    pub fn next_moves(&mut self, now: Time) -> Vec<Move> {
-        let mut moves = Vec::new();
-        for index in 0..self.parts.len() {
-            moves.extend(self.advance(index, now));
-        }
-        let mut entries = self
-            .sheets()
-            .filter(|sheet| !sheet.is_gone())
-            .flat_map(|sheet| sheet.entries.values());
-        // A job has no request to refuse, so one unread raise holds up nobody else.
-        let raising = moves.iter().any(|next| next.step.is_raise())
-            || (self.request.is_some()
-                && entries.any(|entry| entry.awaits_read() && entry.grant.asked().is_some()));
+    pub fn next_moves(&mut self, leaving: &mut Leaving, now: Time) -> Vec<Move> {
+        let may_be_refused = self.review(now);
         if self.refusals().next().is_some() {
-            moves.clear();
+            return Vec::new();
         }
-        moves.retain(|next| next.step.is_raise() == raising);
+        let mut moves = Vec::new();
+        for (part, Part { sheet, .. }) in self.parts.iter_mut().enumerate() {
+            let due = sheet.entries.iter().filter_map(|(user, entry)| {
+                let step = entry
+                    .due_step()
+                    .filter(|step| step.is_raise() || !may_be_refused);
+                Some((user.clone(), step.filter(|_| entry.is_pending())?))
+            });
+            let due = due.collect();
+            for (user, step) in consent::permit(sheet, due, leaving) {
+                let spelling = sheet
+                    .grant(&user)
+                    .and_then(|(_, grant)| grant.identity.spelling.clone());
+                moves.push(Move {
+                    part,
+                    spelling: spelling.unwrap_or_else(|| user.clone()),
+                    user,
+                    step,
+                    alone: self.splits_calls,
+                });
+            }
+        }
         moves
     }
 
-    fn advance(&mut self, part: usize, now: Time) -> Vec<Move> {
-        let holder = self.request.as_ref().map(|request| &request.holder);
-        let Some(Part { sheet, .. }) = self.parts.get_mut(part) else {
-            return Vec::new();
-        };
-        let gone = matches!(sheet.reading, Reading::Gone);
-        let mut moves = Vec::new();
-        for (user, entry) in sheet
-            .entries
-            .iter_mut()
-            .filter(|(_, entry)| entry.is_named())
-        {
-            let standing = sheet.protection.standing(&sheet.record, user);
-            let mut step = entry.advance(standing);
-            let mut asks = entry.grant.work.iter().flat_map(|work| &work.asks);
-            let demanded = entry.demanded && asks.any(|ask| Some(&ask.holder) == holder);
-            if gone && demanded {
-                entry.refusal = Some(Failure {
-                    cause: Cause::TargetGone,
-                    message: "the target is gone".into(),
-                });
-            } else if gone {
-                entry.park(standing);
-            } else if let Some(failure) = entry.refusal.take_if(|_| !demanded) {
-                let detail = format!("Juju refused to raise {user}: {}", failure.message);
-                self.warnings.push(Warning::new(
-                    sheet.record.target.id.grant(user),
-                    Caution::RaiseRefused,
-                    detail,
-                ));
-                entry.withdraw_asks(&failure, now);
-                step = entry.advance(standing);
-            }
-            moves.extend(step.map(|step| {
-                Move {
-                    part,
-                    user: user.clone(),
-                    spelling: entry
-                        .grant
-                        .identity
-                        .spelling
-                        .as_ref()
-                        .unwrap_or(user)
-                        .clone(),
-                    step,
-                    alone: entry.goes_alone,
+    /// Has each named grant choose its next step. Tells whether the request may still be refused.
+    fn review(&mut self, now: Time) -> bool {
+        let holder = self.initiator.request().map(|request| &request.holder);
+        let mut may_be_refused = false;
+        for Part { sheet, .. } in &mut self.parts {
+            let target = sheet.target().id.clone();
+            sheet.for_each_named(|user, entry, rules| {
+                let is_essential = entry.is_essential(holder);
+                entry.on(MoveEvent::Review { is_essential }, rules);
+                let is_essential = entry.is_essential(holder);
+                if let Some(failure) = entry.refusal().filter(|_| !is_essential).cloned() {
+                    let detail = format!("Juju refused to raise {user}: {}", failure.message);
+                    self.warnings.push(Warning::new(
+                        target.grant(user),
+                        Caution::RaiseRefused,
+                        detail,
+                    ));
+                    entry.withdraw_raises(&failure, rules, now);
+                    entry.on(MoveEvent::Review { is_essential }, rules);
                 }
-            }));
+                may_be_refused |=
+                    is_essential && (entry.awaits_read() || entry.due_step().is_some());
+            });
         }
-        moves
+        may_be_refused
+    }
+
+    fn tell(&mut self, next: &Move, event: MoveEvent) {
+        if let Some(Part { sheet, .. }) = self.parts.get_mut(next.part) {
+            sheet.tell(&next.user, event);
+        }
     }
 
     /// Notes that the step is about to be sent, and can land at any time until `until`.
     pub fn launch(&mut self, next: &Move, until: Time) {
-        if let Some(Part { sheet, .. }) = self.parts.get_mut(next.part) {
-            let standing = sheet.standing(&next.user);
-            sheet
-                .entries
-                .entry(next.user.clone())
-                .and_modify(|entry| entry.launch(next.step, standing, until));
-        }
+        self.tell(
+            next,
+            MoveEvent::Sending {
+                step: next.step,
+                until,
+            },
+        );
     }
 
-    pub fn land(&mut self, sent: &Move, answer: Answer, now: Time) {
-        if let Some(Part { sheet, .. }) = self.parts.get_mut(sent.part) {
-            let kind = sheet.target().kind();
-            sheet
-                .entries
-                .entry(sent.user.clone())
-                .and_modify(|entry| entry.land(answer, kind, now));
-        }
+    pub fn land(&mut self, sent: &Move, answer: Answer, at: Time) {
+        self.splits_calls |= matches!(&answer, Answer::Failed(one) if one.cause == Cause::Shared);
+        self.tell(sent, MoveEvent::Answer { answer, at });
     }
 
     /// The raises that Juju refused and that the request cannot do without.
     pub fn refusals(&self) -> impl Iterator<Item = (&Target, &UserName, &Failure)> {
         self.sheets().flat_map(|sheet| {
             let entries = sheet.entries.iter();
-            entries
-                .filter_map(|(user, entry)| Some((sheet.target(), user, entry.refusal.as_ref()?)))
+            entries.filter_map(|(user, entry)| Some((sheet.target(), user, entry.refusal()?)))
         })
     }
 
     /// Puts back everything that the request changed. What follows are the steps that undo its raises.
     pub fn roll_back(&mut self, now: Time) {
-        let Some(request) = &self.request else { return };
-        let reason = self
-            .refusals()
-            .next()
-            .map(|(_, user, failure)| format!("{user}: {}", failure.message));
+        let refusal = self.refusals().next();
         let origin = Origin {
-            reason,
-            ..request.origin.clone()
+            reason: refusal.map(|(_, user, failure)| format!("{user}: {}", failure.message)),
+            ..self.initiator.origin().clone()
         };
         for Part {
             sheet,
@@ -146,47 +129,47 @@ impl Change {
                     .events
                     .push(Event::new(Happening::Refused, origin.clone()));
             }
-            sheet
-                .entries
-                .values_mut()
-                .for_each(|entry| entry.roll_back(&origin, now));
-        }
-    }
-
-    /// For a dry run: Juju would refuse this step.
-    pub fn foresee_refusal(&mut self, next: &Move, failure: Failure) {
-        let sheet = self.parts.get_mut(next.part).map(|part| &mut part.sheet);
-        if let Some(entry) = sheet.and_then(|sheet| sheet.entries.get_mut(&next.user)) {
-            entry.refusal = Some(failure);
+            sheet.for_each_named(|_, entry, rules| entry.roll_back(&origin, rules, now));
         }
     }
 
     /// Shows the named grants as pending, as the ledger still has them after a failed commit.
     pub fn reopen(&mut self, error: &str, now: Time) {
-        let Some(request) = &self.request else { return };
-        let entries = self
-            .parts
-            .iter_mut()
-            .flat_map(|part| part.sheet.entries.values_mut());
-        for entry in entries.filter(|entry| entry.is_named()) {
-            entry.name(&request.origin, now).last_error = Some(error.to_owned());
+        let origin = self.initiator.origin();
+        for Part { sheet, .. } in &mut self.parts {
+            sheet.for_each_named(|_, entry, _| {
+                entry.name(origin, now).last_error = Some(error.to_owned())
+            });
         }
     }
 
-    /// Runs the plan as if Juju did all that it was asked.
-    pub fn rehearse(&mut self, now: Time) {
-        loop {
-            let moves = self.next_moves(now);
-            if moves.is_empty() {
-                return;
+    /// Runs the plan as if Juju did all that it was asked, but for the raises that `refuses`.
+    pub fn rehearse(&mut self, refuses: impl Fn(&Part, &UserName) -> Option<Failure>, now: Time) {
+        let mut leaving = Leaving::new();
+        // No grant takes more steps than this: up each level, a question, and down.
+        for _ in 0..8 {
+            for next in self.next_moves(&mut leaving, now) {
+                let part = self.parts.get(next.part);
+                let refusal = part.and_then(|part| refuses(part, &next.user));
+                let answer = match (refusal, next.step.is_raise()) {
+                    (Some(failure), true) => Answer::Failed(failure),
+                    (Some(_), false) | (None, _) => Answer::Done,
+                };
+                self.launch(&next, now);
+                self.land(&next, answer, now);
             }
-            for next in &moves {
-                self.launch(next, now);
-                self.land(next, Answer::Done, now);
-            }
-            let sheets = self.parts.iter_mut().map(|part| &mut part.sheet);
-            for sheet in sheets.filter(|sheet| sheet.snapshot().is_some()) {
-                sheet.entries.values_mut().for_each(Entry::assume_listed);
+            for Part { sheet, .. } in &mut self.parts {
+                sheet.for_each_named(|_, entry, rules| {
+                    if let Some(finding) = &entry.foreseen_finding() {
+                        entry.on(
+                            MoveEvent::Read {
+                                finding,
+                                began: now,
+                            },
+                            rules,
+                        );
+                    }
+                });
             }
         }
     }

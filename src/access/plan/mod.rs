@@ -4,12 +4,18 @@ mod policy;
 
 use std::collections::BTreeSet;
 
+use chrono::TimeDelta;
+
 use super::action::distinct;
-use super::entry::{Entry, Purpose};
+use super::grant_move::Purpose;
+use super::work::Revoking;
 use super::{
-    Action, Caution, Claim, Code, Error, Happening, Kind, Level, Origin, Reading, Request, Role,
-    Sheet, Terms, Time, UserName, Warning, Wish,
+    Action, Caution, Claim, Code, Error, Happening, Inert, Origin, Reading, Request, Sheet, Terms,
+    Time, UserName, Warning, Wish, rights,
 };
+
+/// A retry's `ttl` is counted from a later moment, and is stored to the millisecond.
+const SAME_LENGTH: TimeDelta = TimeDelta::seconds(1);
 
 pub(super) struct Planner<'a> {
     pub sheet: &'a mut Sheet,
@@ -32,39 +38,34 @@ enum Manner {
 
 impl Planner<'_> {
     pub fn apply(&mut self, action: &Action) -> Result<(), Error> {
-        self.authorize(action)?;
         match action {
             Action::Claim { wish, create: true } => self.create(wish),
-            Action::Claim { wish, .. } => {
-                self.claim(&wish.user, wish.terms.clone(), Manner::Single)
-            }
+            Action::Claim { wish, .. } => self.claim(wish, Manner::Single),
             Action::Release(user) => {
                 self.release(user);
                 Ok(())
             }
             Action::Revoke(user) => {
-                let spared = self
-                    .sheet
-                    .protection
-                    .spared_when_named(self.sheet.target(), user);
-                self.revoke(user, Happening::Revoked, spared);
-                Ok(())
-            }
-            // Revokes that can never be sent are not queued for a user of whom nothing is known.
-            Action::Offboard(user)
-                if matches!(self.sheet.reading, Reading::OutOfSight(_))
-                    && self.entry(user).grant.is_void() =>
-            {
+                let revoking = Revoking {
+                    spared: self
+                        .sheet
+                        .protection
+                        .spared_when_named(self.sheet.target(), user),
+                    importing: false,
+                    by_name: true,
+                };
+                self.sheet
+                    .entry(user)
+                    .revoke(revoking, &self.request.origin, self.now);
+                self.warn_if_protected(user);
                 Ok(())
             }
             Action::Offboard(user) => {
-                self.revoke(
-                    user,
-                    Happening::Offboarded,
-                    self.sheet.standing(user).spared,
-                );
+                offboard(self.sheet, user, &self.request.origin, self.now);
+                self.warn_if_protected(user);
                 Ok(())
             }
+            Action::Abandon { user, stuck_since } => self.abandon(user, *stuck_since),
             Action::Edit { wishes, releases } => self.edit(wishes, releases),
             Action::ReplacePolicy { wishes, exclusive } => self.replace_policy(wishes, *exclusive),
             Action::DeletePolicy => self.replace_policy(&[], Some(false)),
@@ -81,40 +82,6 @@ impl Planner<'_> {
             }
             Action::Resume { .. } | Action::Scan { .. } => Ok(()),
         }
-    }
-
-    fn authorize(&self, action: &Action) -> Result<(), Error> {
-        let caller = &self.request.caller;
-        if matches!(self.sheet.target().kind(), Kind::Cloud | Kind::Controller) {
-            caller.require(Role::Admin, "Changing cloud or controller access")?;
-        }
-        if self.sheet.target().hosts_controller && action.claims() {
-            caller.require(Role::Admin, "A claim on the controller model")?;
-        }
-        if self.holds_exclusively()
-            || matches!(
-                action,
-                Action::ReplacePolicy {
-                    exclusive: Some(true),
-                    ..
-                }
-            )
-        {
-            caller.require(Role::Admin, "Writing to an exclusive policy")?;
-        }
-        action
-            .wishes()
-            .iter()
-            .try_for_each(|wish| caller.scope.require_level(wish.terms.level))
-    }
-
-    fn holds_exclusively(&self) -> bool {
-        self.sheet.record.exclusive.as_ref() == Some(&self.request.holder)
-    }
-
-    fn entry(&mut self, user: &UserName) -> &mut Entry {
-        let user = self.sheet.target().naming.key(user);
-        self.sheet.entries.entry(user).or_default()
     }
 
     fn warn(&mut self, user: &UserName, code: Caution, detail: String) {
@@ -138,37 +105,57 @@ impl Planner<'_> {
     /// A repeat keeps the first claim, so that a retried POST never extends access.
     fn create(&mut self, wish: &Wish) -> Result<(), Error> {
         let current = self.own_claim(&wish.user);
-        let Some(Claim { terms, .. }) = current.filter(|claim| !claim.for_former_account) else {
-            return self.claim(&wish.user, wish.terms.clone(), Manner::Single);
+        let Some(first) = current.filter(|claim| claim.inert != Some(Inert::Predecessor)) else {
+            return self.claim(wish, Manner::Single);
         };
-        if terms.level == wish.terms.level
-            && terms.expires_at.is_some() == wish.terms.expires_at.is_some()
-        {
-            return self.claim(&wish.user, terms, Manner::Single);
-        }
-        let lasting = if terms.expires_at.is_some() {
-            "timed"
-        } else {
-            "permanent"
-        };
+        let (kept, asked) = (&first.terms, &wish.terms);
         let id = self.sheet.target().id.grant(&wish.user);
-        Err(Error::new(
-            Code::ClaimExists,
-            format!(
-                "You already hold a {lasting} claim of {} here. Replace it with PUT /v1/grants/{id}, \
-                 or use another `set` to hold both.",
-                terms.level
-            ),
-        ))
+        let advice =
+            format!("Replace it with PUT /v1/grants/{id}, or use another `set` to hold both.");
+        if kept.level != asked.level || kept.expires_at.is_some() != asked.expires_at.is_some() {
+            let lasting = if kept.expires_at.is_some() {
+                "timed"
+            } else {
+                "permanent"
+            };
+            let detail = format!(
+                "You already hold a {lasting} claim of {} here. {advice}",
+                kept.level
+            );
+            return Err(Error::new(Code::ClaimExists, detail));
+        }
+        let is_as_long = kept
+            .expires_at
+            .zip(asked.expires_at)
+            .is_none_or(|(kept, asked)| {
+                kept == asked
+                    || ((kept - first.created_at) - (asked - wish.asked_at)).abs() < SAME_LENGTH
+            });
+        if !is_as_long || kept.reason != asked.reason {
+            let what = if is_as_long { "reason" } else { "expiry" };
+            let detail = format!("Your first claim was kept, with its own {what}. {advice}");
+            self.warn(&wish.user, Caution::ClaimKept, detail);
+        }
+        let terms = first.terms;
+        self.claim(
+            &Wish {
+                terms,
+                ..wish.clone()
+            },
+            Manner::Single,
+        )
     }
 
-    fn claim(&mut self, user: &UserName, terms: Terms, manner: Manner) -> Result<(), Error> {
-        let Request {
-            holder,
-            origin,
-            options,
-            ..
-        } = self.request;
+    fn claim(&mut self, wish: &Wish, manner: Manner) -> Result<(), Error> {
+        let (
+            Wish { user, terms, .. },
+            Request {
+                holder,
+                origin,
+                options,
+                ..
+            },
+        ) = (wish, self.request);
         let earlier = self.own_claim(user);
         let keeps_level = earlier
             .as_ref()
@@ -178,80 +165,85 @@ impl Planner<'_> {
             return Err(Error::target_not_found(self.sheet.target().id.described()));
         }
         if self.missing {
-            self.warn(
-                user,
-                Caution::TargetGone,
-                "The target is gone. The claim is kept as it was.".into(),
-            );
+            let detail = "The target is gone. The claim is kept as it was.";
+            self.warn(user, Caution::TargetGone, detail.into());
             return Ok(());
         }
         if !self.admit(user, manner)? {
             return Ok(());
         }
         self.require_no_rival()?;
-        let may_raise = self.may_raise(user, &terms, earlier.as_ref())?;
+        let (may_raise, inert) = self.power_over(wish, earlier.as_ref())?;
+        if let Some(earlier) = &earlier {
+            self.warn_of_replacement(wish, earlier);
+        }
 
-        let was_timed = earlier
-            .as_ref()
-            .map(|claim| claim.terms.expires_at.is_some());
-        if let Some(was_timed) = was_timed.filter(|&was| was != terms.expires_at.is_some()) {
-            let (old, new) = if was_timed {
-                ("timed", "permanent")
-            } else {
-                ("permanent", "timed")
-            };
-            let detail =
-                format!("A {new} claim replaced the {old} one. Use another `set` to hold both.");
-            self.warn(user, Caution::ClaimReplaced, detail);
-        }
-        let is_inherited = earlier.as_ref().is_some_and(|one| one.for_former_account);
-        if is_inherited {
-            let detail = format!(
-                "{user} is a new account. Your claim was for a removed user of that name, and now \
-                 applies to this one."
-            );
-            self.warn(user, Caution::UserReplaced, detail);
-        }
         let spared = self
             .sheet
             .protection
             .spared_when_named(self.sheet.target(), user);
         let origin = Origin {
             reason: terms.reason.clone(),
-            ..origin.concerning(holder, &terms)
+            ..origin.concerning(holder, terms)
         };
-        let now = self.now;
-        let entry = self.entry(user);
-        entry.name(&origin, now);
-        entry.purpose = Purpose::Claim(terms.level);
-        entry.demanded = !lenient;
-        let imported = options
-            .import
-            .then(|| entry.import(&origin, spared))
-            .flatten();
-        if is_inherited || earlier.as_ref().is_none_or(|claim| claim.terms != terms) {
-            entry.note(Happening::Claimed, origin.clone(), Some(terms.level));
-            entry
-                .grant
-                .claims
-                .insert(holder.clone(), new_claim(terms, &origin, now));
+        let entry = self.sheet.entry(user);
+        entry.name(&origin, self.now);
+        *entry.resume() = Purpose::Claim {
+            level: terms.level,
+            is_essential: !lenient,
+        };
+        if options.import {
+            entry.import(&origin, spared);
         }
-        if may_raise {
-            let fallback = if lenient && !is_inherited {
-                entry.grant.claims.get(holder).cloned()
-            } else {
-                earlier
+        let standing = earlier
+            .as_ref()
+            .filter(|claim| keeps_level && claim.inert == inert);
+        if standing.is_none_or(|claim| claim.terms != *terms) {
+            let renewed = standing.filter(|claim| claim.terms.expires_at == terms.expires_at);
+            let created_at = renewed.map_or(wish.asked_at, |claim| claim.created_at);
+            let claim = Claim {
+                inert,
+                ..new_claim(terms.clone(), &origin, created_at)
             };
-            entry.ask(holder, fallback, imported);
+            entry.put_claim(holder, claim, &origin);
         }
-        if options.import && entry.grant.outside.is_some() {
-            self.warn(
-                user,
-                Caution::Protected,
-                format!("{user}'s outside access is protected, and was not imported."),
-            );
+        // Rule 4: where Juju never shows a grant, an unchanged claim goes by the ledger's word.
+        let is_settled = standing.is_some()
+            && entry.unknown().is_some_and(|why| !why.suggests_a_change())
+            && entry.grant().live >= Some(terms.level);
+        if may_raise && !is_settled {
+            let fallback = match standing.filter(|_| lenient) {
+                Some(_) => entry.grant().claims.get(holder).cloned(),
+                None => earlier,
+            };
+            entry.ask(holder, fallback, &origin);
+        }
+        if options.import && entry.grant().outside.is_some() {
+            let detail = format!("{user}'s outside access is protected, and was not imported.");
+            self.warn(user, Caution::Protected, detail);
         }
         Ok(())
+    }
+
+    fn warn_of_replacement(&mut self, Wish { user, terms, .. }: &Wish, earlier: &Claim) {
+        let kind = |terms: &Terms| {
+            if terms.expires_at.is_some() {
+                "timed"
+            } else {
+                "permanent"
+            }
+        };
+        let (old, new) = (kind(&earlier.terms), kind(terms));
+        if old != new {
+            let detail =
+                format!("A {new} claim replaced the {old} one. Use another `set` to hold both.");
+            self.warn(user, Caution::ClaimReplaced, detail);
+        }
+        if earlier.inert == Some(Inert::Predecessor) {
+            let detail = "Your claim was for an earlier user or cloud of that name, which was removed. It \
+                          now applies to the new one.";
+            self.warn(user, Caution::Namesake, detail.into());
+        }
     }
 
     /// Rule 12. `false` skips the user.
@@ -274,33 +266,30 @@ impl Planner<'_> {
         Ok(false)
     }
 
-    /// Only an admin may give `everyone@external` more than it has, or keep it there for longer.
-    /// `false` lets the claim stand without anything being sent.
-    fn may_raise(
+    /// Whether the claim may raise its user, and whether it gives nothing at all. A caller who may
+    /// not raise them can still claim what is there, and no later work goes beyond that.
+    fn power_over(
         &mut self,
-        user: &UserName,
-        terms: &Terms,
+        wish: &Wish,
         earlier: Option<&Claim>,
-    ) -> Result<bool, Error> {
-        let caller = &self.request.caller;
-        if caller.role == Role::Admin || !self.sheet.target().naming.key(user).is_everyone() {
-            return Ok(true);
-        }
-        let default = self.sheet.standing(&UserName::everyone()).spared;
-        let grant = &self.entry(user).grant;
-        let level = Some(terms.level);
-        let kept = earlier.is_some_and(|claim| {
-            claim.terms.level >= terms.level && claim.terms.expires_at == terms.expires_at
+    ) -> Result<(bool, Option<Inert>), Error> {
+        let user = self.sheet.target().naming.key(&wish.user);
+        let Err(refusal) = rights::require_raise(&self.request.caller, &user) else {
+            return Ok((true, None));
+        };
+        let (default, level) = (self.sheet.standing(&user).spared, Some(wish.terms.level));
+        let grant = self.sheet.entry(&user).grant();
+        // An admin of the same manager made it, and it gives no more than it did.
+        let is_kept = earlier.is_some_and(|claim| {
+            claim.gives() >= level && claim.terms.expires_at == wish.terms.expires_at
         });
-        if level <= grant.outside
-            || (kept && level <= grant.live)
-            || (grant.unverified && level <= default)
-        {
-            return Ok(false);
+        if is_kept && level <= grant.live {
+            Ok((false, None))
+        } else if level <= grant.outside || (grant.unverified && level <= default) {
+            Ok((false, Some(Inert::Powerless)))
+        } else {
+            Err(refusal)
         }
-        caller
-            .require(Role::Admin, "Raising everyone@external")
-            .map(|()| true)
     }
 
     fn require_no_rival(&self) -> Result<(), Error> {
@@ -323,26 +312,53 @@ impl Planner<'_> {
         )
     }
 
-    fn release(&mut self, user: &UserName) -> bool {
-        let (Request { holder, origin, .. }, now) = (self.request, self.now);
-        let entry = self.entry(user);
-        let released =
-            entry.end_claims(Happening::Released, origin, now, |other, _| other == holder);
-        if released {
-            entry.purpose = Purpose::Release;
+    fn release(&mut self, user: &UserName) {
+        let Request { holder, origin, .. } = self.request;
+        // Sending a release again is how consent is given for it later.
+        let is_repeat = self.sheet.awaits_consent_of(holder, user);
+        let entry = self.sheet.entry(user);
+        if entry.end_claims(Happening::Released, origin, self.now, |other, _| {
+            other == holder
+        }) || is_repeat
+        {
+            *entry.resume() = Purpose::Release;
         }
-        released
     }
 
-    fn revoke(&mut self, user: &UserName, happening: Happening, spared: Option<Level>) {
-        let (origin, now) = (&self.request.origin, self.now);
-        let entry = self.entry(user);
-        entry.revoke(happening, origin, spared, now);
-        if entry.grant.outside.is_some() {
+    fn warn_if_protected(&mut self, user: &UserName) {
+        if self.sheet.entry(user).grant().outside.is_some() {
             let detail =
                 format!("{user}'s outside access is protected. Remove it with `juju revoke`.");
             self.warn(user, Caution::Protected, detail);
         }
+    }
+
+    /// Rule 14.
+    fn abandon(&mut self, user: &UserName, stuck_since: Time) -> Result<(), Error> {
+        let is_here = !self.sheet.is_gone();
+        let entry = self.sheet.entry(user);
+        let work = entry
+            .grant()
+            .work
+            .as_ref()
+            .filter(|work| is_here && !work.is_abandoned);
+        let Some(work) = work.filter(|work| work.since < stuck_since) else {
+            let detail = "Only a grant that has been pending for longer than `juju.settle` can be \
+                          abandoned, and this one has not.";
+            return Err(Error::new(Code::NotStuck, detail));
+        };
+        let cause = work.last_error.clone().unwrap_or_default();
+        entry.abandon(&self.request.origin);
+        let level = entry
+            .grant()
+            .known()
+            .map_or("access".into(), |level| level.to_string());
+        let detail = format!(
+            "Juju may still hold {level} for {user}, and the gateway no longer tries to change that. \
+             A revoke or a reconcile tries again. {cause}"
+        );
+        self.warn(user, Caution::Abandoned, detail.trim_end().into());
+        Ok(())
     }
 
     fn edit(&mut self, wishes: &[Wish], releases: &[UserName]) -> Result<(), Error> {
@@ -363,7 +379,7 @@ impl Planner<'_> {
         }
         wanted
             .into_iter()
-            .try_for_each(|(user, terms)| self.claim(&user, terms, Manner::List))
+            .try_for_each(|(_, wish)| self.claim(&wish, Manner::List))
     }
 
     /// Makes `wishes` the set's only claims for the users that `replaces` picks.
@@ -393,7 +409,26 @@ impl Planner<'_> {
         }
         wanted
             .into_iter()
-            .try_for_each(|(user, terms)| self.claim(&user, terms, Manner::Replacing))
+            .try_for_each(|(_, wish)| self.claim(&wish, Manner::Replacing))
+    }
+}
+
+/// Rule 12, for one target.
+pub(super) fn offboard(sheet: &mut Sheet, user: &UserName, origin: &Origin, now: Time) {
+    let revoking = Revoking {
+        spared: sheet.standing(&sheet.target().naming.key(user)).spared,
+        importing: false,
+        by_name: false,
+    };
+    // Revokes that can never be sent are not queued for a user of whom nothing is known.
+    let is_out_of_sight = matches!(sheet.reading, Reading::OutOfSight(_));
+    let entry = sheet.entry(user);
+    if !(is_out_of_sight && entry.grant().is_void()) {
+        entry.revoke(revoking, origin, now);
+        entry
+            .work_mut()
+            .into_iter()
+            .for_each(|work| work.has_consent = true);
     }
 }
 
@@ -403,6 +438,6 @@ fn new_claim(terms: Terms, origin: &Origin, now: Time) -> Claim {
         actor: origin.actor.clone(),
         on_behalf_of: origin.on_behalf_of.clone(),
         created_at: now,
-        for_former_account: false,
+        inert: None,
     }
 }

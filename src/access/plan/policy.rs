@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Manner, Planner, new_claim};
 use crate::access::{
-    Caution, Error, Event, Happening, Holder, Request, Terms, Warning, Wish, listing,
+    Caution, Error, Event, Happening, Holder, Origin, Request, Terms, Warning, Wish, listing,
+    rights,
 };
 
 impl Planner<'_> {
@@ -15,7 +16,7 @@ impl Planner<'_> {
         exclusive: Option<bool>,
     ) -> Result<(), Error> {
         let Request { holder, origin, .. } = self.request;
-        let held = self.holds_exclusively();
+        let held = rights::holds_exclusively(holder, &self.sheet.record);
         let exclusive = exclusive.unwrap_or(held);
         if exclusive && !held {
             self.take_exclusivity()?;
@@ -58,11 +59,20 @@ impl Planner<'_> {
                 .sheet
                 .entries
                 .values()
-                .flat_map(|entry| entry.grant.claims.keys());
+                .flat_map(|entry| entry.grant().claims.keys());
             let rivals: BTreeSet<_> = claims.filter(|other| is_rival(other)).collect();
             if !rivals.is_empty() {
                 return Err(self.conflict(&format!("has claims of {}", listing(rivals))));
             }
+        }
+        if let Some(earlier) = self.sheet.record.exclusive.clone() {
+            let origin = Origin {
+                holder: Some(earlier),
+                ..origin.clone()
+            };
+            self.sheet
+                .events
+                .push(Event::new(Happening::ExclusiveCleared, origin));
         }
         for entry in self.sheet.entries.values_mut() {
             entry.end_claims(Happening::TakenOver, origin, self.now, |other, _| {
@@ -84,9 +94,9 @@ impl Planner<'_> {
         let importable = self.sheet.entries.iter().filter_map(|(user, entry)| {
             let spared = self.sheet.standing(user).spared;
             let level = entry
-                .grant
+                .grant()
                 .outside
-                .filter(|_| entry.grant.outside > spared && entry.grant.foreign.is_none())?;
+                .filter(|_| entry.grant().outside > spared && entry.grant().foreign.is_none())?;
             Some((user.clone(), (level, spared)))
         });
         let importable: BTreeMap<_, _> = importable.collect();
@@ -100,7 +110,7 @@ impl Planner<'_> {
         }
         for (user, (level, spared)) in importable {
             let earlier = self.own_claim(&user);
-            let earlier = earlier.filter(|claim| !claim.for_former_account);
+            let earlier = earlier.filter(|claim| claim.inert.is_none());
             let earlier = earlier.map(|claim| claim.terms);
             if earlier
                 .as_ref()
@@ -113,7 +123,7 @@ impl Planner<'_> {
             } else if self.admit(&user, Manner::List)? {
                 caller.scope.require_level(level)?;
                 let now = self.now;
-                let entry = self.entry(&user);
+                let entry = self.sheet.entry(&user);
                 entry.adopt(origin, spared);
                 if earlier.is_none_or(|terms| terms.level < level) {
                     let terms = Terms {
@@ -121,10 +131,7 @@ impl Planner<'_> {
                         expires_at: None,
                         reason: origin.reason.clone(),
                     };
-                    entry
-                        .grant
-                        .claims
-                        .insert(holder.clone(), new_claim(terms, origin, now));
+                    entry.adopt_as(holder, new_claim(terms, origin, now));
                 }
             }
         }

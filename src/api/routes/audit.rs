@@ -100,7 +100,7 @@ async fn page(
     mut filter: AuditFilter,
     limit: usize,
 ) -> Result<(Vec<AuditRecord>, Option<AuditFilter>), Error> {
-    let page = app.directory.ledger.audit(filter.clone(), limit).await?;
+    let page = app.ledger.audit(filter.clone(), limit).await?;
     filter.after = page.items.last().map_or(filter.after, |last| last.seq);
     let records = page.items.into_iter().map(AuditRecord::from);
     Ok((records.collect(), page.has_more.then_some(filter)))

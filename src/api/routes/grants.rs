@@ -6,8 +6,8 @@ use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 
 use super::written::{DEFAULT_SET, Written, named_sheet, tagged};
-use crate::access::{Action, Change, Error, Request, TargetRef};
-use crate::api::bodies::{GrantTerms, NewChanges, NewGrant};
+use crate::access::{Action, Change, Error, Request, TargetRef, free_text};
+use crate::api::bodies::{Abandonment, GrantTerms, NewChanges, NewGrant};
 use crate::api::call::{Admin, Call, Reader, Writer};
 use crate::api::params::{Administering, Bodiless, Claiming, Conditional, GrantPath, Holding};
 use crate::api::problem;
@@ -65,7 +65,7 @@ pub(super) async fn create_grant(
 ) -> Result<Response, Error> {
     let request = call.request(DEFAULT_SET)?;
     let body: NewGrant = call.json(body).await?;
-    let (target, wish) = body.parse(call.app.directory.clock.now())?;
+    let (target, wish) = body.parse(call.app.clock.now())?;
     write_grant(
         &call,
         &request,
@@ -110,7 +110,7 @@ pub(super) async fn put_grant(
 ) -> Result<Response, Error> {
     let (id, request) = (call.path.id.clone(), call.request(DEFAULT_SET)?);
     let body: GrantTerms = call.json(body).await?;
-    let wish = body.parse(id.target.kind(), &id.user, call.app.directory.clock.now())?;
+    let wish = body.parse(id.target.kind(), &id.user, call.app.clock.now())?;
     write_grant(
         &call,
         &request,
@@ -160,6 +160,34 @@ pub(super) async fn revoke_grant(
     write_grant(&call, &request, id.target, Action::Revoke(id.user)).await
 }
 
+/// Give up on a change that is stuck
+///
+/// Stops the retries of a grant that has been pending for longer than `juju.settle`. Juju may still
+/// hold the level. It needs a `reason`, in the query or the body. Takes the admin role.
+#[utoipa::path(post, path = "/v1/grants/{id}/abandon", tag = "grants", request_body = Abandonment,
+    params(GrantPath, Administering),
+    responses((status = 200, body = GrantResult, description = "The grant, now `abandoned`.", headers(("ETag" = String)))),
+)]
+pub(super) async fn abandon_grant(
+    call: Admin<GrantPath, Administering>,
+    body: Body,
+) -> Result<Response, Error> {
+    let (id, mut request) = (call.path.id.clone(), call.request(DEFAULT_SET)?);
+    if let Some(Abandonment { reason }) = call.optional_json(body).await? {
+        request.origin.reason = free_text(&reason).map_err(|error| error.at("reason"))?;
+    }
+    if request.origin.reason.is_none() {
+        return Err(Error::invalid("Say why, for the audit trail.").at("reason"));
+    }
+    write_grant(
+        &call,
+        &request,
+        id.target,
+        call.app.writer.abandoning(id.user),
+    )
+    .await
+}
+
 /// Grant and release many at once
 ///
 /// Many users on many targets, all or nothing. Takes the writer role.
@@ -177,7 +205,7 @@ pub(super) async fn apply_changes(
     let request = call.request(DEFAULT_SET)?;
     let body: NewChanges = call.json(body).await?;
     call.require_few(body.size())?;
-    let actions = body.parse(call.app.directory.clock.now())?;
+    let actions = body.parse(call.app.clock.now())?;
     let outcome = call.app.writer.apply(&request, &actions).await?;
     let Written {
         change,

@@ -25,6 +25,7 @@ pub(super) fn all() -> OpenApiRouter<Arc<App>> {
             grants::release_grant
         ))
         .routes(routes!(grants::revoke_grant))
+        .routes(routes!(grants::abandon_grant))
         .routes(routes!(grants::apply_changes))
         .routes(routes!(targets::list_targets))
         .routes(routes!(targets::get_target))

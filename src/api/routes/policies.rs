@@ -67,7 +67,7 @@ pub(super) async fn put_policy(
     let kind = call.path.id.kind();
     let body: NewPolicy = call.json(body).await?;
     call.require_few(body.size())?;
-    write_policy(&call, body.parse(kind, call.app.directory.clock.now())?).await
+    write_policy(&call, body.parse(kind, call.app.clock.now())?).await
 }
 
 /// Delete a policy

@@ -120,10 +120,10 @@ async fn page(
     mut filter: GrantFilter,
     limit: usize,
 ) -> Result<(Vec<Grant>, Option<GrantFilter>), Error> {
-    let page = app.directory.ledger.grants(filter.clone(), limit).await?;
+    let page = app.ledger.grants(filter.clone(), limit).await?;
     let viewer = Viewer {
         holder: &holder,
-        protection: &app.directory.protection,
+        protection: &app.protection,
     };
     let last = page.items.last();
     filter.after = last.map(|last| (last.record.target.key.clone(), last.user.clone()));

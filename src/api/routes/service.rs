@@ -34,7 +34,7 @@ pub(super) async fn get_health() -> Json<Health> {
     responses((status = 200, body = Health, description = "The ledger works.")),
 )]
 pub(super) async fn get_readiness(State(app): State<Arc<App>>) -> Result<Json<Health>, Error> {
-    app.directory.ledger.require_ready().await?;
+    app.ledger.require_ready().await?;
     Ok(get_health().await)
 }
 
@@ -45,7 +45,7 @@ pub(super) async fn get_readiness(State(app): State<Arc<App>>) -> Result<Json<He
 pub(super) async fn get_metrics(State(app): State<Arc<App>>) -> Result<impl IntoResponse, Error> {
     let text = app
         .metrics
-        .render(&app.directory)
+        .render(&app.directory, &app.ledger, app.clock.now())
         .await
         .map_err(|_| problem::internal())?;
     Ok((

@@ -6,7 +6,7 @@ use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 
 use super::written::{DEFAULT_SET, Written, status, tagged};
-use crate::access::{Caution, Change, Code, Error, Request, Sheet, UserName, Warning};
+use crate::access::{Caution, Change, Code, Error, Request, Sheet, UserName, Warning, rights};
 use crate::api::bodies::NewUserGrants;
 use crate::api::call::{Admin, Reader, Writer};
 use crate::api::params::{Administering, Claiming, Conditional, Holding, UserPath};
@@ -71,7 +71,7 @@ pub(super) async fn put_user_grants(
     let (user, request) = (call.path.user.clone(), call.request(USER_SET)?);
     let body: NewUserGrants = call.json(body).await?;
     call.require_few(body.size())?;
-    let wishes = body.parse(&user, call.app.directory.clock.now())?;
+    let wishes = body.parse(&user, call.app.clock.now())?;
     let outcome = call
         .app
         .writer
@@ -95,11 +95,7 @@ pub(super) async fn put_user_grants(
 fn offboarding_request(
     call: &Admin<UserPath, Administering>,
 ) -> Result<(UserName, Request), Error> {
-    if call.caller.scope.is_narrowed() {
-        return Err(Error::forbidden(
-            "Offboarding reaches every target, so it takes a token that is not narrowed.",
-        ));
-    }
+    rights::require_offboarding(&call.caller)?;
     let request = call.request(DEFAULT_SET)?;
     if request.options.if_match.is_some() {
         return Err(Error::new(
@@ -126,11 +122,14 @@ pub(super) async fn offboard_user(
 ) -> Result<Response, Error> {
     call.require_empty(body).await?;
     let (user, request) = offboarding_request(&call)?;
-    let Departure { changes, mut gaps } = call.app.writer.offboard(&request, &user).await?;
+    let Departure {
+        changes,
+        mut gaps,
+        mut warnings,
+    } = call.app.writer.offboard(&request, &user).await?;
     let sheets = changes.iter().flat_map(Change::sheets);
     let is_pending =
         gaps.iter().any(|gap| !gap.is_lasting) || changes.iter().any(Change::is_pending);
-    let mut warnings = Vec::from_iter(changes.iter().flat_map(Change::warnings));
     if !is_pending && gaps.is_empty() && !changes.iter().any(Change::found_access) {
         let detail = format!("{user} had no claim or access anywhere. Check the spelling.");
         warnings.push(Warning::new(&user, Caution::NothingFound, detail));
@@ -149,8 +148,10 @@ pub(super) async fn offboard_user(
     let access = call
         .viewer(&request.holder)
         .user(&user, true, &remaining, gaps);
+    let is_let_in = sheets.clone().any(|sheet| sheet.lets_in(&user));
     let effects = Effects::new(request.options.dry_run, sheets, warnings);
-    let answer = Offboarding::new(access, is_pending, effects);
+    let mut answer = Offboarding::new(access, is_pending, effects);
+    answer.complete &= !is_let_in;
     Ok((status(&request, is_pending), Json(answer)).into_response())
 }
 

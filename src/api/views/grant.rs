@@ -41,8 +41,8 @@ pub(in crate::api) struct Grant {
     pub outside_access: Option<String>,
     #[schema(required)]
     pub observed_at: Option<DateTime<Utc>>,
-    /// The first that applies of `target_gone`, `pending`, `unverified`, `drifted`, `unmanaged`
-    /// and `in_sync`.
+    /// The first that applies of `target_gone`, `abandoned`, `pending`, `unverified`, `drifted`,
+    /// `unmanaged` and `in_sync`.
     #[schema(value_type = String, example = "in_sync")]
     pub state: Cow<'static, str>,
     /// Whether the outside access is of a kind that the gateway never removes.
@@ -103,8 +103,8 @@ pub(in crate::api) struct GrantsResult {
 /// Several grants.
 #[derive(Serialize, ToSchema)]
 pub(in crate::api) struct GrantList {
-    /// `pending` if any grant is; otherwise the first of `target_gone`, `unverified` and `drifted`
-    /// that one is in; otherwise `in_sync`.
+    /// `pending` if any grant is; otherwise the first of `target_gone`, `abandoned`, `unverified`
+    /// and `drifted` that one is in; otherwise `in_sync`.
     #[schema(value_type = String, example = "in_sync")]
     pub(super) state: State,
     pub(super) grants: Vec<Grant>,
@@ -145,7 +145,7 @@ impl Viewer<'_> {
             None => grant.state(standing),
         };
         let was_surveyed = !grant.unverified && grant.work.is_none();
-        let work = grant.work.as_ref().filter(|_| state == State::Pending);
+        let work = grant.work.as_ref().filter(|_| state != State::TargetGone);
         let target_id = target.id.to_string();
         Grant {
             id: format!("{target_id}~{user}"),
@@ -210,7 +210,7 @@ impl Viewer<'_> {
                 .entries
                 .iter()
                 .filter(|(_, entry)| entry.is_addressed());
-            entries.map(move |(user, entry)| self.grant(&sheet.record, user, &entry.grant))
+            entries.map(move |(user, entry)| self.grant(&sheet.record, user, entry.grant()))
         });
         GrantList::new(grants, unread(change.sheets()))
     }
@@ -219,10 +219,10 @@ impl Viewer<'_> {
     pub(super) fn claimed<'s>(self, sheets: impl Iterator<Item = &'s Sheet>) -> Vec<Grant> {
         let grants = sheets.flat_map(|sheet| {
             let entries = sheet.entries.iter().filter(move |(_, entry)| {
-                let is_pending = entry.is_named() && entry.grant.work.is_some() && !sheet.is_gone();
-                is_pending || entry.grant.claims.contains_key(self.holder)
+                let is_pending = entry.is_pending() && !sheet.is_gone();
+                is_pending || entry.grant().claims.contains_key(self.holder)
             });
-            entries.map(move |(user, entry)| self.grant(&sheet.record, user, &entry.grant))
+            entries.map(move |(user, entry)| self.grant(&sheet.record, user, entry.grant()))
         });
         grants.collect()
     }

@@ -85,8 +85,8 @@ impl Viewer<'_> {
         let entries = sheet
             .entries
             .iter()
-            .filter(|(_, entry)| !entry.grant.is_vacant());
-        let grants = entries.map(|(user, entry)| self.grant(&sheet.record, user, &entry.grant));
+            .filter(|(_, entry)| !entry.grant().is_vacant());
+        let grants = entries.map(|(user, entry)| self.grant(&sheet.record, user, entry.grant()));
         TargetAccess {
             target: sheet.target().into(),
             exclusive_holder: sheet.record.exclusive.as_ref().map(|holder| Holder {

@@ -27,8 +27,9 @@ pub(in crate::api) struct UserAccess {
 pub(in crate::api) struct Offboarding {
     #[serde(flatten)]
     user: UserAccess,
-    /// True only if no access remains and everything could be read.
-    complete: bool,
+    /// True only if no access remains, not even through `everyone@external`, and everything could
+    /// be read.
+    pub complete: bool,
     #[serde(flatten)]
     effects: Effects,
 }

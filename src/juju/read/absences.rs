@@ -2,20 +2,17 @@
 //!
 //! Juju 4 leaves out a disabled user, and keeps their grants (`domain/access/state/permission.go`).
 //! Before 4, offers and clouds leave out a removed user, and keep theirs (`RemoveUser` in
-//! `state/user.go`).
+//! `state/user.go`). So does a model, if the grant is not spelled as the name in the removal.
 
 use std::collections::{BTreeSet, HashMap};
-
-use serde::de::IgnoredAny;
 
 use super::{Outcome, Probed};
 use crate::access::{Error, Expectation, Finding, Kind, Snapshot, Unknown, UserName};
 use crate::backend::{Account, Probe};
-use crate::juju::session::{ReadError, Session};
+use crate::juju::session::Session;
 use crate::juju::users::Users;
-use crate::juju::wire::{CONTROLLER_ACCESS, Tag};
 
-const DISABLED: Unknown = Unknown::Disabled { revocable: false };
+const DISABLED: Finding = Finding::Unknown(Unknown::Disabled { revocable: false });
 
 impl Session<'_> {
     /// `identified` are those who were looked up beside the lists.
@@ -34,12 +31,11 @@ impl Session<'_> {
             Ok(users) => self.add_users(users, &absent).await,
             Err(error) => Err(error),
         };
-        let strangers = self.never_existed(&users, &absent).await;
 
         let mut doubtful = Vec::new();
         for (probe, outcome) in outcomes.iter_mut() {
             if let Outcome::Seen(snapshot) = outcome
-                && self.explain_on(probe, snapshot, &users, &strangers)
+                && explain(probe, snapshot, &users)
             {
                 doubtful.push(*probe);
             }
@@ -72,87 +68,62 @@ impl Session<'_> {
         users.extend(self.look_up(unknown.cloned().collect()).await?);
         Ok(users)
     }
+}
 
-    /// Those of the missing users who were not removed either, which only this method tells.
-    async fn never_existed(
-        &self,
-        users: &Result<Users, Error>,
-        absent: &BTreeSet<UserName>,
-    ) -> BTreeSet<UserName> {
-        let leaves_grants = !self.login().server.capabilities.removal_leaves.is_empty();
-        let missing = users.iter().flatten().filter(|(key, user)| {
-            leaves_grants && user.account == Account::Missing && absent.contains(key)
-        });
-        let missing = Vec::from_iter(missing.map(|(key, _)| key));
-        let tags = Vec::from_iter(missing.iter().map(|user| Tag::user(user)));
-        let answers = self.ask_each::<IgnoredAny>(CONTROLLER_ACCESS, &tags).await;
-        let strangers = missing.into_iter().zip(answers).filter(|(user, answer)| {
-            matches!(answer, Err(ReadError::Refused(no)) if no.says_never_a_user(user))
-        });
-        strangers.map(|(user, _)| user.clone()).collect()
-    }
-
-    /// Marks those whose absence proves nothing. Tells whether any is left for a second list to prove.
-    fn explain_on(
-        &self,
-        probe: &Probe,
-        snapshot: &mut Snapshot,
-        users: &Result<Users, Error>,
-        strangers: &BTreeSet<UserName>,
-    ) -> bool {
-        let capabilities = snapshot.capabilities;
-        let mut is_doubtful = false;
-        for one in absentees(probe, snapshot) {
-            let user = users.as_ref().map(|users| users.get(&one.user));
-            if let Ok(Some(user)) = user {
-                snapshot
-                    .identities
-                    .insert(one.user.clone(), user.identity.clone());
-            }
-            let why = match user.map(|user| user.map(|user| user.account)) {
-                Ok(Some(Account::Disabled)) if capabilities.hides_disabled_users => DISABLED,
-                _ if !one.needs_explaining() => continue,
-                Ok(Some(Account::Missing)) => {
-                    if capabilities.removal_leaves.is_empty() || strangers.contains(&one.user) {
-                        continue;
-                    }
-                    Unknown::Removed
-                }
-                Ok(Some(Account::Active | Account::Disabled)) => {
-                    is_doubtful = true;
-                    continue;
-                }
-                // The account may not look users up.
-                Ok(None) => Unknown::Omitted,
-                Err(_) if !one.concerned => Unknown::NotAsked,
-                Err(error) => {
-                    snapshot.failure = Some(error.clone());
-                    Unknown::Unreadable
-                }
-            };
+/// Marks those whose absence proves nothing. Tells whether any is left for a second list to prove.
+fn explain(probe: &Probe, snapshot: &mut Snapshot, users: &Result<Users, Error>) -> bool {
+    let hides_disabled = snapshot.capabilities.hides_disabled_users;
+    let mut is_doubtful = false;
+    for one in absentees(probe, snapshot) {
+        let user = users.as_ref().map(|users| users.get(&one.user));
+        if let Ok(Some(user)) = user {
             snapshot
-                .findings
-                .insert(one.user.clone(), Finding::Unknown(why));
+                .identities
+                .insert(one.user.clone(), user.identity.clone());
         }
-        is_doubtful
+        let was_listable = snapshot.failure_for(Some(&one.user)).is_none();
+        let found = match user {
+            Ok(Some(user)) if user.account == Account::Disabled && hides_disabled => DISABLED,
+            _ if !one.needs_explaining() => continue,
+            Ok(Some(user)) if user.was_removed => Finding::Unknown(Unknown::Removed),
+            Ok(Some(user)) if user.account == Account::Missing => Finding::Nothing,
+            _ if !was_listable => continue,
+            Ok(Some(_)) => {
+                is_doubtful |= hides_disabled || probe.target.kind() != Kind::Model;
+                continue;
+            }
+            // The account may not look users up.
+            Ok(None) if !hides_disabled && probe.target.kind() == Kind::Model => continue,
+            Ok(None) => Finding::Unknown(Unknown::Omitted),
+            Err(_) if !one.concerned => Finding::Unknown(Unknown::NotAsked),
+            Err(error) => {
+                snapshot.failure = Some(error.clone());
+                Finding::Unknown(Unknown::Unreadable)
+            }
+        };
+        snapshot.findings.insert(one.user.clone(), found);
     }
+    is_doubtful
 }
 
 /// The expected users who are not listed, of those whom such a list can hide.
 fn absentees<'p>(probe: &'p Probe, snapshot: &Snapshot) -> Vec<&'p Expectation> {
     let (kind, capabilities) = (probe.target.kind(), snapshot.capabilities);
-    let can_be_hidden = |user: &UserName| {
-        capabilities.hides_disabled_users
-            || (user.is_local() && capabilities.removal_leaves.contains(&kind))
+    let can_be_hidden = |one: &Expectation| {
+        let is_kept = capabilities.removal_leaves.contains(&kind)
+            || ((one.may_outlive_user || one.revoking) && !capabilities.removal_leaves.is_empty());
+        capabilities.hides_disabled_users || (one.user.is_local() && is_kept)
     };
     let absent = probe.expected.iter().filter(|one| {
-        let found = snapshot.finding(&one.user);
-        // The query behind `ReadOrNone` does not match a removed user either.
-        let is_absent = matches!(
-            found,
-            Finding::Nothing | Finding::Unknown(Unknown::ReadOrNone)
-        );
-        kind != Kind::Controller && is_absent && can_be_hidden(&one.user)
+        let is_absent = match snapshot.finding(&one.user) {
+            // The query behind `ReadOrNone` does not match a removed user either.
+            Finding::Nothing | Finding::Unknown(Unknown::ReadOrNone) => true,
+            Finding::Unknown(Unknown::Withheld | Unknown::Unreadable) => {
+                capabilities.hides_disabled_users
+            }
+            _ => false,
+        };
+        kind != Kind::Controller && is_absent && can_be_hidden(one)
     });
     absent.collect()
 }

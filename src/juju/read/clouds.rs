@@ -38,12 +38,14 @@ impl Session<'_> {
             return Ok(Outcome::Gone);
         };
         let mut snapshot = self.listed(target, &users);
-        if !self.shows_others(&snapshot) {
+        // A cloud's admin is shown everyone, as a superuser is.
+        let is_admin = snapshot.level(&self.account()) == Some(Level::Admin);
+        if !(is_admin || self.shows_others(&snapshot)) {
             self.confirm_standing().await?;
         }
-        if !self.login().is_superuser && snapshot.level(&self.account()) != Some(Level::Admin) {
+        if !(self.login().is_superuser || (is_admin && self.release().lets_cloud_admins_grant())) {
             let detail = format!(
-                "The gateway's account is not an admin of {}. {}",
+                "The gateway's account may not manage {}. {}",
                 target.id.described(),
                 self.advice_for(target)
             );
@@ -87,8 +89,7 @@ impl Session<'_> {
         for user in doubtful {
             if let Some(found) = snapshot.findings.get_mut(&user) {
                 *found = Finding::Unknown(Unknown::Unlistable);
-                snapshot.unlistable =
-                    Some("users who also have access to a cloud with a like name");
+                snapshot.unlistable = Some("some users of a cloud with a dot in its name");
             }
         }
         Ok(())

@@ -17,14 +17,19 @@ use std::sync::Arc;
 use super::session::Session;
 use super::users::Users;
 use super::wire::{UserAccess, finding};
-use crate::access::{Error, Finding, Identity, Kind, Reading, Snapshot, Target, Unknown, UserName};
+use crate::access::{
+    Absence, Error, Finding, Identity, Kind, Reading, Snapshot, Target, Unknown, UserName,
+};
 use crate::backend::Probe;
 
 /// What a read made of one target. Unlike a [`Reading`], it can still be added to.
 #[derive(Clone)]
+#[expect(clippy::large_enum_variant, reason = "nearly all are the large one")]
 enum Outcome {
     Seen(Snapshot),
     Gone,
+    /// Another controller has taken the name of the target's own.
+    Unconfigured,
     OutOfSight(Error),
     Failed(Error),
 }
@@ -61,7 +66,8 @@ impl Session<'_> {
                     self.controller.stragglers.note(&snapshot);
                     Reading::Seen(Arc::new(snapshot))
                 }
-                Outcome::Gone => Reading::Gone,
+                Outcome::Gone => Reading::Gone(Absence::Removed),
+                Outcome::Unconfigured => Reading::Gone(Absence::Unconfigured),
                 Outcome::OutOfSight(error) => Reading::OutOfSight(error),
                 Outcome::Failed(error) => Reading::Failed(error),
             };
@@ -83,14 +89,13 @@ impl Session<'_> {
         let (models, offers) = (of(&[Kind::Model]), of(&[Kind::Offer]));
         let others = self.each(of(&[Kind::Cloud, Kind::Controller]), |probe| async move {
             let outcome = match probe.target.kind() {
-                // Another controller has taken this one's name.
                 _ if !probe
                     .target
                     .key
                     .as_str()
                     .contains(&self.login().server.uuid) =>
                 {
-                    Ok(Outcome::Gone)
+                    Ok(Outcome::Unconfigured)
                 }
                 Kind::Cloud => self.read_cloud(probe).await,
                 _ => self.read_controller(probe).await,
@@ -152,7 +157,7 @@ fn users_to_identify(probes: &[&Probe]) -> BTreeSet<UserName> {
         .iter()
         .filter(|one| one.target.kind() != Kind::Controller);
     let expected = probes.flat_map(|probe| &probe.expected);
-    let local = expected.filter(|one| one.concerned && one.user.is_local());
+    let local = expected.filter(|one| one.concerned && !one.was_lowered && one.user.is_local());
     local.map(|one| one.user.clone()).collect()
 }
 

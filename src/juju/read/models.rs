@@ -10,15 +10,17 @@ use std::sync::atomic::Ordering;
 
 use futures_util::future::join_all;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use tokio::sync::OnceCell;
 use tokio::time::Instant;
 
 use super::hedge::hedged;
 use super::summaries::Summaries;
 use super::{Outcome, Probed};
-use crate::access::{Error, Level, Snapshot, Target, TargetKey, Unknown};
+use crate::access::{Cause, Error, Failure, Level, Snapshot, Target, TargetKey, Unknown};
 use crate::backend::Probe;
 use crate::juju::list::ModelIdentity;
+use crate::juju::refusal::Refusal;
 use crate::juju::session::{ReadError, Session};
 use crate::juju::wire::{
     Item, MODEL_INFO, MODEL_USERS, Results, Tag, UserAccess, entities, or_empty,
@@ -33,6 +35,19 @@ struct ModelInfo {
     is_controller: bool,
     #[serde(deserialize_with = "or_empty")]
     users: Vec<UserAccess>,
+    migration: Option<Migration>,
+}
+
+#[derive(Deserialize)]
+struct Migration {
+    end: Option<IgnoredAny>,
+}
+
+impl ModelInfo {
+    /// Juju goes on accepting changes to a model that it has already exported.
+    fn is_moving(&self) -> bool {
+        self.migration.as_ref().is_some_and(|one| one.end.is_none())
+    }
 }
 
 /// One read of several models, with what they share when `ModelInfo` lets them down.
@@ -63,6 +78,18 @@ impl Session<'_> {
         probes.iter().copied().zip(outcomes).collect()
     }
 
+    /// Whether the model of an offer is being migrated, if its cloud lets Juju say so promptly.
+    pub(super) async fn is_moving(&self, probe: &Probe) -> bool {
+        let (params, deadline) = (entities(&tags(&[probe])), Instant::now() + self.patience());
+        let answer = self.ask_until(MODEL_INFO, &params, deadline).await;
+        let mut infos = self
+            .aligned::<ModelInfo>(answer, 1)
+            .into_iter()
+            .flatten()
+            .flatten();
+        infos.any(|info| info.is_moving())
+    }
+
     /// For each model or offer, the account's own level on the model.
     pub async fn own_model_levels(&self, targets: &[&Target]) -> Vec<Result<Option<Level>, Error>> {
         let probes = Vec::from_iter(targets.iter().map(|target| Probe {
@@ -74,7 +101,9 @@ impl Session<'_> {
         let level = |(probe, outcome): Probed| match outcome {
             Outcome::Seen(snapshot) => Ok(snapshot.level(&self.account())),
             Outcome::OutOfSight(_) => Ok(None),
-            Outcome::Gone => Err(Error::target_not_found(probe.target.id.described())),
+            Outcome::Gone | Outcome::Unconfigured => {
+                Err(Error::target_not_found(probe.target.id.described()))
+            }
             Outcome::Failed(error) => Err(error),
         };
         outcomes.into_iter().map(level).collect()
@@ -85,7 +114,6 @@ impl ModelRead<'_, '_> {
     async fn chunk(&self, probes: &[&Probe]) -> Vec<Outcome> {
         let session = self.session;
         let deadline = Instant::now() + session.timeout();
-        let may_be_anothers_fault = probes.len() > 1;
         let together = async {
             let outcomes = self.together(probes, deadline).await;
             outcomes
@@ -93,18 +121,27 @@ impl ModelRead<'_, '_> {
                 .unwrap_or_default()
         };
         let apart = async {
-            let reads = probes
-                .iter()
-                .map(|one| self.apart(one, may_be_anothers_fault, deadline));
-            let outcomes = join_all(Vec::from_iter(reads)).await;
+            let outcomes = match (self.without_cloud(probes, deadline).await, probes) {
+                (Ok(outcomes), _) => outcomes,
+                (Err(_), [only]) => vec![self.by_user(only, None, deadline).await.into()],
+                (Err(_), _) => {
+                    join_all(Vec::from_iter(
+                        probes.iter().map(|one| self.apart(one, deadline)),
+                    ))
+                    .await
+                }
+            };
             let suffices = !outcomes.iter().any(falls_short);
             (outcomes, suffices)
         };
-        hedged(together, session.patience(), apart, |(_, suffices)| {
-            *suffices
-        })
-        .await
-        .0
+        // Many models are slow even when all is well.
+        let patience = match probes {
+            [_] => session.patience(),
+            _ => session.timeout() / 2,
+        };
+        hedged(together, patience, apart, |(_, suffices)| *suffices)
+            .await
+            .0
     }
 
     /// One `ModelInfo` call, and another way for each model that fails in it.
@@ -120,16 +157,24 @@ impl ModelRead<'_, '_> {
             let found = found.filter(|found| found.key == probe.target.key);
             let mut snapshot = session.listed(found.as_ref().unwrap_or(&probe.target), &info.users);
             snapshot.target.hosts_controller = info.is_controller;
+            snapshot.is_moving = info.is_moving();
             Ok(snapshot)
         }));
         if !session.login().is_superuser && session.release().hides_model_users_from_admins() {
             self.fill_in_users(probes, &mut lists, deadline).await?;
         }
+        let deadline = Instant::now() + session.timeout();
+        if lists.len() > 1
+            && lists.iter().all(Result::is_err)
+            && let Ok(outcomes) = self.without_cloud(probes, deadline).await
+        {
+            return Ok(outcomes);
+        }
         let outcomes = probes.iter().zip(lists).map(|(probe, list)| async move {
             match list {
                 Ok(snapshot) => self.vouch_for(snapshot).await.into(),
                 Err(refusal) => self
-                    .after_refusal(probe, ReadError::Refused(refusal))
+                    .without_info(probe, Some(refusal), deadline)
                     .await
                     .into(),
             }
@@ -151,7 +196,9 @@ impl ModelRead<'_, '_> {
             .unzip();
         let mut users = self.user_lists(&own, deadline).await?;
         for (tag, list) in tags(&own).iter().zip(lists) {
-            *list = session.listed(&list.target, &users.remove(tag).unwrap_or_default());
+            list.findings = session
+                .listed(&list.target, &users.remove(tag).unwrap_or_default())
+                .findings;
         }
         Ok(())
     }
@@ -188,63 +235,80 @@ impl ModelRead<'_, '_> {
         Ok(lists)
     }
 
-    /// One model, with no help from a call that it shares.
-    async fn apart(&self, probe: &Probe, asks_info: bool, deadline: Instant) -> Outcome {
-        if let Ok(outcome) = self.without_cloud(probe, deadline).await {
-            return outcome;
-        }
+    /// One model of a call that some model is holding up.
+    async fn apart(&self, probe: &Probe, deadline: Instant) -> Outcome {
         let session = self.session;
-        let by_user = async {
-            let cause =
-                session.unavailable(format!("did not describe {}", probe.target.id.described()));
-            self.by_user(probe, ReadError::Other(cause), deadline)
-                .await
-                .into()
-        };
-        if !asks_info {
-            return by_user.await;
-        }
         let info = async {
-            let outcome = self.together(&[probe], deadline).await;
-            outcome
+            let probes = [probe];
+            let room = session.controller.calls_apart.acquire().await;
+            let mut outcomes = std::pin::pin!(self.together(&probes, deadline));
+            let early = tokio::time::timeout(session.patience(), &mut outcomes).await;
+            drop(room);
+            let outcomes = match early {
+                Ok(outcomes) => outcomes,
+                Err(_) => outcomes.await,
+            };
+            outcomes
                 .and_then(|mut one| one.pop().ok_or_else(Error::stale))
                 .into()
         };
-        hedged(info, session.patience(), by_user, |one| !falls_short(one)).await
+        let otherwise = async { self.without_info(probe, None, deadline).await.into() };
+        hedged(info, session.patience(), otherwise, |one| !falls_short(one)).await
     }
 
-    async fn without_cloud(&self, probe: &Probe, deadline: Instant) -> Result<Outcome, Error> {
-        let users = self
-            .user_lists(&[probe], deadline)
+    async fn without_cloud(
+        &self,
+        probes: &[&Probe],
+        deadline: Instant,
+    ) -> Result<Vec<Outcome>, Error> {
+        let mut lists = self.user_lists(probes, deadline).await?;
+        let mut outcomes = Vec::with_capacity(probes.len());
+        for (probe, tag) in probes.iter().zip(tags(probes)) {
+            let users = lists
+                .remove(&tag)
+                .ok_or_else(|| self.session.unavailable("listed no user of a model"))?;
+            outcomes.push(
+                self.vouch_for(self.session.listed(&guarded(&probe.target), &users))
+                    .await?,
+            );
+        }
+        Ok(outcomes)
+    }
+
+    async fn without_info(
+        &self,
+        probe: &Probe,
+        refusal: Option<Refusal>,
+        deadline: Instant,
+    ) -> Result<Outcome, Error> {
+        if self
+            .listing(deadline)
             .await?
-            .into_values()
-            .next();
-        let users = users.ok_or_else(|| self.session.unavailable("listed no user of a model"))?;
-        let snapshot = self.session.listed(&guarded(&probe.target), &users);
-        self.vouch_for(snapshot).await
-    }
-
-    async fn after_refusal(&self, probe: &Probe, error: ReadError) -> Result<Outcome, Error> {
-        let deadline = Instant::now() + self.session.timeout();
-        if self.listing().await?.contains_key(&probe.target.key)
-            && let Ok(outcome) = self.without_cloud(probe, deadline).await
+            .contains_key(&probe.target.key)
+            && let Some(outcome) = self
+                .without_cloud(&[probe], deadline)
+                .await
+                .unwrap_or_default()
+                .pop()
         {
             return Ok(outcome);
         }
-        self.by_user(probe, error, deadline).await
+        self.by_user(probe, refusal, deadline).await
     }
 
     /// The last resort. No error of `ModelInfo` tells whether the model exists, and a listing does.
     async fn by_user(
         &self,
         probe: &Probe,
-        error: ReadError,
+        refusal: Option<Refusal>,
         deadline: Instant,
     ) -> Result<Outcome, Error> {
-        let session = self.session;
-        let listing = tokio::time::timeout_at(deadline, self.listing()).await;
-        let listing = listing.map_err(|_| session.unavailable("did not answer in time"))??;
-        let is_denial = matches!(&error, ReadError::Refused(no) if no.is_denial());
+        let (session, listing) = (self.session, self.listing(deadline).await?);
+        let is_denial = refusal.as_ref().is_some_and(Refusal::is_denial);
+        let failure = match refusal {
+            Some(refusal) => session.explain(ReadError::Refused(refusal)),
+            None => session.unavailable("did not describe the model"),
+        };
         let model = match (listing.get(&probe.target.key), session.login().is_superuser) {
             (None, true) => return Ok(Outcome::Gone),
             (None, false) => return Ok(Outcome::OutOfSight(session.not_admin(&probe.target))),
@@ -252,14 +316,13 @@ impl ModelRead<'_, '_> {
                 return Ok(Outcome::Seen(session.snapshot(&guarded(model))));
             }
             (Some(model), true) if !probe.everyone => guarded(model),
-            (Some(_), _) => return Err(session.explain(error)),
+            (Some(_), _) => return Err(failure),
         };
         let mut snapshot = session.snapshot(&model);
         snapshot.target.hosts_controller |= probe.target.hosts_controller;
         self.summaries
             .fill_in(session, probe, &mut snapshot, deadline)
             .await;
-        let failure = session.explain(error);
         Ok(Outcome::Seen(super::unlisted(
             snapshot,
             probe,
@@ -268,18 +331,20 @@ impl ModelRead<'_, '_> {
         )))
     }
 
-    async fn listing(&self) -> Result<&HashMap<TargetKey, Target>, Error> {
+    async fn listing(&self, deadline: Instant) -> Result<&HashMap<TargetKey, Target>, Error> {
         let session = self.session;
         let listing = self.listing.get_or_init(|| async {
             let models = session.list_models().await?.targets.into_iter();
             session.confirm_standing().await?;
             Ok(models.map(|model| (model.key.clone(), model)).collect())
         });
-        listing.await.as_ref().map_err(Error::clone)
+        let listing = tokio::time::timeout_at(deadline, listing).await;
+        let listing = listing.map_err(|_| session.unavailable("did not answer in time"))?;
+        listing.as_ref().map_err(Error::clone)
     }
 
     /// An account that may not see everyone is shown only itself, and no error.
-    async fn vouch_for(&self, snapshot: Snapshot) -> Result<Outcome, Error> {
+    async fn vouch_for(&self, mut snapshot: Snapshot) -> Result<Outcome, Error> {
         let session = self.session;
         let sees_all = &session.first.sees_all_models;
         if !session.login().is_superuser {
@@ -288,8 +353,18 @@ impl ModelRead<'_, '_> {
                 _ => Outcome::OutOfSight(session.not_admin(&snapshot.target)),
             });
         }
-        let is_current = !session.first.channel.closed.is_cancelled();
-        if !session.shows_others(&snapshot) && !(is_current && sees_all.load(Ordering::Relaxed)) {
+        if session.release().enforces_own_model_grant()
+            && snapshot.level(&session.account()).is_none()
+        {
+            let message = format!(
+                "it has no grant of its own there. {}",
+                session.advice_for(&snapshot.target)
+            );
+            snapshot.likely_refusal = Some(Failure::new(Cause::Rights, message));
+        }
+        let is_settled =
+            sees_all.load(Ordering::Relaxed) && !session.first.channel.closed.is_cancelled();
+        if !(is_settled || session.shows_others(&snapshot)) {
             session.confirm_standing().await?;
             sees_all.store(true, Ordering::Relaxed);
         }
@@ -313,6 +388,6 @@ fn falls_short(outcome: &Outcome) -> bool {
             findings.any(|found| found.unknown() == Some(Unknown::Unreadable))
         }
         Outcome::Failed(_) => true,
-        Outcome::Gone | Outcome::OutOfSight(_) => false,
+        Outcome::Gone | Outcome::Unconfigured | Outcome::OutOfSight(_) => false,
     }
 }

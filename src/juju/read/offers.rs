@@ -31,6 +31,14 @@ impl Session<'_> {
             return Vec::new();
         };
         let name = (probes.len() == 1).then(|| target.id.name());
+        // Before the list, so that a migration which ends in between is seen by one of the two.
+        let mut watched = probes
+            .iter()
+            .filter(|probe| probe.expected.iter().any(|one| one.is_watched));
+        let is_moving = match watched.next() {
+            Some(probe) => self.is_moving(probe).await,
+            None => false,
+        };
         let mut offers = self.offers_in(target, name, &[]).await;
         if let Ok(Ok(listed)) = &offers
             && self.release().swallows_offer_errors()
@@ -38,11 +46,16 @@ impl Session<'_> {
                 .iter()
                 .any(|probe| find(listed, &probe.target).is_none())
         {
-            offers = self.offers_in(target, name, &[]).await;
+            let again = self.offers_in(target, name, &[]).await;
+            if let (Ok(Ok(first)), Ok(Ok(second))) =
+                (std::mem::replace(&mut offers, again), &mut offers)
+            {
+                second.extend(first);
+            }
         }
         let (own_level, mut outcomes) = (OwnLevel::new(), Vec::with_capacity(probes.len()));
         for &probe in &probes {
-            let outcome = match &offers {
+            let mut outcome = match &offers {
                 Ok(Ok(offers)) => match find(offers, &probe.target) {
                     Some(offer) => self.read_offer(probe, offer, &own_level).await.into(),
                     None => Outcome::Gone,
@@ -50,6 +63,9 @@ impl Session<'_> {
                 Ok(Err(barred)) => Outcome::OutOfSight(barred.clone()),
                 Err(error) => Outcome::Failed(error.clone()),
             };
+            if let Outcome::Seen(snapshot) = &mut outcome {
+                snapshot.is_moving = is_moving;
+            }
             outcomes.push((probe, outcome));
         }
         outcomes

@@ -6,14 +6,15 @@ use sqlx::any::AnyRow;
 
 use super::values::{Millis, holder, parsed, unreadable};
 use crate::access::{
-    AccountId, Claim, Grant, Holder, Identity, Level, State, TargetKey, Terms, Time, UserName,
+    AccountId, Claim, Grant, Holder, Identity, Inert, Level, State, TargetKey, Terms, Time,
+    UserName,
 };
 
 /// From `grants g LEFT JOIN claims c`: one row for each claim.
 pub(in crate::ledger) const GRANT_WITH_CLAIM: &str = "g.target_key, g.user_name, g.state, g.live, \
     g.foreign_level, g.outside, g.unverified, g.any_case, g.observed_at, g.doubt, g.work, g.due_at, \
     g.spelling, g.account, g.inherited_level, c.manager, c.set_name, c.level, c.expires_at, \
-    c.reason, c.actor, c.on_behalf_of, c.created_at, c.for_former_account";
+    c.reason, c.actor, c.on_behalf_of, c.created_at, c.inert";
 
 pub(in crate::ledger) const JOIN_CLAIMS: &str =
     " LEFT JOIN claims c ON c.target_key = g.target_key AND c.user_name = g.user_name";
@@ -48,7 +49,7 @@ pub struct StoredClaim {
     #[sqlx(try_from = "Millis")]
     pub created_at: Time,
     expires_at: Option<Millis>,
-    for_former_account: i64,
+    inert: Option<String>,
 }
 
 impl StoredClaim {
@@ -66,7 +67,10 @@ impl StoredClaim {
             actor: self.actor,
             on_behalf_of: self.on_behalf_of,
             created_at: self.created_at,
-            for_former_account: self.for_former_account == 1,
+            // A cause that only a later release knows still means that the claim gives nothing.
+            inert: self
+                .inert
+                .map(|cause| Inert::named(&cause).unwrap_or(Inert::Predecessor)),
         }
     }
 }

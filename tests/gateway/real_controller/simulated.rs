@@ -184,8 +184,13 @@ async fn an_interruption_leaves_nothing() {
 async fn a_level_that_juju_does_not_hold_fails_its_step() {
     let estate = Estate::plain("3.6.20").await;
     let juju = estate.juju.clone();
+    // The gateway reads a lowering back and mends it, so the mending must miss too.
+    let has_missed = std::sync::atomic::AtomicBool::new(false);
     estate.juju.on_change(move |place, user, before, after| {
-        if (before, after) == (Some("admin"), Some("write")) {
+        let is_lowering = before == Some("admin");
+        if after == Some("write")
+            && (has_missed.swap(is_lowering, std::sync::atomic::Ordering::SeqCst) || is_lowering)
+        {
             juju.set_level(place, user, Some("read"));
         }
     });

@@ -2,64 +2,35 @@
 //!
 //! Nothing is sent before the ledger knows that it may land, and nothing is resent without a read.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
 use futures_util::future::join_all;
 use tokio::time::{Instant, sleep, timeout_at};
 
-use super::Writer;
-use super::prepare::Surveys;
-use super::refusal::Refused;
-use crate::access::{Answer, Change, Error, Expectation, Move, Part, Scope, TargetKey};
+use super::run::{Refused, Run};
+use super::writer::Writer;
+use crate::access::{Answer, Error, Expectation, Leaving, Part, Scope, Survey, TargetKey};
 use crate::backend::{Order, Probe};
 use crate::ledger::{Commit, Lease};
 
-/// Sends that settled nothing. Past this, the locks are better given to others and a job goes on.
+type Surveys = HashMap<TargetKey, Survey>;
+
+/// Sends that had to be followed by a read. Past this, the locks are better given to others and a job goes on.
 const MOST_SETBACKS: u32 = 5;
 const FIRST_PAUSE: Duration = Duration::from_millis(25);
 const LONGEST_PAUSE: Duration = Duration::from_millis(400);
 
-pub(super) struct Run {
-    pub change: Change,
-    /// Why the request was taken back.
-    pub refused: Vec<Refused>,
-    /// Nothing was stored, for this reason.
-    pub failure: Option<Error>,
-    /// The change as the ledger has it, while its roll-back is not yet committed.
-    before_roll_back: Option<Change>,
-    /// Targets that could not be read from the start, and are not worth waiting for.
-    unreadable: HashSet<TargetKey>,
-    moves: Vec<Move>,
-}
-
-impl Run {
-    pub fn new(change: Change) -> Self {
-        let sheets = change.sheets();
-        let unreadable = sheets.filter(|sheet| sheet.reading.error().is_some());
-        Self {
-            unreadable: unreadable.map(|sheet| sheet.target().key.clone()).collect(),
-            change,
-            refused: Vec::new(),
-            failure: None,
-            before_roll_back: None,
-            moves: Vec::new(),
-        }
-    }
-
-    fn unclear(&mut self) -> impl Iterator<Item = &mut Part> {
-        let parts = self.change.parts.iter_mut();
-        parts.filter(|part| {
-            part.awaits_read() && !self.unreadable.contains(&part.sheet.target().key)
-        })
-    }
-}
-
 impl Writer {
-    pub(super) async fn drive(&self, mut runs: Vec<&mut Run>, surveys: &Surveys, lease: &Lease) {
+    pub(super) async fn carry_out(
+        &self,
+        mut runs: Vec<&mut Run>,
+        surveys: &Surveys,
+        lease: &Lease,
+    ) {
         let mut begun = false;
         if let Err(error) = self.rounds(&mut runs, surveys, lease, &mut begun).await {
-            let now = self.directory.clock.now();
+            let now = self.clock.now();
             for run in runs {
                 if !begun {
                     run.failure = Some(error.clone());
@@ -79,12 +50,15 @@ impl Writer {
         lease: &Lease,
         begun: &mut bool,
     ) -> Result<(), Error> {
-        let clock = &self.directory.clock;
-        let is_awaited = runs.iter().any(|run| run.change.request.is_some());
+        let clock = &self.clock;
+        let is_awaited = runs
+            .iter()
+            .any(|run| run.change.initiator.request().is_some());
         let mut deadline = Instant::now() + self.timeout;
         let (mut setbacks, mut pause) = (0, Duration::ZERO);
+        let mut leaving = Leaving::new();
         loop {
-            if self.choose_moves(runs, *begun) {
+            if self.choose_moves(runs, &mut leaving, *begun) {
                 // The undo gets time of its own.
                 (deadline, setbacks) = (Instant::now() + self.timeout, 0);
             }
@@ -124,18 +98,18 @@ impl Writer {
     }
 
     /// Tells whether a request was rolled back. One refused before it has `begun` is just dropped.
-    fn choose_moves(&self, runs: &mut Vec<&mut Run>, begun: bool) -> bool {
-        let now = self.directory.clock.now();
+    fn choose_moves(&self, runs: &mut Vec<&mut Run>, leaving: &mut Leaving, begun: bool) -> bool {
+        let now = self.clock.now();
         let mut rolled_back = false;
         runs.retain_mut(|run| {
-            run.moves = run.change.next_moves(now);
+            run.moves = run.change.next_moves(leaving, now);
             if run.change.refusals().next().is_none() {
                 return true;
             }
             run.refused = Refused::all(&run.change);
             run.before_roll_back = Some(run.change.clone());
             run.change.roll_back(now);
-            run.moves = run.change.next_moves(now);
+            run.moves = run.change.next_moves(leaving, now);
             rolled_back = true;
             begun
         });
@@ -149,14 +123,14 @@ impl Writer {
         jitter: Option<f64>,
     ) -> Result<(), Error> {
         let mut commit = Commit {
-            at: self.directory.clock.now(),
+            at: self.clock.now(),
             ..Commit::default()
         };
         for run in runs.iter_mut() {
             run.change.drain_into(&mut commit.delta, commit.at, jitter);
         }
         if !commit.delta.is_empty() {
-            self.directory.ledger.commit(commit, lease).await?;
+            self.ledger.commit(commit, lease).await?;
         }
         runs.iter_mut().for_each(|run| run.before_roll_back = None);
         Ok(())
@@ -190,7 +164,7 @@ impl Writer {
                 senders.into_iter().zip(answers)
             });
         let answers = join_all(Vec::from_iter(sends)).await;
-        let now = self.directory.clock.now();
+        let now = self.clock.now();
         for ((index, sent), answer) in answers.into_iter().flatten() {
             if let Some(run) = runs.get_mut(index) {
                 run.change.land(&sent, answer, now);
@@ -212,12 +186,15 @@ impl Writer {
                 (target.clone(), BTreeMap::from_iter(expected))
             });
             for (user, entry) in &sheet.entries {
-                let concerned =
-                    entry.is_working() || expected.get(user).is_some_and(|one| one.concerned);
-                expected.insert(
-                    user.clone(),
-                    Expectation::new(user, &entry.grant, concerned),
-                );
+                // Several plans can share a target, and each names its own grants.
+                if entry.is_named() || !expected.get(user).is_some_and(|one| one.concerned) {
+                    let one = Expectation::new(user, entry.grant(), entry.is_pending());
+                    let one = entry
+                        .lowered_to()
+                        .into_iter()
+                        .fold(one, Expectation::after_lowering);
+                    expected.insert(user.clone(), one);
+                }
             }
         }
         let probes = Vec::from_iter(unclear.into_values().map(|(target, expected)| Probe {
@@ -225,7 +202,7 @@ impl Writer {
             expected: expected.into_values().collect(),
             everyone: false,
         }));
-        let read_at = self.directory.clock.now();
+        let read_at = self.clock.now();
         let keys = probes.iter().map(|probe| &probe.target.key);
         let readings: HashMap<_, _> = keys.zip(self.directory.read(&probes, None).await).collect();
         for Part { sheet, .. } in runs.iter_mut().flat_map(|run| run.unclear()) {

@@ -1,0 +1,65 @@
+//! Choosing the one step that takes a grant towards its destination.
+
+use super::stage::Sight;
+use crate::access::{Grant, Level, Standing, Step, Unknown};
+
+/// `is_essential` if a request that is under way needs the raise, and can still be refused whole.
+pub(super) fn next_step(
+    grant: &Grant,
+    sight: Sight,
+    is_essential: bool,
+    rules: Standing,
+) -> Option<Step> {
+    if grant.foreign.is_some() {
+        return None;
+    }
+    let destination = grant.destination(rules);
+    let Sight::Hidden {
+        why,
+        climbed,
+        lowered,
+    } = sight
+    else {
+        let lowering = (destination < grant.live).then_some(Step::Lower(destination));
+        return grant.asked().map(Step::Raise).or(lowering);
+    };
+    let lowering = unseen_lowering(grant, why, destination, rules).filter(|_| !lowered);
+    let raise = grant.asked().and_then(|_| {
+        if why == Unknown::ReadOrNone && grant.outside == Some(Level::Read) && climbed.is_none() {
+            return Some(Step::Probe);
+        }
+        // One level at a time, so that "already has" tells what the user held.
+        rules.kind.above(climbed).map(Step::Raise)
+    });
+    // A raise that has been left to a job may be stuck, and must not keep a higher level in place.
+    let was_put_off = grant.work.as_ref().is_some_and(|work| work.attempts > 0);
+    match was_put_off && !is_essential && destination < grant.known() {
+        true => lowering.or(raise),
+        false => raise.or(lowering),
+    }
+}
+
+fn unseen_lowering(
+    grant: &Grant,
+    why: Unknown,
+    destination: Option<Level>,
+    rules: Standing,
+) -> Option<Step> {
+    // A revoke is sent even for access that cannot be seen, down to what could be protected.
+    let floor = grant
+        .revoking()
+        .map(|revoking| destination.max(revoking.spared));
+    if let Some(floor) = floor.filter(|&floor| floor < rules.kind.highest()) {
+        return Some(Step::Lower(floor));
+    }
+    if destination >= grant.known() {
+        return None;
+    }
+    // The user has the shown level either way, and "already has" tells that it was given by hand.
+    if let Unknown::MaybeInherited(shown) = why
+        && Some(shown) > grant.known().max(grant.inherited)
+    {
+        return Some(Step::Raise(shown));
+    }
+    Some(Step::Lower(destination))
+}

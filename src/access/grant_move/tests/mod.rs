@@ -1,0 +1,5 @@
+//! The transition function: each transition as a row, and every sequence of events up to a depth.
+
+mod fixtures;
+mod table;
+mod walk;

@@ -1,0 +1,176 @@
+//! The ways into the write path: a caller's request, and a job's.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use tokio::sync::oneshot;
+use tokio::time::Instant;
+
+use super::census::Censuses;
+use super::change_set::ChangeSet;
+use super::queue::Waiting;
+use super::writer::Writer;
+use crate::access::{
+    Action, Caution, Change, Code, Error, FoldedName, Initiator, Origin, Request, Target,
+    TargetKey, TargetRef, UserName, Warning, Wish, rights,
+};
+
+/// How often a request starts afresh because its names or its lease went stale.
+const ATTEMPTS: usize = 3;
+
+/// A plan as far as it got, and all that its caller should know.
+pub struct Outcome {
+    pub change: Change,
+    pub warnings: Vec<Warning>,
+}
+
+impl Writer {
+    /// Does each action to the target that is named beside it, all or nothing.
+    pub async fn apply(
+        self: &Arc<Self>,
+        request: &Request,
+        actions: &[(TargetRef, Action)],
+    ) -> Result<Outcome, Error> {
+        self.attempt(request, actions, None).await
+    }
+
+    /// Makes these the set's only claims for the user, within the caller's scope.
+    pub async fn replace_user(
+        self: &Arc<Self>,
+        request: &Request,
+        user: &UserName,
+        wishes: Vec<(TargetRef, Wish)>,
+    ) -> Result<Outcome, Error> {
+        let actions = wishes.into_iter().map(|(name, wish)| {
+            let (user, wishes) = (user.clone(), vec![wish]);
+            (name, Action::ReplaceUser { user, wishes })
+        });
+        let _user = self.locks.user(user).await?;
+        self.attempt(request, &Vec::from_iter(actions), Some(user))
+            .await
+    }
+
+    /// What gives up on the user's grant, if it has been pending for longer than a change can land.
+    pub fn abandoning(&self, user: UserName) -> Action {
+        let stuck_since = self.clock.now() - self.settle;
+        Action::Abandon { user, stuck_since }
+    }
+
+    /// The gateway's own work on these targets.
+    pub async fn maintain(&self, targets: Vec<Target>, action: &Action) -> Result<(), Error> {
+        let initiator = Initiator::System(Origin::system("settle"));
+        self.run(ChangeSet::uniform(initiator, targets, action))
+            .await
+            .map(drop)
+    }
+
+    async fn attempt(
+        self: &Arc<Self>,
+        request: &Request,
+        actions: &[(TargetRef, Action)],
+        replacing: Option<&UserName>,
+    ) -> Result<Outcome, Error> {
+        rights::require_request(request)?;
+        for attempt in 0..ATTEMPTS {
+            let now = self.clock.now();
+            let resolving = ChangeSet::resolve(&self.directory, request, actions, attempt > 0, now);
+            let (mut set, mut warnings) = resolving.await?;
+            if let Some(user) = replacing {
+                set.add_dropped(&self.ledger, request, user).await?;
+            }
+            match self.submit(set).await {
+                Err(error) if error.stale => {}
+                outcome => {
+                    let change = outcome?;
+                    warnings.extend(change.warnings());
+                    warnings.extend(self.warn_of_superusers(&change).await);
+                    warnings.sort();
+                    return Ok(Outcome { change, warnings });
+                }
+            }
+        }
+        Err(Error::stale())
+    }
+
+    /// A superuser loses nothing by a lowering. The drift scan has recorded who is one.
+    pub(super) async fn warn_of_superusers(&self, change: &Change) -> Vec<Warning> {
+        let users = BTreeSet::from_iter(change.lowered().map(|(_, user)| user.folded()));
+        // The write is done, and is not failed for want of a warning.
+        let superusers = self.ledger.superusers(&users).await.unwrap_or_default();
+        let warnings = change.lowered().filter_map(|(sheet, user)| {
+            let id = &sheet.target().id;
+            let detail = || {
+                format!(
+                    "{user} is a superuser of {}, and so can still do anything here.",
+                    id.controller
+                )
+            };
+            let is_superuser = superusers
+                .iter()
+                .any(|(on, name)| *on == id.controller && name == user);
+            is_superuser
+                .then(|| Warning::new(id.grant(user), Caution::InheritedAccessRemains, detail()))
+        });
+        warnings.collect()
+    }
+
+    pub(super) async fn run(&self, mut set: ChangeSet) -> Result<Change, Error> {
+        let mut censuses = Censuses::take(&self.directory, &self.ledger, &mut set).await?;
+        let hold = self.locks.targets(set.keys()).await?;
+        censuses.mark_outdated(&self.ledger).await?;
+        let outcome = self.execute(vec![set], &censuses, &hold.lease).await.pop();
+        outcome.unwrap_or_else(|| Err(Error::stale()))
+    }
+
+    async fn submit(self: &Arc<Self>, set: ChangeSet) -> Result<Change, Error> {
+        let Some((key, user)) = single_grant(&set) else {
+            return self.run(set).await;
+        };
+        let (answer, answered) = oneshot::channel();
+        let since = Instant::now();
+        if self.queues.join(
+            &key,
+            Waiting {
+                set,
+                user,
+                since,
+                answer,
+            },
+        ) {
+            self.tasks.finish(self.clone().work_through(key));
+        }
+        answered.await.unwrap_or_else(|_| {
+            let detail =
+                "The gateway stopped in the middle of this change. GET the grant to see it.";
+            Err(Error::new(Code::Internal, detail))
+        })
+    }
+
+    async fn work_through(self: Arc<Self>, key: TargetKey) {
+        let mut turn = self.queues.turn(&key);
+        while !turn.is_over() {
+            let hold = self.locks.targets([&key]).await;
+            let batch = turn.take_batch().into_iter();
+            let (sets, answers): (Vec<_>, Vec<_>) = batch.map(|one| (one.set, one.answer)).unzip();
+            let outcomes = match hold {
+                Ok(hold) => self.execute(sets, &Censuses::default(), &hold.lease).await,
+                Err(error) => vec![Err(error); sets.len()],
+            };
+            for (answer, outcome) in answers.into_iter().zip(outcomes) {
+                _ = answer.send(outcome);
+            }
+        }
+    }
+}
+
+fn single_grant(set: &ChangeSet) -> Option<(TargetKey, FoldedName)> {
+    let ([item], false) = (&set.items[..], set.initiator.is_dry_run()) else {
+        return None;
+    };
+    let user = match &item.action {
+        Action::Claim { wish, .. } => &wish.user,
+        Action::Release(user) => user,
+        _ => return None,
+    };
+    Some((item.target.key.clone(), user.folded()))
+}
