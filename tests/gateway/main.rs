@@ -24,6 +24,7 @@ mod offboarding;
 mod oidc;
 mod parameters;
 mod policies;
+mod proof;
 mod real_controller;
 mod real_juju;
 mod recipes;

@@ -41,7 +41,7 @@ impl Client {
         Self::shared(Arc::new(Mutex::new(base.to_owned())))
     }
 
-    pub(super) fn shared(base: Arc<Mutex<String>>) -> Self {
+    pub fn shared(base: Arc<Mutex<String>>) -> Self {
         let http = reqwest::Client::builder().no_proxy().tls_certs_only([]);
         Self {
             http: http.build().unwrap(),

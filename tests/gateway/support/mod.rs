@@ -1,5 +1,6 @@
 //! One harness for every test: a gateway, its ledger, a simulated controller and ready-made callers.
 
+pub mod cases;
 mod client;
 mod database;
 mod process;
