@@ -1,313 +1,327 @@
-//! One history: its faults, its own record of who gave what, and what must hold at its end.
+//! A history as plain data. Any step can be left out, and one that no longer applies does nothing.
 
-use std::collections::{BTreeMap, VecDeque};
-use std::sync::{Arc, Mutex};
+use std::fmt::{self, Debug, Display};
 
-use fastrand::Rng;
+/// A name as a caller or an operator spells it.
+pub type User = &'static str;
+/// A rung of a site's ladder. Zero is no access.
+pub type Level = usize;
 
-use crate::support::*;
+pub const EVERYONE: User = "everyone@external";
+/// Owns every model, which protects her access.
+pub const OWNER: User = "alice";
+/// Juju 4's own account for metrics.
+pub const METRICS: User = "juju-metrics";
+/// Has no account.
+pub const STRANGER: User = "nobody";
+pub const USERS: [User; 10] = [
+    "bob",
+    "carol",
+    "Dave",
+    "dave",
+    "Eve@external",
+    "eve@external",
+    EVERYONE,
+    OWNER,
+    STRANGER,
+    METRICS,
+];
 
-pub const USERS: [&str; 3] = ["bob", "carol", "eve@external"];
-/// Longer than `juju.settle` and any claim's `ttl`.
+/// Seconds: longer than the longest pause between retries.
+pub const BETWEEN_JOBS: u64 = 40;
+/// Seconds: longer than `juju.settle` and any claim's `ttl`.
 pub const AN_HOUR: u64 = 3600;
 
-#[derive(Clone, Debug, Default)]
-pub struct Tally {
-    pub histories: u64,
-    pub requests: u64,
-    pub faults: u64,
-    pub crashes: u64,
-    pub late_arrivals: u64,
-    pub hand_changes: u64,
+pub fn is_external(user: User) -> bool {
+    user.contains('@')
 }
 
-impl Tally {
-    pub fn add(&mut self, other: &Self) {
-        self.histories += other.histories;
-        self.requests += other.requests;
-        self.faults += other.faults;
-        self.crashes += other.crashes;
-        self.late_arrivals += other.late_arrivals;
-        self.hand_changes += other.hand_changes;
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Controller {
+    Prod,
+    Edge,
+}
+
+impl Controller {
+    pub const BOTH: [Self; 2] = [Self::Prod, Self::Edge];
+
+    pub fn name(self) -> &'static str {
+        ["prod", "edge"][self as usize]
+    }
+
+    pub fn other(self) -> Self {
+        Self::BOTH[1 - self as usize]
     }
 }
 
-pub struct Site {
-    pub id: String,
-    pub place: Place,
-    /// From no access up. Levels are handled as indexes into it.
-    pub ladder: [Option<&'static str>; 4],
+/// A target, followed through migration and through being made again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Site {
+    Model,
+    Offer,
+    Cloud,
+    Controller,
+    EdgeModel,
+    EdgeController,
 }
 
-/// What the history knows of a grant, without asking the gateway.
-#[derive(Clone, Copy, Default)]
-pub struct Truth {
-    /// The level that was given by hand and is still owed to the user.
-    pub outside: usize,
-    /// The highest level that a claim may hold or a late change may bring. A hand grant at or below
-    /// it counts as the gateway's, which is a stated limit, so none is made.
-    pub ceiling: usize,
-    /// Given by hand, and perhaps not yet read.
-    pub unseen: bool,
-}
+impl Site {
+    pub const ALL: [Self; 6] = [
+        Self::Model,
+        Self::Offer,
+        Self::Cloud,
+        Self::Controller,
+        Self::EdgeModel,
+        Self::EdgeController,
+    ];
 
-/// What the simulator's hooks share with the history.
-#[derive(Default)]
-pub struct Shared {
-    pub truth: BTreeMap<(Place, String), Truth>,
-    pub tally: Tally,
-    violations: Vec<String>,
-}
-
-pub struct History<'a> {
-    pub app: &'a mut TestApp,
-    pub rng: Rng,
-    pub sites: [Site; 2],
-    pub shared: Arc<Mutex<Shared>>,
-    pub log: Vec<String>,
-}
-
-fn rank(level: Option<&str>) -> usize {
-    match level {
-        None => 0,
-        Some("read") => 1,
-        Some("admin") => 3,
-        Some(_) => 2,
-    }
-}
-
-impl<'a> History<'a> {
-    pub fn new(app: &'a mut TestApp, seed: u64) -> Self {
-        let (model, url) = (format!("m{seed}"), format!("alice/m{seed}.db"));
-        app.juju.add_model("alice", &model);
-        app.juju.add_offer(&url);
-        let ladder = |middle| [None, Some("read"), Some(middle), Some("admin")];
-        let sites = [
-            Site {
-                id: format!("model~prod~alice~{model}"),
-                place: Place::model(&format!("alice/{model}")),
-                ladder: ladder("write"),
-            },
-            Site {
-                id: format!("offer~prod~alice~{model}~db"),
-                place: Place::offer(&url),
-                ladder: ladder("consume"),
-            },
-        ];
-        let shared = Arc::new(Mutex::new(Shared::default()));
-        let watcher = shared.clone();
-        app.juju.on_change(move |place, user, before, after| {
-            let mut shared = watcher.lock().unwrap();
-            let truth = shared.truth.get(&(place.clone(), user.to_owned())).copied();
-            if truth.is_none_or(|truth| rank(after) < truth.outside) {
-                shared.violations.push(format!(
-                    "{user} on {place:?} went from {before:?} to {after:?}"
-                ));
-            }
-        });
-        Self {
-            app,
-            rng: Rng::with_seed(seed),
-            sites,
-            shared,
-            log: Vec::new(),
+    pub fn ladder(self) -> &'static [&'static str] {
+        match self {
+            Self::Model | Self::EdgeModel => &["nothing", "read", "write", "admin"],
+            Self::Offer => &["nothing", "read", "consume", "admin"],
+            Self::Cloud => &["nothing", "add-model", "admin"],
+            Self::Controller | Self::EdgeController => &["nothing", "login", "superuser"],
         }
     }
 
-    pub fn tally(&self) -> Tally {
-        self.shared.lock().unwrap().tally.clone()
+    pub fn rank(self, level: Option<&str>) -> Level {
+        let position = |level| self.ladder().iter().position(|rung| *rung == level);
+        level.map_or(0, |level| position(level).expect("a level of this site"))
     }
 
-    pub fn truth<T>(&self, site: usize, user: &str, edit: impl FnOnce(&mut Truth) -> T) -> T {
-        let key = (self.sites[site].place.clone(), user.to_owned());
-        edit(self.shared.lock().unwrap().truth.entry(key).or_default())
+    pub fn top(self) -> Level {
+        self.ladder().len() - 1
     }
 
-    pub fn live(&self, site: usize, user: &str) -> usize {
-        rank(
-            self.app
-                .juju
-                .level(&self.sites[site].place, user)
-                .as_deref(),
-        )
-    }
-
-    pub fn grants() -> impl Iterator<Item = (usize, &'static str)> {
-        (0..2).flat_map(|site| USERS.map(|user| (site, user)))
-    }
-
-    pub async fn run(&mut self) {
-        for (site, user) in Self::grants() {
-            let level = [0, 0, 1, 1, 2, 3][self.rng.usize(..6)];
-            self.set_by_hand(site, user, level);
+    pub fn first_home(self) -> Controller {
+        match self {
+            Self::EdgeModel | Self::EdgeController => Controller::Edge,
+            _ => Controller::Prod,
         }
-        for _ in 0..self.rng.usize(4..14) {
-            self.step().await;
-            self.require_no_violation();
+    }
+
+    /// The model that it is, or is in.
+    pub fn model(self) -> Option<&'static str> {
+        match self {
+            Self::Model => Some("web"),
+            Self::Offer => Some("db"),
+            Self::EdgeModel => Some("api"),
+            _ => None,
         }
-        self.finish().await;
-        self.app.juju.destroy(&self.sites[0].place);
-        self.shared.lock().unwrap().tally.histories += 1;
     }
 
-    fn require_no_violation(&self) {
-        let violations = self.shared.lock().unwrap().violations.clone();
-        assert!(
-            violations.is_empty(),
-            "someone else's access was removed: {violations:?}"
-        );
+    pub fn is_controller(self) -> bool {
+        matches!(self, Self::Controller | Self::EdgeController)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct History {
+    /// Of `prod` and `edge`.
+    pub releases: [&'static str; 2],
+    pub repair: bool,
+    pub steps: Vec<Step>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Step {
+    Event(Event),
+    Work(Work, Vec<Mishap>),
+    /// The jobs run undisturbed, after which all that Juju allows must be done.
+    Rest,
+}
+
+#[derive(Clone, Debug)]
+pub enum Work {
+    Request(Request),
+    Jobs { after_seconds: u64 },
+    Scan,
+}
+
+/// What happens to Juju behind the gateway's back.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Event {
+    SetByHand(Site, User, Level),
+    Disable(Controller, User),
+    Enable(Controller, User),
+    Remove(Controller, User),
+    AddAgain(Controller, User),
+    Destroy(Site),
+    MakeAgain(Site),
+    BeginMigration(Site),
+    FinishMigration(Site),
+    Migrate(Site),
+    Down(Controller),
+    Up(Controller),
+    StickRaises(Site),
+    FreeRaises,
+    CutOfferList(User),
+    MendOfferList,
+    Relate(User),
+    /// The oldest call that was held back arrives.
+    LateArrival,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Mishap {
+    pub at: Moment,
+    pub trouble: Trouble,
+}
+
+/// Just before a call of one step is applied. Reads and writes are each counted from zero.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Moment {
+    Read(usize),
+    Write(usize),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Trouble {
+    Event(Event),
+    Crash,
+    HangUpBefore,
+    HangUpAfter,
+    HangUpAfterOneItem,
+    HangUpAndHold,
+    FailCall(Complaint),
+    FailItem(Complaint),
+    FailCallOnceStored(Complaint),
+    FailItemOnceStored(Complaint),
+    StoreInstead(Level),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Complaint {
+    Uncoded,
+    TryAgain,
+    SomethingElseNotFound,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Caller {
+    Portal,
+    Script,
+    Ops,
+    Sre,
+}
+
+impl Caller {
+    pub const ALL: [Self; 4] = [Self::Portal, Self::Script, Self::Ops, Self::Sre];
+
+    pub fn subject(self) -> &'static str {
+        ["portal", "script", "ops", "sre"][self as usize]
     }
 
-    pub fn set_by_hand(&mut self, site: usize, user: &str, level: usize) {
-        let Site { place, ladder, id } = &self.sites[site];
-        let raises = level > self.live(site, user);
-        self.app.juju.set_level(place, user, ladder[level]);
-        self.log
-            .push(format!("by hand: {id}~{user} = {:?}", ladder[level]));
-        self.truth(site, user, |truth| {
-            truth.outside = if raises {
-                level
-            } else {
-                truth.outside.min(level)
-            };
-            truth.unseen |= raises;
-        });
+    pub fn is_admin(self) -> bool {
+        matches!(self, Self::Ops | Self::Sre)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Request {
+    pub caller: Caller,
+    pub route: Route,
+    pub options: Vec<RequestOption>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RequestOption {
+    Import,
+    TakeOver,
+    Consent,
+    DryRun,
+    /// Names a target where the ledger last listed it, which a migration may have overtaken.
+    ListedAddress,
+}
+
+#[derive(Clone, Debug)]
+pub enum Route {
+    PostGrant(Wish),
+    PutGrant(Wish),
+    /// From the named set.
+    Release(Site, User, &'static str),
+    Revoke(Site, User),
+    Abandon(Site, User),
+    /// What to grant, and what to release.
+    Changes(Vec<Wish>, Vec<(Site, User)>),
+    PutPolicy(Site, Vec<Wish>),
+    PutExclusivePolicy(Site, Vec<Wish>),
+    DeletePolicy(Site),
+    Import(Site),
+    Reconcile(Site),
+    PutUserGrants(User, Vec<Wish>),
+    Offboard(User),
+    LiftBlock(User),
+}
+
+#[derive(Clone, Copy)]
+pub struct Wish {
+    pub site: Site,
+    pub user: User,
+    pub level: Level,
+    pub is_timed: bool,
+}
+
+impl Request {
+    pub fn has(&self, option: RequestOption) -> bool {
+        self.options.contains(&option)
     }
 
-    /// Gives some of the next calls to Juju a fault. A crash can follow any of them, which puts one
-    /// before the intent, after it, between the raises and the lowerings, and before the result.
-    pub fn plan_faults(&mut self) {
-        let error = |code: &str| Fault::RefuseItems {
-            indexes: vec![0],
-            message: "simulated".into(),
-            code: code.into(),
+    pub fn wishes(&self) -> &[Wish] {
+        match &self.route {
+            Route::PostGrant(wish) | Route::PutGrant(wish) => std::slice::from_ref(wish),
+            Route::Changes(wishes, _)
+            | Route::PutPolicy(_, wishes)
+            | Route::PutExclusivePolicy(_, wishes)
+            | Route::PutUserGrants(_, wishes) => wishes,
+            _ => &[],
+        }
+    }
+
+    /// The set of claims that it writes to.
+    pub fn set(&self) -> &'static str {
+        match self.route {
+            Route::Release(_, _, set) => set,
+            Route::PutPolicy(..)
+            | Route::PutExclusivePolicy(..)
+            | Route::DeletePolicy(_)
+            | Route::Import(_) => "policy",
+            Route::PutUserGrants(..) => "user",
+            _ => "default",
+        }
+    }
+}
+
+/// The name of an enum's variant, without its fields.
+pub fn variant(value: &impl Debug) -> String {
+    let text = format!("{value:?}");
+    text.split(['(', ' ']).next().unwrap().to_owned()
+}
+
+impl Debug for Wish {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (level, timed) = (self.site.ladder()[self.level], self.is_timed);
+        let term = if timed { " for a while" } else { "" };
+        write!(f, "{level} on {:?} for {}{term}", self.site, self.user)
+    }
+}
+
+impl Display for Step {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (work, mishaps) = match self {
+            Self::Rest => return f.write_str("Rest"),
+            Self::Event(event) => return write!(f, "{event:?}"),
+            Self::Work(work, mishaps) => (work, mishaps),
         };
-        // A fault on the first read ends a request before it has done anything, so those are rarer.
-        let plan = [(24, 16), (9, 5)].map(|(fault_odds, crash_odds)| {
-            let calls = (0..self.rng.usize(..5)).map(|_| {
-                let fault = match self.rng.usize(..fault_odds) {
-                    0 => Fault::HangUpBefore,
-                    1 => Fault::HangUpAfter,
-                    2 => Fault::HangUpAfterItems(1),
-                    3 => error(""),
-                    4 => error("try again"),
-                    5 | 6 => Fault::HangUpAndHold,
-                    _ => Fault::None,
-                };
-                (fault, self.rng.usize(..crash_odds) == 0)
-            });
-            VecDeque::from_iter(calls)
-        });
-        let [mut reads, mut writes] = plan;
-        self.log.push(format!(
-            "  (fault, crash) for reads {reads:?}, and writes {writes:?}"
-        ));
-        let (shared, crash) = (self.shared.clone(), self.app.gateway().kill_switch());
-        self.app.juju.set_hook(move |call| {
-            let plan = if call.is_write() {
-                &mut writes
-            } else {
-                &mut reads
-            };
-            let next = (!call.is_login()).then(|| plan.pop_front()).flatten();
-            let (fault, crashes) = next.unwrap_or((Fault::None, false));
-            if crashes {
-                crash.cancel();
+        match work {
+            Work::Request(request) => {
+                write!(f, "{}: {:?}", request.caller.subject(), request.route)?;
+                let mut options = request.options.iter();
+                options.try_for_each(|option| write!(f, " +{option:?}"))?;
             }
-            let fault = match fault {
-                Fault::HangUpAndHold if !call.is_write() => Fault::None,
-                fault => fault,
-            };
-            shared.lock().unwrap().tally.faults += u64::from(!matches!(fault, Fault::None));
-            fault
-        });
-    }
-
-    /// Ends the faults, and restarts the gateway if it crashed.
-    pub async fn recover(&mut self) {
-        if self.app.gateway().kill_switch().is_cancelled() {
-            self.log.push("  crashed".into());
-            self.shared.lock().unwrap().tally.crashes += 1;
-            self.app.restart().await;
-            self.app.juju.drop_connections();
+            work => write!(f, "{work:?}")?,
         }
-        self.app.juju.clear_hook();
-    }
-
-    pub fn land_a_late_call(&mut self) {
-        if self.app.juju.held() > 0 {
-            self.log.push("a held call lands".into());
-            self.shared.lock().unwrap().tally.late_arrivals += 1;
-            self.app
-                .juju
-                .release_one_held(self.rng.usize(..self.app.juju.held()));
-        }
-    }
-
-    /// Lets every held call land or vanish inside the window, then lets the window pass.
-    pub async fn calm_down(&mut self) {
-        while self.app.juju.held() > 0 && self.rng.usize(..5) > 0 {
-            self.land_a_late_call();
-        }
-        self.app.juju.discard_held();
-        self.log.push("an hour passes".into());
-        self.app.after(AN_HOUR).await;
-    }
-
-    pub async fn listed(&self, site: usize) -> Vec<Value> {
-        let path = format!("/v1/grants?target_id={}", self.sites[site].id);
-        serde_json::from_value(self.app.admin.all(&path).await).unwrap()
-    }
-
-    async fn finish(&mut self) {
-        self.log.push("every claim is released".into());
-        for grant in [self.listed(0).await, self.listed(1).await].concat() {
-            for claim in grant["claims"].as_array().unwrap() {
-                let text = |value: &Value| value.as_str().unwrap().to_owned();
-                let (id, manager, set) = (
-                    text(&grant["id"]),
-                    text(&claim["manager"]),
-                    text(&claim["set"]),
-                );
-                let released = self
-                    .app
-                    .admin
-                    .delete(&format!("/v1/grants/{id}?manager={manager}&set={set}"))
-                    .await;
-                // It may have expired, or been withdrawn, since it was listed.
-                assert!([200, 404].contains(&released.status), "{}", released.text);
-            }
-        }
-        self.calm_down().await;
-        self.require_no_violation();
-        for (site, user) in Self::grants() {
-            let owed = self.truth(site, user, |truth| truth.outside);
-            assert_eq!(
-                self.live(site, user),
-                owed,
-                "{user} on {} holds the wrong level",
-                self.sites[site].id
-            );
-        }
-
-        let writes = self.app.juju.counts().writes;
-        for Site { id, .. } in &self.sites {
-            let target = self
-                .app
-                .admin
-                .act(&format!("/v1/targets/{id}/reconcile"))
-                .await
-                .ok();
-            assert!(
-                !column(&target["grants"], "state").contains("in_sync"),
-                "a claim is left: {target}"
-            );
-        }
-        self.app.after(AN_HOUR).await;
-        assert_eq!(
-            self.app.juju.counts().writes,
-            writes,
-            "a second pass wrote to Juju"
-        );
+        let mut mishaps = mishaps.iter();
+        mishaps.try_for_each(|Mishap { at, trouble }| write!(f, ", at {at:?} {trouble:?}"))
     }
 }

@@ -1,92 +1,114 @@
 //! Seeded random histories with faults, through HTTP, the real ledger and the real client.
 //!
-//! `HISTORIES` sets how many are run, and `FIRST_SEED` where they start. A seed fixes the steps and
-//! faults; which of two concurrent calls meets a fault can still vary.
+//! | Variable | Does |
+//! |---|---|
+//! | `FIRST_SEED`, `HISTORIES` | Choose a run of seeds |
+//! | `SEEDS=3,14` | Plays these instead, and shrinks each that fails |
+//! | `KEEP_GOING=1` | Goes on after a failure, and tallies failures by kind without shrinking them |
+//! | `THREADS` | How many histories are played at once |
+//!
+//! A seed fixes the steps and their mishaps. Which of two concurrent calls meets one can still vary.
 
+mod draw;
+mod estate;
 mod history;
-mod steps;
+mod http;
+mod oracle;
+mod play;
+mod shrink;
+mod tally;
+mod wire;
 
-use std::panic::AssertUnwindSafe;
+use std::env::var;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicU64, Ordering};
 
-use futures_util::FutureExt;
-use futures_util::future::join_all;
+use history::History;
+use oracle::Verdict;
+use play::Stage;
+use tally::Tally;
 
-use crate::support::*;
-use history::{History, Tally};
+const DEFAULT_HISTORIES: u64 = 140;
+/// More than there are cores, so that one gateway's pause before a retry is another's turn.
+const DEFAULT_THREADS: u64 = 8;
 
-/// A seed picks its release by its remainder.
-const RELEASES: [(Dialect, &str); 4] = [
-    (Dialect::Juju36, "3.6.3"),
-    (Dialect::Juju4, "4.0.8"),
-    (Dialect::Juju36, "3.6.20"),
-    (Dialect::Juju4, "4.0.2"),
-];
-const THREADS: usize = 2;
-/// Several to a thread, so that one's pauses between retries are another's turn.
-const GATEWAYS_PER_RELEASE: usize = 2;
-/// A gateway is replaced after this many, since a scan visits every target that it has met.
-const HISTORIES_PER_GATEWAY: usize = 100;
-
-fn setting(name: &str, default: u64) -> u64 {
-    std::env::var(name).map_or(default, |text| text.parse().unwrap())
+struct Run {
+    /// Last first.
+    seeds: Mutex<Vec<u64>>,
+    shrinks: bool,
+    stops_at_failure: bool,
+    tally: Mutex<Tally>,
 }
 
-async fn work_through(release: usize, next: &AtomicU64, end: u64, total: &Mutex<Tally>) {
-    let (dialect, version) = RELEASES[release];
-    while next.load(Ordering::Relaxed) < end {
-        let mut app = TestApp::start(dialect).await;
-        app.juju.set_version(version);
-        app.juju.record_calls(false);
-        for _ in 0..HISTORIES_PER_GATEWAY {
-            let seed = next.fetch_add(RELEASES.len() as u64, Ordering::Relaxed);
-            if seed >= end {
-                break;
-            }
-            let mut history = History::new(&mut app, seed);
-            if AssertUnwindSafe(history.run())
-                .catch_unwind()
-                .await
-                .is_err()
-            {
-                next.store(end, Ordering::Relaxed);
-                panic!(
-                    "on Juju {version}, after these steps:\n{}\nRepeat it with FIRST_SEED={seed} HISTORIES=1",
-                    history.log.join("\n")
-                );
-            }
-            total.lock().unwrap().add(&history.tally());
+fn number(name: &str, default: u64) -> u64 {
+    var(name).map_or(default, |text| text.parse().expect(name))
+}
+
+fn describe(seed: u64, history: &History, verdict: &Verdict) -> String {
+    let ([prod, edge], repair, log) = (history.releases, history.repair, verdict.log.join("\n"));
+    format!(
+        "Seed {seed} fails, with prod on {prod}, edge on {edge} and drift.repair = {repair}:\n{log}\nRepeat it with SEEDS={seed}\n"
+    )
+}
+
+impl Run {
+    fn from_environment() -> Self {
+        let (first, keeps_going) = (number("FIRST_SEED", 0), var("KEEP_GOING").is_ok());
+        let seeds = match var("SEEDS") {
+            Ok(list) => Vec::from_iter(list.split(',').map(|seed| seed.parse().expect("SEEDS"))),
+            Err(_) => Vec::from_iter(first..first + number("HISTORIES", DEFAULT_HISTORIES)),
+        };
+        Self {
+            seeds: Mutex::new(seeds.into_iter().rev().collect()),
+            shrinks: !keeps_going,
+            stops_at_failure: !keeps_going && var("SEEDS").is_err(),
+            tally: Mutex::default(),
         }
-        app.stop().await;
+    }
+
+    fn next_seed(&self) -> Option<u64> {
+        self.seeds.lock().unwrap().pop()
+    }
+
+    async fn work_through(&self) {
+        let mut stage = Stage::new();
+        while let Some(seed) = self.next_seed() {
+            let history = draw::history(seed);
+            let verdict = stage.play(&history).await;
+            let is_first_failure = self.tally.lock().unwrap().add(seed, &verdict);
+            let Some(failure) = verdict.failures.first().cloned() else {
+                continue;
+            };
+            if self.stops_at_failure {
+                self.seeds.lock().unwrap().clear();
+            }
+            if self.shrinks && (is_first_failure || !self.stops_at_failure) {
+                let (history, verdict) =
+                    shrink::shrink(&mut stage, (history, verdict), &failure).await;
+                println!("{}", describe(seed, &history, &verdict));
+            }
+        }
     }
 }
 
 #[test]
-fn after_any_history_juju_holds_exactly_the_outside_access() {
-    let (first, count) = (setting("FIRST_SEED", 0), setting("HISTORIES", 300));
-    let releases = RELEASES.len() as u64;
-    let seeds = Vec::from_iter(
-        (first..first + releases).map(|seed| (seed % releases, AtomicU64::new(seed))),
-    );
-    let total = Mutex::new(Tally::default());
-    let thread = || {
-        let workers = seeds
-            .iter()
-            .cycle()
-            .take(seeds.len() * GATEWAYS_PER_RELEASE);
-        let workers = workers
-            .map(|(release, next)| work_through(*release as usize, next, first + count, &total));
-        let runtime = tokio::runtime::Builder::new_current_thread()
-            .enable_all()
-            .build();
-        runtime.unwrap().block_on(join_all(workers));
-    };
-    std::thread::scope(|scope| (0..THREADS).for_each(|_| drop(scope.spawn(thread))));
-    let total = total.into_inner().unwrap();
-    println!("{total:?}");
-    assert_eq!(total.histories, count);
-    if count >= 100 {
-        assert!(total.crashes > 0 && total.late_arrivals > 0 && total.hand_changes > 0);
+fn every_history_keeps_the_ownership_rules() {
+    let run = Run::from_environment();
+    std::thread::scope(|scope| {
+        for _ in 0..number("THREADS", DEFAULT_THREADS) {
+            scope.spawn(|| {
+                let mut runtime = tokio::runtime::Builder::new_current_thread();
+                runtime
+                    .enable_all()
+                    .build()
+                    .unwrap()
+                    .block_on(run.work_through());
+            });
+        }
+    });
+    let tally = run.tally.into_inner().unwrap();
+    println!("{tally}");
+    assert_eq!(tally.failed, 0, "histories failed");
+    if tally.histories >= DEFAULT_HISTORIES {
+        assert_eq!(tally.missing_ingredients(), [""; 0], "these never occurred");
     }
 }

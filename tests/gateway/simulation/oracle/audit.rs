@@ -1,0 +1,48 @@
+//! The audit trail must account for every move that Juju saw from the gateway.
+
+use super::grant::Move;
+use super::{Breach, Limit, Oracle};
+use crate::simulation::estate::site_named;
+use crate::simulation::history::Site;
+use crate::simulation::http::AuditRecord;
+
+/// One record may stand for several steps in one direction.
+fn accounts_for(record: &AuditRecord, site: Site, moved: &Move) -> bool {
+    let (after, is_raise) = (
+        site.rank(record.after.as_deref()),
+        moved.after > moved.before,
+    );
+    match &*record.action {
+        "revoked" | "offboarded" => moved.was_hidden && !is_raise,
+        _ if record.time < moved.step_began => false,
+        // Which call brought a late change about, the gateway cannot tell.
+        "raised" | "lowered" | "observed" if moved.is_late => true,
+        "raised" => is_raise && after >= moved.after,
+        "lowered" => !is_raise && after <= moved.after,
+        _ => false,
+    }
+}
+
+impl Oracle {
+    pub fn judge_audit_trail(&mut self, trail: &[AuditRecord]) {
+        let keyed = Vec::from_iter(trail.iter().filter_map(|record| {
+            let (site, _) = site_named(record.target_id.as_deref()?)?;
+            Some((self.estate.find_key(site, record.user.as_deref()?)?, record))
+        }));
+        for key in self.keys(|_| true) {
+            let is_open = self.grants[&key].is_pending();
+            for moved in std::mem::take(&mut self.grant(key).moves) {
+                let mut records = keyed.iter().filter(|(one, _)| *one == key);
+                if records.any(|(_, record)| accounts_for(record, key.0, &moved)) {
+                    continue;
+                }
+                let unknowable = match moved.is_confirmed {
+                    true => None,
+                    false if moved.was_hidden => Some(Limit::HiddenGrant),
+                    false => is_open.then_some(Limit::RevokeRefused),
+                };
+                self.object(Breach::MoveNotAudited, key, moved.excuse.or(unknowable));
+            }
+        }
+    }
+}
