@@ -120,6 +120,7 @@ async fn many_users_on_an_offer_of_a_late_model_are_each_sent_once() {
 
 #[tokio::test]
 async fn slow_items_are_each_sent_once_on_other_targets_and_releases() {
+    // No offer before 3.6.20: a change that lands between its two queries makes its list look cut.
     let case = async |release, target: Target, method| {
         let app = start_with(release, "juju.timeout = '1s'").await;
         app.juju
@@ -127,7 +128,7 @@ async fn slow_items_are_each_sent_once_on_other_targets_and_releases() {
         assert_slow_items_are_sent_once(&app, &target, 120).await;
     };
     tokio::join!(
-        case("2.9.57", Target::postgresql(), "ModifyOfferAccess"),
+        case("2.9.57", Target::web(), "ModifyModelAccess"),
         case("3.6.3", Target::cloud("aws"), "ModifyCloudAccess"),
         case("4.0.8", Target::web(), "ModifyModelAccess"),
     );
