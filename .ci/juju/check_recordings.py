@@ -10,10 +10,10 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-from compare_replies import UUID, Comparison, check_the_comparison
 from websockets.sync.client import ClientConnection
 
 from check_frames import REFERENCE
+from compare_replies import UUID, Comparison, check_the_comparison
 from harness import Client, Json, Process, dial, expect, logged_in, running
 
 PASSWORD = "a password of the user's own"
