@@ -198,10 +198,10 @@ impl Sheet {
     }
 
     /// Rule 12, for a block that is lifted.
-    pub fn end_offboarding(&mut self) {
-        self.entries
-            .values_mut()
-            .for_each(GrantMove::end_offboarding);
+    pub fn end_offboarding(&mut self, user: &UserName) {
+        if let Some(entry) = self.entries.get_mut(&self.target().naming.key(user)) {
+            entry.end_offboarding();
+        }
     }
 
     pub fn grant(&self, user: &UserName) -> Option<(&UserName, &Grant)> {
@@ -362,12 +362,17 @@ impl Sheet {
         let lost = |(user, entry): &(&UserName, &GrantMove)| {
             entry.grant().any_case && !matches!(snapshot.finding(user), Finding::Holds(_))
         };
-        let moves = self.entries.iter().filter(lost).filter_map(|(user, _)| {
-            let spellings = snapshot
-                .holders()
-                .filter(|one| one.matches_in_any_case(user));
-            Some((user.clone(), spellings.min()?.clone()))
-        });
+        let moves = self
+            .entries
+            .iter()
+            .filter(lost)
+            .filter_map(|(user, entry)| {
+                let spellings = snapshot
+                    .holders()
+                    .filter(|one| one.matches_in_any_case(user));
+                let recorded = entry.grant().identity.spelling.as_ref();
+                Some((user.clone(), spellings.min().or(recorded)?.clone()))
+            });
         for (old, new) in moves.collect::<Vec<_>>() {
             let grant = self.entries.get_mut(&old).map(GrantMove::hand_over);
             self.entries

@@ -94,12 +94,16 @@ impl Ledger {
         Ok(records)
     }
 
-    /// The targets that are thought to exist on a controller.
+    /// The targets that are thought to exist on a controller. A write that finds a cloud removed
+    /// disarms only the claims that it names, so a cloud is listed until a scan has done the rest.
     pub async fn targets_on(
         &self,
         controller: &ControllerName,
     ) -> Result<Vec<TargetRecord>, Error> {
-        let sql = select_targets().then("gone_at IS NULL AND controller = ");
+        let sql = select_targets().then(
+            "(gone_at IS NULL OR (kind = 'cloud' AND EXISTS (SELECT 1 FROM claims c WHERE \
+             c.target_key = targets.target_key AND c.inert IS NULL))) AND controller = ",
+        );
         self.rows(sql.bind(text(controller))).await
     }
 

@@ -112,7 +112,7 @@ impl Writer {
         let blocks = self.directory.blocks_on(user).await?;
         let was_blocked = !blocks.is_empty();
         if was_blocked && !request.options.dry_run {
-            self.call_off_revokes(user).await?;
+            self.call_off_revokes(user, &blocks).await?;
             let mut commit = self.noting(Happening::Unblocked, user, &request.origin);
             commit.unblocked = blocks;
             self.ledger.commit(commit, &hold.lease).await?;
@@ -121,7 +121,7 @@ impl Writer {
     }
 
     /// A revoke that is still to be sent would take whatever the user is given after the block.
-    async fn call_off_revokes(&self, user: &UserName) -> Result<(), Error> {
+    async fn call_off_revokes(&self, user: &UserName, lifted: &[UserName]) -> Result<(), Error> {
         let recorded = self.ledger.targets_of(user, None).await?;
         for recorded in recorded.chunks(TARGETS_PER_CHANGE) {
             let keys = Vec::from_iter(recorded.iter().map(|record| &record.target.key));
@@ -144,7 +144,7 @@ impl Writer {
                     read_at: commit.at,
                 };
                 let mut sheet = self.directory.sheet(&unread, &[user], false);
-                sheet.end_offboarding();
+                lifted.iter().for_each(|one| sheet.end_offboarding(one));
                 sheet.drain_into(&mut commit.delta);
             }
             self.ledger.commit(commit, &hold.lease).await?;

@@ -386,7 +386,15 @@ impl GrantMove {
         let happening = revoking.happening();
         let ended_claims = self.end_claims(happening, origin, now, |_, _| true);
         let work = self.name(origin, now);
-        (work.revoking, work.restore) = (Some(revoking), None);
+        // Lifting a block calls off an offboarding's revoke, but not one that was asked for by name.
+        let by_name = revoking.by_name || work.revoking.is_some_and(|earlier| earlier.by_name);
+        (work.revoking, work.restore) = (
+            Some(Revoking {
+                by_name,
+                ..revoking
+            }),
+            None,
+        );
         if !ended_claims {
             work.put_down_to(origin);
         }
@@ -438,6 +446,10 @@ impl GrantMove {
         if self.grant().outside > spared {
             let outside = std::mem::replace(&mut self.record.grant.outside, spared);
             self.record.imported = outside;
+            // An unfinished undo leaves outside access alone, and must do so under its new name.
+            if let Some(undo) = self.work_mut().and_then(|work| work.undo.as_mut()) {
+                undo.to = undo.to.max(outside);
+            }
             self.record
                 .note(Happening::Imported, origin.clone(), outside);
         }

@@ -1,6 +1,6 @@
 //! Where a grant's move can stand, and what can happen to it. `docs/architecture.md` draws these.
 
-use crate::access::work::UnansweredChange;
+use crate::access::work::{Floor, UnansweredChange};
 use crate::access::{Answer, Failure, Finding, Level, Step, Time, Unknown};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -34,8 +34,8 @@ pub(super) enum Sight {
         why: Unknown,
         /// The highest level that the user has been proved to reach.
         climbed: Option<Level>,
-        /// Juju has accepted a lowering.
-        lowered: bool,
+        /// Where the latest lowering that Juju has accepted led.
+        lowered: Option<Floor>,
     },
 }
 
@@ -105,7 +105,7 @@ impl Sight {
             (Some(why), Some(Self::Listed) | None) => Self::Hidden {
                 why,
                 climbed: None,
-                lowered: false,
+                lowered: None,
             },
         }
     }
@@ -128,13 +128,13 @@ impl Sight {
         }
     }
 
-    pub fn having_lowered(self) -> Self {
+    pub fn having_lowered(self, to: Option<Level>) -> Self {
         match self {
             Self::Listed => self,
             Self::Hidden { why, climbed, .. } => Self::Hidden {
                 why,
                 climbed,
-                lowered: true,
+                lowered: Some(Floor { to }),
             },
         }
     }

@@ -23,7 +23,8 @@ pub(super) fn next_step(
         let lowering = (destination < grant.live).then_some(Step::Lower(destination));
         return grant.asked().map(Step::Raise).or(lowering);
     };
-    let lowering = unseen_lowering(grant, why, destination, rules).filter(|_| !lowered);
+    let lowering = unseen_lowering(grant, why, destination, rules)
+        .filter(|step| lowered.is_none_or(|floor| step.destination() < floor.to));
     let raise = grant.asked().and_then(|_| {
         if why == Unknown::ReadOrNone && grant.outside == Some(Level::Read) && climbed.is_none() {
             return Some(Step::Probe);

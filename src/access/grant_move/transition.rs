@@ -187,7 +187,7 @@ fn read(
                     if (attempt.sight, sight) != (Sight::Listed, Sight::Listed) {
                         record.note_blind_revoke(sight);
                     }
-                    Stage::Read(sight.having_lowered())
+                    Stage::Read(sight.having_lowered(level))
                 }
                 (Step::Raise(_) | Step::Probe, Ok(())) => Stage::Read(sight),
                 (step, Err(failure)) => {

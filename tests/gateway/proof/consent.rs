@@ -156,3 +156,20 @@ async fn two_releases_that_overlap_leave_the_model_an_admin() {
         assert!(levels.values().any(|level| level == "admin"), "{levels:?}");
     }
 }
+
+#[tokio::test]
+async fn a_hidden_admin_who_is_lowered_part_of_the_way_keeps_their_relation() {
+    let (app, db) = (start(V3).await, Target::postgresql());
+    db.give(&app, "bob", "admin").await;
+    jam(&app, "revoke", "bob");
+    app.admin.delete(BOB_ON_OFFER).await.expect(202);
+    app.juju.connect_relation(DB_URL, "bob");
+    app.juju.cut_offer_list(DB_URL, &["bob"]);
+    app.juju.clear_hook();
+    for _ in 0..2 {
+        retries(&app).await;
+        scan_and_retry(&app).await;
+    }
+    assert_eq!(db.level(&app, "bob"), "consume");
+    assert_eq!(db.state(&app, "bob").await, "pending");
+}

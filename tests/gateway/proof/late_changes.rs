@@ -82,3 +82,30 @@ async fn lifting_a_block_does_not_spare_the_claims_that_the_offboarding_ended() 
     retries(&app).await;
     assert_eq!(web.level(&app, "bob"), "-");
 }
+
+#[tokio::test]
+async fn lifting_a_block_does_not_call_off_a_revoke_from_before_it() {
+    let (app, web) = (start(V4).await, Target::web());
+    web.set_by_hand(&app, "bob", "write");
+    app.juju.disable_user("bob");
+    accepted(app.admin.act(&(web.grant("bob") + "/revoke")).await);
+    accepted(app.admin.act("/v1/users/bob/offboard").await);
+    app.admin.delete("/v1/users/bob/offboard").await.ok();
+    app.juju.enable_user("bob");
+    retries(&app).await;
+    assert_eq!(web.level(&app, "bob"), "-");
+}
+
+#[tokio::test]
+async fn lifting_a_block_does_not_call_off_the_offboarding_of_another_spelling() {
+    let (app, web) = (start(V4).await, Target::web());
+    app.juju.add_user("Bob");
+    web.set_by_hand(&app, "bob", "write");
+    app.juju.disable_user("bob");
+    accepted(app.admin.act("/v1/users/bob/offboard").await);
+    accepted(app.admin.act("/v1/users/Bob/offboard").await);
+    app.admin.delete("/v1/users/Bob/offboard").await.ok();
+    app.juju.enable_user("bob");
+    retries(&app).await;
+    assert_eq!(web.level(&app, "bob"), "-");
+}

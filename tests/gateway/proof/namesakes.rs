@@ -160,3 +160,19 @@ async fn a_controller_that_returns_to_the_configuration_has_the_same_clouds() {
     app.admin.delete(grant).await.ok();
     assert_eq!(edge.level(&Place::cloud("aws"), "bob"), None);
 }
+
+#[tokio::test]
+async fn a_removal_that_a_release_finds_first_disarms_the_other_claims_too() {
+    for release in BOTH {
+        let (app, aws) = (start_with(release, REPAIR).await, Target::cloud("aws"));
+        aws.give(&app, "bob", "admin").await;
+        aws.give(&app, "carol", "admin").await;
+        app.juju.destroy(&aws.place);
+        accepted(app.admin.delete(&aws.grant("bob")).await);
+        scan_and_retry(&app).await;
+        app.juju.add_cloud("aws");
+        scan_and_retry(&app).await;
+        accepted(app.admin.act(&aws.path("/reconcile")).await);
+        assert_eq!(aws.level(&app, "carol"), "-");
+    }
+}
