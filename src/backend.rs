@@ -6,6 +6,8 @@
 use std::collections::{BTreeSet, HashMap};
 
 use async_trait::async_trait;
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
 use tokio::sync::watch;
 use tokio::time::Instant;
 
@@ -13,6 +15,9 @@ use crate::access::{
     Answer, Capabilities, ControllerName, Error, Expectation, Naming, Path, Reading, Step, Target,
     TargetId, UserName,
 };
+
+/// Calls to controllers, by method and outcome.
+pub type CallCounts = Family<[(&'static str, &'static str); 2], Counter>;
 
 /// The half of a backend that changes nothing.
 #[async_trait]

@@ -9,7 +9,7 @@ use config::{ConfigError, File, FileFormat, Value, ValueKind};
 use serde::Deserialize;
 
 use crate::access::{ControllerName, UserName, listing};
-use crate::backend::Backend;
+use crate::backend::{Backend, CallCounts};
 use crate::{api, auth, jobs, juju, ledger, settings, telemetry};
 
 const PREFIX: &str = "JAG_";
@@ -147,10 +147,7 @@ impl Config {
     }
 
     /// Dials nothing.
-    pub(crate) fn controllers(
-        &self,
-        counts: &juju::CallCounts,
-    ) -> anyhow::Result<Vec<Arc<dyn Backend>>> {
+    pub(crate) fn controllers(&self, counts: &CallCounts) -> anyhow::Result<Vec<Arc<dyn Backend>>> {
         ensure!(
             !self.controllers.is_empty(),
             "controllers: there is none. Add a [controllers.NAME] table, or set {}.",

@@ -6,7 +6,8 @@
 use std::collections::BTreeSet;
 
 use super::{
-    Caution, Code, Error, GrantId, GrantMove, Kind, Level, Options, Sheet, Step, UserName, Warning,
+    Caution, Code, Error, GrantId, GrantMove, Kind, Level, Options, Step, TargetState, UserName,
+    Warning,
 };
 
 /// The model admins whom plans that share a read are lowering.
@@ -51,108 +52,133 @@ pub(super) fn is_given(options: &Options, kind: Kind) -> bool {
 
 /// Keeps with each named grant's work whether it may do the harm. Consent that was given for a fall
 /// that is already under way still holds.
-pub(super) fn record(sheet: &mut Sheet, is_given: bool) {
-    let threshold = threshold(sheet.target().kind());
-    sheet.for_each_named(|_, entry, rules| {
-        let was_given = entry.before().is_some_and(|before| {
+pub(super) fn record(target_state: &mut TargetState, is_given: bool) {
+    let threshold = threshold(target_state.target().kind());
+    target_state.for_each_named(|_, grant_move, rules| {
+        let was_given = grant_move.before().is_some_and(|before| {
             let has_consent = before.work.as_ref().is_some_and(|work| work.has_consent);
             has_consent && before.heading(rules) < threshold && before.known() >= threshold
         });
-        if let Some(work) = entry.work_mut() {
+        if let Some(work) = grant_move.work_mut() {
             work.has_consent = is_given || was_given;
         }
     });
 }
 
 /// The named users whom the plan takes below the threshold.
-pub(super) fn falling(sheet: &Sheet) -> impl Iterator<Item = (&UserName, &GrantMove)> {
-    let threshold = threshold(sheet.target().kind());
-    sheet.entries.iter().filter(move |(user, entry)| {
-        let grant = entry.grant();
-        entry.is_pending()
+pub(super) fn falling(target_state: &TargetState) -> impl Iterator<Item = (&UserName, &GrantMove)> {
+    let threshold = threshold(target_state.target().kind());
+    target_state.moves.iter().filter(move |(user, grant_move)| {
+        let grant = grant_move.grant();
+        grant_move.is_pending()
             && grant.presumed() >= threshold
-            && grant.destination(sheet.standing(user)) < threshold
+            && grant.destination(target_state.rules(user)) < threshold
     })
 }
 
 /// The harm that the plan would do, as it is made.
-pub(super) fn concerns(sheet: &Sheet, leaving: &Leaving) -> Vec<Concern> {
-    let falling = Vec::from_iter(falling(sheet));
+pub(super) fn concerns(target_state: &TargetState, leaving: &Leaving) -> Vec<Concern> {
+    let falling = Vec::from_iter(falling(target_state));
     let is_going = |user: &UserName| {
-        sheet.departing.contains_key(user) || falling.iter().any(|(other, _)| *other == user)
+        target_state.departing.contains_key(user) || falling.iter().any(|(other, _)| *other == user)
     };
-    let is_coming =
-        |entry: &GrantMove| entry.is_named() && entry.grant().asked() == Some(Level::Admin);
-    let has_admin =
-        || sheet.entries.values().any(is_coming) || keeps_admin(sheet, leaving, is_going);
+    let is_coming = |grant_move: &GrantMove| {
+        grant_move.is_named() && grant_move.grant().asked() == Some(Level::Admin)
+    };
+    let has_admin = || {
+        target_state.moves.values().any(is_coming) || keeps_admin(target_state, leaving, is_going)
+    };
     let has_admin = !falling.is_empty() && has_admin();
     let concerns = falling
         .iter()
-        .filter_map(|(user, entry)| concern(sheet, user, entry, has_admin));
+        .filter_map(|(user, grant_move)| concern(target_state, user, grant_move, has_admin));
     concerns.collect()
 }
 
 /// The lowerings that are due and may be sent, each as far as it may go. The others wait, and say why.
 pub(super) fn permit(
-    sheet: &mut Sheet,
+    target_state: &mut TargetState,
     mut steps: Vec<(UserName, Step)>,
     leaving: &mut Leaving,
 ) -> Vec<(UserName, Step)> {
-    let (kind, target) = (sheet.target().kind(), sheet.target().id.clone());
-    let has_consent = |sheet: &Sheet, user: &UserName| {
-        let work = sheet
-            .entries
+    let (kind, target) = (
+        target_state.target().kind(),
+        target_state.target().id.clone(),
+    );
+    let has_consent = |target_state: &TargetState, user: &UserName| {
+        let work = target_state
+            .moves
             .get(user)
-            .and_then(|entry| entry.grant().work.as_ref());
+            .and_then(|grant_move| grant_move.grant().work.as_ref());
         work.is_some_and(|work| work.has_consent)
     };
     // Those who go in any case must not be counted on to stay.
-    steps.sort_by_key(|(user, _)| !has_consent(sheet, user));
+    steps.sort_by_key(|(user, _)| !has_consent(target_state, user));
     steps.retain_mut(|(user, step)| {
-        let Some(entry) = sheet.entries.get(user) else {
+        let Some(grant_move) = target_state.moves.get(user) else {
             return false;
         };
-        let (from, threshold) = (entry.grant().known(), threshold(kind));
+        let (from, threshold) = (grant_move.grant().known(), threshold(kind));
         if step.is_raise() || from < threshold || step.destination() >= threshold {
             return true;
         }
         let is_going =
-            |other: &UserName| other == user || sheet.departing.get(other) == Some(&true);
-        let harm = || concern(sheet, user, entry, keeps_admin(sheet, leaving, is_going))?.refusal();
-        let Some(refusal) = (!has_consent(sheet, user)).then(harm).flatten() else {
+            |other: &UserName| other == user || target_state.departing.get(other) == Some(&true);
+        let harm = || {
+            concern(
+                target_state,
+                user,
+                grant_move,
+                keeps_admin(target_state, leaving, is_going),
+            )?
+            .refusal()
+        };
+        let Some(refusal) = (!has_consent(target_state, user)).then(harm).flatten() else {
             leaving.extend((kind == Kind::Model).then(|| target.grant(user)));
             return true;
         };
-        let can_go_some_way = entry.grant().presumed() > threshold;
-        sheet
-            .entries
+        let can_go_some_way = grant_move.grant().presumed() > threshold;
+        target_state
+            .moves
             .entry(user.clone())
-            .and_modify(|entry| entry.blame(&refusal.detail));
+            .and_modify(|grant_move| grant_move.blame(&refusal.detail));
         *step = Step::Lower(threshold);
         can_go_some_way
     });
     steps
 }
 
-fn keeps_admin(sheet: &Sheet, leaving: &Leaving, is_going: impl Fn(&UserName) -> bool) -> bool {
-    let is_admin = |user: &&UserName| match sheet.entries.get(*user) {
-        Some(entry) if entry.is_named() => {
-            entry.unknown().is_none() && entry.grant().live == Some(Level::Admin)
+fn keeps_admin(
+    target_state: &TargetState,
+    leaving: &Leaving,
+    is_going: impl Fn(&UserName) -> bool,
+) -> bool {
+    let is_admin = |user: &&UserName| match target_state.moves.get(*user) {
+        Some(grant_move) if grant_move.is_named() => {
+            grant_move.unknown().is_none() && grant_move.grant().live == Some(Level::Admin)
         }
-        Some(_) | None => sheet
+        Some(_) | None => target_state
             .snapshot()
             .is_some_and(|seen| seen.level(user) == Some(Level::Admin)),
     };
-    let listed = sheet.snapshot().into_iter().flat_map(|seen| seen.holders());
-    let mut admins = listed.chain(sheet.entries.keys()).filter(is_admin);
-    admins.any(|user| !is_going(user) && !leaving.contains(&sheet.target().id.grant(user)))
+    let listed = target_state
+        .snapshot()
+        .into_iter()
+        .flat_map(|seen| seen.holders());
+    let mut admins = listed.chain(target_state.moves.keys()).filter(is_admin);
+    admins.any(|user| !is_going(user) && !leaving.contains(&target_state.target().id.grant(user)))
 }
 
 /// The harm in taking this user below the threshold, if there is any.
-fn concern(sheet: &Sheet, user: &UserName, entry: &GrantMove, has_admin: bool) -> Option<Concern> {
-    let (snapshot, id) = (sheet.snapshot()?, &sheet.target().id);
+fn concern(
+    target_state: &TargetState,
+    user: &UserName,
+    grant_move: &GrantMove,
+    has_admin: bool,
+) -> Option<Concern> {
+    let (snapshot, id) = (target_state.snapshot()?, &target_state.target().id);
     let capabilities = snapshot.capabilities;
-    let has_consent = entry.grant().work.as_ref()?.has_consent;
+    let has_consent = grant_move.grant().work.as_ref()?.has_consent;
     match id.kind() {
         Kind::Model if !has_admin => {
             let leaves = match snapshot.covers_everyone() {

@@ -35,7 +35,7 @@ pub struct Grant {
     /// The user's name was lower-cased for a controller that ignores case.
     pub any_case: bool,
     pub observed_at: Option<Time>,
-    pub doubt: Option<UnansweredChange>,
+    pub unanswered: Option<UnansweredChange>,
     pub work: Option<Work>,
     /// When a job should next look at the unanswered change or the work.
     pub due_at: Option<Time>,
@@ -43,7 +43,7 @@ pub struct Grant {
 
 /// What the rules need to know about a grant's target and user.
 #[derive(Clone, Copy, Debug)]
-pub struct Standing {
+pub struct GrantRules {
     pub kind: Kind,
     pub exclusive: bool,
     /// Outside access up to this level is protected.
@@ -55,7 +55,8 @@ pub struct Standing {
 impl Grant {
     /// The highest level that the gateway has seen or may itself have caused.
     pub fn known(&self) -> Option<Level> {
-        self.live.max(self.doubt.as_ref().and_then(|one| one.level))
+        self.live
+            .max(self.unanswered.as_ref().and_then(|one| one.level))
     }
 
     /// The highest level that the user may hold now, as far as the gateway can tell.
@@ -110,9 +111,9 @@ impl Grant {
     }
 
     /// Rule 2.
-    pub fn wanted(&self, standing: Standing) -> Option<Level> {
-        let outside = if standing.exclusive {
-            self.outside.min(standing.spared)
+    pub fn wanted(&self, rules: GrantRules) -> Option<Level> {
+        let outside = if rules.exclusive {
+            self.outside.min(rules.spared)
         } else {
             self.outside
         };
@@ -120,22 +121,20 @@ impl Grant {
     }
 
     /// Rule 3: where a write that names this grant leaves it.
-    pub fn destination(&self, standing: Standing) -> Option<Level> {
-        self.ceiling(standing)
-            .min(self.presumed())
-            .max(self.asked())
+    pub fn destination(&self, rules: GrantRules) -> Option<Level> {
+        self.ceiling(rules).min(self.presumed()).max(self.asked())
     }
 
     /// What unfinished work is heading for, even if an unanswered change has landed.
-    pub fn heading(&self, standing: Standing) -> Option<Level> {
-        self.ceiling(standing).min(self.known()).max(self.asked())
+    pub fn heading(&self, rules: GrantRules) -> Option<Level> {
+        self.ceiling(rules).min(self.known()).max(self.asked())
     }
 
-    fn ceiling(&self, standing: Standing) -> Option<Level> {
+    fn ceiling(&self, rules: GrantRules) -> Option<Level> {
         match self.work.as_ref().and_then(|work| work.undo) {
             // An undo restores what was there, including what exclusivity would remove.
             Some(undo) => self.claimed().min(undo.to).max(self.outside),
-            None => self.wanted(standing),
+            None => self.wanted(rules),
         }
     }
 
@@ -145,14 +144,14 @@ impl Grant {
     }
 
     /// The state while the target exists.
-    pub fn state(&self, standing: Standing) -> State {
+    pub fn state(&self, rules: GrantRules) -> State {
         if self.is_abandoned() {
             State::Abandoned
         } else if self.work.is_some() {
             State::Pending
         } else if self.unverified {
             State::Unverified
-        } else if self.needs_repair(standing) || self.unmet_inert_claim().is_some() {
+        } else if self.needs_repair(rules) || self.unmet_inert_claim().is_some() {
             State::Drifted
         } else if self.claims.is_empty() {
             State::Unmanaged
@@ -162,11 +161,11 @@ impl Grant {
     }
 
     /// Rule 5: whether it has drifted in a way that a write could mend.
-    pub fn needs_repair(&self, standing: Standing) -> bool {
+    pub fn needs_repair(&self, rules: GrantRules) -> bool {
         self.work.is_none()
             && !self.unverified
             && self.foreign.is_none()
-            && self.live != self.wanted(standing)
+            && self.live != self.wanted(rules)
     }
 
     pub fn is_pending(&self) -> bool {
@@ -189,8 +188,8 @@ impl Grant {
         self.revoking().is_some_and(Revoking::is_offboarding)
     }
 
-    pub fn is_protected(&self, standing: Standing) -> bool {
-        self.foreign.is_some() || self.outside.min(standing.spared).is_some()
+    pub fn is_protected(&self, rules: GrantRules) -> bool {
+        self.foreign.is_some() || self.outside.min(rules.spared).is_some()
     }
 
     /// The live level as Juju spells it.
@@ -221,7 +220,7 @@ impl Grant {
 
     /// Whether the ledger can forget it.
     pub(super) fn is_void(&self) -> bool {
-        self.is_vacant() && self.doubt.is_none()
+        self.is_vacant() && self.unanswered.is_none()
     }
 
     /// Whether a job has something to do for it.

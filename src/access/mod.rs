@@ -1,8 +1,8 @@
 //! Names, claims and the ownership rules, as pure functions: no I/O, no clock and no async.
 //!
-//! A [`Grant`] is the ledger's record of one user on one target. A [`Sheet`] holds a target's
-//! records beside what Juju showed, and a [`Change`] applies a request to its sheets and then
-//! yields the steps to send. The rule numbers in comments are those of `docs/ownership.md`.
+//! A [`Grant`] is the ledger's record of one user on one target. A [`TargetState`] holds a
+//! target's records beside what Juju showed, and a [`Plan`] applies a request to some of those and
+//! then yields the steps to send. The rule numbers in comments are those of `docs/ownership.md`.
 
 #![deny(clippy::wildcard_enum_match_arm)]
 
@@ -10,7 +10,6 @@ mod action;
 mod audit;
 mod caller;
 mod capabilities;
-mod change;
 mod claim;
 mod consent;
 mod error;
@@ -22,15 +21,16 @@ mod identity;
 mod level;
 mod names;
 mod plan;
+mod planner;
 mod protection;
 mod reference;
 mod retry;
 pub mod rights;
 mod scope;
-mod sheet;
 mod snapshot;
 mod step;
 mod target;
+mod target_state;
 #[cfg(test)]
 mod tests;
 mod warning;
@@ -40,25 +40,25 @@ pub use action::{Action, Extent, Initiator, Options, Request, Wish};
 pub use audit::{AuditRecord, Event, Happening, Origin};
 pub use caller::{Caller, Role};
 pub use capabilities::{Capabilities, Naming};
-pub use change::{Change, Found, Move, Part, no_policy};
 pub use claim::{Claim, Holder, Inert, Terms};
 pub use consent::Leaving;
 pub use error::{Code, Culprit, Error};
 pub use finding::{Finding, Held, Unknown};
-pub use grant::{Grant, Standing, State};
+pub use grant::{Grant, GrantRules, State};
 pub use grant_move::GrantMove;
 pub use id::{GrantId, Path, TargetId};
 pub use identity::{AccountId, Identity};
 pub use level::{Kind, Level};
 pub use names::{ControllerName, FoldedName, SetName, UserName, free_text};
+pub use plan::{Found, Plan, PlannedStep, TargetPlan, no_policy};
 pub use protection::Protection;
 pub use reference::{Reference, TargetRef};
 pub use retry::{LONGEST_RETRY, backoff};
 pub use scope::{Pattern, Scope};
-pub use sheet::{Delta, Sheet, Survey};
 pub use snapshot::{Absence, Expectation, Reading, Snapshot};
 pub use step::{Answer, Cause, Failure, Step};
 pub use target::{Target, TargetKey, TargetRecord};
+pub use target_state::{Delta, TargetRead, TargetState};
 pub use warning::{Caution, Warning};
 
 pub type Time = chrono::DateTime<chrono::Utc>;

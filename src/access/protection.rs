@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{ControllerName, Kind, Level, Naming, Standing, Target, TargetRecord, UserName};
+use super::{ControllerName, GrantRules, Kind, Level, Naming, Target, TargetRecord, UserName};
 
 #[derive(Debug, Default)]
 pub struct Protection {
@@ -12,8 +12,8 @@ pub struct Protection {
 }
 
 impl Protection {
-    pub fn standing(&self, record: &TargetRecord, user: &UserName) -> Standing {
-        Standing {
+    pub fn rules(&self, record: &TargetRecord, user: &UserName) -> GrantRules {
+        GrantRules {
             kind: record.target.kind(),
             exclusive: record.exclusive.is_some(),
             spared: self.spared(&record.target, user),

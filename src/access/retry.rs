@@ -5,7 +5,7 @@ use std::time::Duration;
 pub(super) const FIRST_RETRY: Duration = Duration::from_secs(1);
 pub const LONGEST_RETRY: Duration = Duration::from_secs(30);
 /// How often a grant is read while a change to it may still land.
-pub(super) const DOUBT_CHECK: Duration = Duration::from_secs(2);
+pub(super) const WATCH_INTERVAL: Duration = Duration::from_secs(2);
 
 /// `jitter`, from 0 to 1, spreads out retries that failed together.
 pub fn backoff(attempts: u32, longest: Duration, jitter: f64) -> Duration {

@@ -80,15 +80,18 @@ impl Reading {
 
 impl Expectation {
     pub fn new(user: &UserName, grant: &Grant, concerned: bool) -> Self {
-        let in_doubt = grant.doubt.as_ref().and_then(|doubt| doubt.latest);
+        let unanswered = grant
+            .unanswered
+            .as_ref()
+            .and_then(|unanswered| unanswered.latest);
         Self {
             user: user.clone(),
             concerned,
-            lowest: grant.live.into_iter().chain(in_doubt).min(),
+            lowest: grant.live.into_iter().chain(unanswered).min(),
             highest: grant.known(),
             revoking: grant.revoking().is_some(),
             wished: grant.asked(),
-            is_watched: grant.doubt.is_some(),
+            is_watched: grant.unanswered.is_some(),
             may_outlive_user: grant.identity.spelling.is_some() && grant.outside.is_none(),
             was_lowered: false,
             shown_account: grant.identity.account.clone().filter(|_| !grant.unverified),

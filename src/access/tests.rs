@@ -28,7 +28,7 @@ impl World {
         }
     }
 
-    fn survey(&self) -> Survey {
+    fn read_targets(&self) -> TargetRead {
         let target = Target {
             key: TargetKey::new(Kind::Model, "uuid"),
             id: TargetId::parse("model~prod~alice~web").unwrap(),
@@ -43,7 +43,7 @@ impl World {
             .iter()
             .map(|(user, &level)| (user.clone(), Finding::Holds(Held::Level(level))));
         snapshot.findings = listed.collect();
-        Survey {
+        TargetRead {
             target,
             stored: self.stored.clone(),
             grants: self.grants.clone(),
@@ -54,12 +54,22 @@ impl World {
 
     /// Plans the action and carries it out as Juju would. Returns the steps that were sent.
     fn apply(&mut self, manager: &str, action: Action) -> Vec<Step> {
-        let (survey, now) = (self.survey(), Time::default());
-        let sheet = Sheet::new(&survey, &action.users(), action.is_whole(), Arc::default());
-        let parts = vec![Part::new(sheet, action, survey.target.id, Found::Live)];
-        let mut change = match Change::plan(
+        let (target_read, now) = (self.read_targets(), Time::default());
+        let target_state = TargetState::new(
+            &target_read,
+            &action.users(),
+            action.is_whole(),
+            Arc::default(),
+        );
+        let target_plans = vec![TargetPlan::new(
+            target_state,
+            action,
+            target_read.target.id,
+            Found::Live,
+        )];
+        let mut plan = match Plan::new(
             (&request(manager)).into(),
-            parts,
+            target_plans,
             &[],
             &mut BTreeSet::new(),
             now,
@@ -68,8 +78,8 @@ impl World {
             planned => planned.unwrap(),
         };
         let mut steps = Vec::new();
-        while let Some(next) = change.next_moves(&mut Leaving::new(), now).pop() {
-            change.launch(&next, now);
+        while let Some(next) = plan.next_steps(&mut Leaving::new(), now).pop() {
+            plan.launch(&next, now);
             let before = match next.step.destination() {
                 Some(level) => self.live.insert(next.user.clone(), level),
                 None => self.live.remove(&next.user),
@@ -79,12 +89,14 @@ impl World {
                 next.step.destination() > before,
                 "{next:?} from {before:?}"
             );
-            change.land(&next, Answer::Done, now);
-            change.parts[0].sheet.observe(self.survey().reading, now);
+            plan.land(&next, Answer::Done, now);
+            plan.target_plans[0]
+                .target_state
+                .observe(self.read_targets().reading, now);
             steps.push(next.step);
         }
         let mut delta = Delta::default();
-        change.drain_into(&mut delta, now, Some(0.0));
+        plan.drain_into(&mut delta, now, Some(0.0));
         self.stored = delta.targets.into_values().next().or(self.stored.take());
         for written in delta.grants {
             self.grants.remove(&written.user);
@@ -244,10 +256,10 @@ proptest! {
     }
 
     #[test]
-    fn no_text_makes_a_parser_panic(parts in prop::collection::vec(prop::sample::select(
+    fn no_text_makes_a_parser_panic(target_plans in prop::collection::vec(prop::sample::select(
         &["model", "offer", "prod", "Bob", "a.b", "~", ":", "/", ".", "@", "local", "*", " ", "é", "\0", ""][..]
     ), 0..12)) {
-        let text = parts.concat();
+        let text = target_plans.concat();
         _ = Pattern::parse(&text);
         for &kind in Kind::ALL {
             _ = TargetRef::parse(Some(kind), &text);

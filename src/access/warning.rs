@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::grant_move::Purpose;
-use super::{GrantMove, Inert, Kind, Level, Sheet, Snapshot, UserName, spelled_enum};
+use super::{GrantMove, Inert, Kind, Level, Snapshot, TargetState, UserName, spelled_enum};
 
 spelled_enum! {
     Caution {
@@ -48,35 +48,51 @@ impl Warning {
 }
 
 /// All that is worth saying about what a change leaves on one target.
-pub(super) fn aftermath(sheet: &Sheet) -> Vec<Warning> {
-    if sheet.is_gone() {
+pub(super) fn aftermath(target_state: &TargetState) -> Vec<Warning> {
+    if target_state.is_gone() {
         return Vec::new();
     }
-    let mut warnings = other_spellings(sheet);
-    for (user, entry) in sheet.entries.iter().filter(|(_, entry)| entry.is_named()) {
+    let mut warnings = other_spellings(target_state);
+    for (user, grant_move) in target_state
+        .moves
+        .iter()
+        .filter(|(_, grant_move)| grant_move.is_named())
+    {
         let remarks = [
-            left_with_predecessor(user, entry),
-            lost_admin(sheet, user, entry),
-            lost_login(sheet, user, entry),
+            left_with_predecessor(user, grant_move),
+            lost_admin(target_state, user, grant_move),
+            lost_login(target_state, user, grant_move),
         ];
-        let warning = |(code, detail)| Warning::new(sheet.target().id.grant(user), code, detail);
+        let warning =
+            |(code, detail)| Warning::new(target_state.target().id.grant(user), code, detail);
         warnings.extend(remarks.into_iter().flatten().map(warning));
-        warnings.extend(access_left(sheet, user, entry));
+        warnings.extend(access_left(target_state, user, grant_move));
     }
     warnings
 }
 
 /// Where case counts, a caller who types one spelling usually means the person behind all of them.
-fn other_spellings(sheet: &Sheet) -> Vec<Warning> {
-    if !sheet.target().naming.counts_case() {
+fn other_spellings(target_state: &TargetState) -> Vec<Warning> {
+    if !target_state.target().naming.counts_case() {
         return Vec::new();
     }
-    let addressed = sheet.entries.iter().filter(|(_, one)| one.is_addressed());
+    let addressed = target_state
+        .moves
+        .iter()
+        .filter(|(_, one)| one.is_addressed());
     let addressed: HashMap<_, _> = addressed.map(|(user, _)| (user.folded(), user)).collect();
-    let recorded = sheet.entries.iter();
+    let recorded = target_state.moves.iter();
     let recorded = recorded.filter_map(|(user, one)| one.grant().live.map(|_| user));
-    let listed = sheet.snapshot().into_iter().flat_map(Snapshot::holders);
-    let is_addressed = |user| sheet.entries.get(user).is_some_and(GrantMove::is_addressed);
+    let listed = target_state
+        .snapshot()
+        .into_iter()
+        .flat_map(Snapshot::holders);
+    let is_addressed = |user| {
+        target_state
+            .moves
+            .get(user)
+            .is_some_and(GrantMove::is_addressed)
+    };
     let twins = recorded.chain(listed).filter(|twin| !is_addressed(twin));
     let warnings = twins.filter_map(|twin| {
         let user = addressed.get(&twin.folded())?;
@@ -84,17 +100,17 @@ fn other_spellings(sheet: &Sheet) -> Vec<Warning> {
             "{twin} has access here, and is another user than {user}: letter case counts on this \
              controller. If you meant them too, repeat this with that spelling."
         );
-        let id = sheet.target().id.grant(user);
+        let id = target_state.target().id.grant(user);
         Some(Warning::new(id, Caution::OtherSpelling, detail))
     });
     warnings.collect()
 }
 
-fn left_with_predecessor(user: &UserName, entry: &GrantMove) -> Option<(Caution, String)> {
-    let unmet = entry
+fn left_with_predecessor(user: &UserName, grant_move: &GrantMove) -> Option<(Caution, String)> {
+    let unmet = grant_move
         .grant()
         .unmet_inert_claim()
-        .filter(|_| !entry.is_addressed())?;
+        .filter(|_| !grant_move.is_addressed())?;
     (unmet.inert == Some(Inert::Predecessor)).then(|| {
         let detail = format!(
             "{user} gets nothing from claims that were made for an earlier user or cloud of that \
@@ -105,15 +121,19 @@ fn left_with_predecessor(user: &UserName, entry: &GrantMove) -> Option<(Caution,
 }
 
 /// Juju makes a target's creator its admin, and does not say who that was.
-fn lost_admin(sheet: &Sheet, user: &UserName, entry: &GrantMove) -> Option<(Caution, String)> {
-    let kind = sheet.target().kind();
+fn lost_admin(
+    target_state: &TargetState,
+    user: &UserName,
+    grant_move: &GrantMove,
+) -> Option<(Caution, String)> {
+    let kind = target_state.target().kind();
     let creator_is_unknown = kind == Kind::Offer
-        || (kind == Kind::Model && sheet.snapshot()?.capabilities.creator_may_not_own);
-    let standing = sheet.standing(user);
-    let is_lost = standing.exclusive
-        && entry.before()?.outside == Some(Level::Admin)
-        && entry.before()?.live == Some(Level::Admin)
-        && entry.grant().wanted(standing) < Some(Level::Admin);
+        || (kind == Kind::Model && target_state.snapshot()?.capabilities.creator_may_not_own);
+    let rules = target_state.rules(user);
+    let is_lost = rules.exclusive
+        && grant_move.before()?.outside == Some(Level::Admin)
+        && grant_move.before()?.live == Some(Level::Admin)
+        && grant_move.grant().wanted(rules) < Some(Level::Admin);
     (creator_is_unknown && is_lost).then(|| {
         let detail = format!(
             "The exclusive policy takes admin from {user}, who may have made this {kind}. To let \
@@ -123,12 +143,23 @@ fn lost_admin(sheet: &Sheet, user: &UserName, entry: &GrantMove) -> Option<(Caut
     })
 }
 
-fn lost_login(sheet: &Sheet, user: &UserName, entry: &GrantMove) -> Option<(Caution, String)> {
-    let is_lost = sheet.target().kind() == Kind::Controller
+fn lost_login(
+    target_state: &TargetState,
+    user: &UserName,
+    grant_move: &GrantMove,
+) -> Option<(Caution, String)> {
+    let is_lost = target_state.target().kind() == Kind::Controller
         && user.is_local()
-        && entry.movement().is_some_and(|(_, after)| after.is_none());
-    (is_lost && sheet.snapshot()?.capabilities.removal_needs_login).then(|| {
-        let name = entry.grant().identity.spelling.as_ref().unwrap_or(user);
+        && grant_move
+            .movement()
+            .is_some_and(|(_, after)| after.is_none());
+    (is_lost && target_state.snapshot()?.capabilities.removal_needs_login).then(|| {
+        let name = grant_move
+            .grant()
+            .identity
+            .spelling
+            .as_ref()
+            .unwrap_or(user);
         let detail = format!(
             "This controller cannot remove a user who has no access to it. To delete the account, \
              run `juju grant {name} login` first, and then `juju remove-user {name}`."
@@ -138,22 +169,31 @@ fn lost_login(sheet: &Sheet, user: &UserName, entry: &GrantMove) -> Option<(Caut
 }
 
 /// Warnings about the access that a grant is left with.
-fn access_left(sheet: &Sheet, user: &UserName, entry: &GrantMove) -> Vec<Warning> {
-    let asked = match entry.purpose() {
+fn access_left(
+    target_state: &TargetState,
+    user: &UserName,
+    grant_move: &GrantMove,
+) -> Vec<Warning> {
+    let asked = match grant_move.purpose() {
         Purpose::Upkeep => return Vec::new(),
         Purpose::Claim { level, .. } => Some(level),
         Purpose::Release => None,
     };
-    let grant = entry.grant();
-    let standing = sheet.standing(user);
+    let grant = grant_move.grant();
+    let rules = target_state.rules(user);
     let left = if grant.work.is_some() {
-        grant.heading(standing)
+        grant.heading(rules)
     } else {
         grant.live
     };
     let mut warnings = Vec::new();
-    let mut warn =
-        |code, detail| warnings.push(Warning::new(sheet.target().id.grant(user), code, detail));
+    let mut warn = |code, detail| {
+        warnings.push(Warning::new(
+            target_state.target().id.grant(user),
+            code,
+            detail,
+        ))
+    };
 
     if let Some(foreign) = &grant.foreign {
         warn(
@@ -180,7 +220,10 @@ fn access_left(sheet: &Sheet, user: &UserName, entry: &GrantMove) -> Vec<Warning
             ),
         );
     }
-    if let Some(level) = sheet.inherited_by(user).filter(|&level| Some(level) > left) {
+    if let Some(level) = target_state
+        .inherited_by(user)
+        .filter(|&level| Some(level) > left)
+    {
         warn(
             Caution::InheritedAccessRemains,
             format!("{user} still gets {level} through everyone@external."),

@@ -11,9 +11,8 @@ use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 
 use crate::access::{Scope, Time};
-use crate::backend::Condition;
+use crate::backend::{CallCounts, Condition};
 use crate::directory::Directory;
-use crate::juju::CallCounts;
 use crate::ledger::Ledger;
 
 const PREFIX: &str = "jag";

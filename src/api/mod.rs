@@ -1,11 +1,11 @@
 //! HTTP: routes, wire types, problem responses and the OpenAPI spec.
 //!
-//! A route only turns its request into a change set or a query, and shapes the answer.
+//! A route only turns its request into a submission or a query, and shapes the answer.
 
 mod app;
 mod bodies;
-mod call;
 mod export;
+mod incoming;
 mod metrics;
 mod observe;
 mod params;

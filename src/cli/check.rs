@@ -8,9 +8,8 @@ use anyhow::{Context, ensure};
 
 use super::print;
 use crate::auth::Authenticator;
-use crate::backend::{Backend, Diagnosis};
+use crate::backend::{Backend, CallCounts, Diagnosis};
 use crate::config::Config;
-use crate::juju::CallCounts;
 use crate::ledger;
 
 #[derive(Default)]

@@ -1,9 +1,9 @@
 //! The configured controllers, what is on them, and what Juju and the ledger say of a target.
 
 mod inventory;
+mod read;
 mod resolve;
 mod subject;
-mod survey;
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;

@@ -11,7 +11,7 @@ use tokio::time::{Instant, sleep};
 use super::Jobs;
 use super::rota::Rota;
 use crate::access::{
-    Action, Code, Delta, Error, Kind, Reading, Scope, Survey, Target, TargetId, TargetKey,
+    Action, Code, Delta, Error, Kind, Reading, Scope, Target, TargetId, TargetKey, TargetRead,
 };
 use crate::backend::{Backend, Reader, Wanted};
 use crate::directory::{Inventory, Subject};
@@ -158,10 +158,13 @@ impl Scan<'_> {
                 ..Commit::default()
             };
             let mut changed = Vec::new();
-            for survey in directory.survey(&subjects, loaded, Some(self.reader)).await {
-                match self.differs(&survey) {
-                    Some(true) => changed.push(survey.target),
-                    Some(false) => unchanged.surveyed.push(survey.target.key),
+            for target_read in directory
+                .read_targets(&subjects, loaded, Some(self.reader))
+                .await
+            {
+                match self.differs(&target_read) {
+                    Some(true) => changed.push(target_read.target),
+                    Some(false) => unchanged.surveyed.push(target_read.target.key),
                     None => {}
                 }
             }
@@ -183,23 +186,26 @@ impl Scan<'_> {
     }
 
     /// Whether the target must go through the write path. `None` if it could not be read.
-    fn differs(&mut self, survey: &Survey) -> Option<bool> {
-        let mut sheet = self.jobs.directory.sheet(survey, &[], true);
-        match (&survey.reading, sheet.failure(None)) {
+    fn differs(&mut self, target_read: &TargetRead) -> Option<bool> {
+        let mut target_state = self.jobs.directory.target_state(target_read, &[], true);
+        match (&target_read.reading, target_state.failure(None)) {
             // Not the gateway's to manage, and it never was.
-            (Reading::OutOfSight(_), _) if survey.stored.is_none() => return None,
+            (Reading::OutOfSight(_), _) if target_read.stored.is_none() => return None,
             (_, Some(error)) => {
                 // What keeps one offer from being read keeps all those of its model.
-                self.skip(survey.target.id.clone().with_offer(None), error);
+                self.skip(target_read.target.id.clone().with_offer(None), error);
                 return None;
             }
             (_, None) => {}
         }
-        let mut entries = sheet.entries.iter();
-        let drifted = entries.any(|(user, one)| one.grant().needs_repair(sheet.standing(user)));
-        sheet.record.surveyed_at = survey.stored.as_ref().and_then(|stored| stored.surveyed_at);
+        let mut moves = target_state.moves.iter();
+        let drifted = moves.any(|(user, one)| one.grant().needs_repair(target_state.rules(user)));
+        target_state.record.surveyed_at = target_read
+            .stored
+            .as_ref()
+            .and_then(|stored| stored.surveyed_at);
         let mut delta = Delta::default();
-        sheet.drain_into(&mut delta);
+        target_state.drain_into(&mut delta);
         Some(!delta.is_empty() || (drifted && self.jobs.drift.repair))
     }
 

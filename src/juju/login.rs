@@ -10,7 +10,7 @@ use tokio::time::Instant;
 
 use super::release::Release;
 use super::rpc::{CallError, Channel, Method};
-use super::wire::{Call, Tag, USER_INFO, entities, or_empty};
+use super::wire::{FacadeMethod, Tag, USER_INFO, entities, or_empty};
 use crate::access::{Code, Error, UserName};
 use crate::backend::{Condition, Server};
 
@@ -74,7 +74,7 @@ struct Facade {
 
 impl Login {
     /// A facade that was not offered gets version 0, which Juju answers with `not implemented`.
-    pub fn method(&self, Call { facade, name, .. }: Call) -> Method {
+    pub fn method(&self, FacadeMethod { facade, name, .. }: FacadeMethod) -> Method {
         let agreed = self.facades.iter().find(|(known, _)| *known == facade);
         Method {
             facade,

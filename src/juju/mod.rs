@@ -23,8 +23,6 @@ use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use prometheus_client::metrics::counter::Counter;
-use prometheus_client::metrics::family::Family;
 use secrecy::SecretString;
 use tokio::sync::{Semaphore, watch};
 use tokio::time::Instant;
@@ -37,13 +35,12 @@ use session::Session;
 pub use settings::{ControllerSettings, Settings};
 
 use crate::access::{Answer, ControllerName, Error, Reading, Target, UserName};
-use crate::backend::{Account, Backend, Diagnosis, Listing, Order, Probe, Reader, Status, Wanted};
+use crate::backend::{
+    Account, Backend, CallCounts, Diagnosis, Listing, Order, Probe, Reader, Status, Wanted,
+};
 
 /// A status is wanted most when the controller is slow.
 const LONGEST_REFRESH: Duration = Duration::from_secs(1);
-
-/// Calls to Juju, by method and outcome.
-pub type CallCounts = Family<[(&'static str, &'static str); 2], Counter>;
 
 pub struct Controller {
     name: ControllerName,

@@ -17,7 +17,7 @@ use super::refusal::Refusal;
 use super::release::Release;
 use super::rpc::CallError;
 use super::scanner::Scanner;
-use super::wire::{Call, Item, Nature, Results, entities};
+use super::wire::{FacadeMethod, Item, Nature, Results, entities};
 use crate::access::{Code, Error, Naming, Snapshot, Target, UserName};
 
 /// After one read times out the rest fail at once, so a stalled controller costs one time-out.
@@ -121,7 +121,7 @@ impl<'a> Session<'a> {
         items.chunks(size).collect()
     }
 
-    fn link_for(&self, call: Call) -> &Link {
+    fn link_for(&self, call: FacadeMethod) -> &Link {
         match self.scanner {
             Some(scanner) if call.nature != Nature::Audited => &scanner.link,
             _ => &self.controller.link,
@@ -131,7 +131,7 @@ impl<'a> Session<'a> {
     /// One call, once there is room for it. `NotSent` if there is none by `latest_start`.
     pub async fn call<T: DeserializeOwned>(
         &self,
-        call: Call,
+        call: FacadeMethod,
         params: &impl Serialize,
         latest_start: Instant,
         deadline: impl FnOnce() -> Instant,
@@ -202,7 +202,7 @@ impl<'a> Session<'a> {
     /// A call that changes nothing, and so can be repeated on a new connection.
     pub async fn ask<T: DeserializeOwned>(
         &self,
-        call: Call,
+        call: FacadeMethod,
         params: &impl Serialize,
     ) -> Result<T, ReadError> {
         let deadline = Instant::now() + self.timeout();
@@ -218,7 +218,7 @@ impl<'a> Session<'a> {
     /// The same, where silence need not mean that the controller has stalled.
     pub async fn ask_until<T: DeserializeOwned>(
         &self,
-        call: Call,
+        call: FacadeMethod,
         params: &impl Serialize,
         deadline: Instant,
     ) -> Result<T, ReadError> {
@@ -251,7 +251,7 @@ impl<'a> Session<'a> {
     /// A bulk read, in chunks, with one result for each tag.
     pub async fn ask_each<T: DeserializeOwned>(
         &self,
-        call: Call,
+        call: FacadeMethod,
         tags: &[String],
     ) -> Vec<Result<T, ReadError>> {
         let answers = self.each(self.chunks(tags), |tags| async move {

@@ -7,7 +7,7 @@ use super::refusal::Refusal;
 use crate::access::{Finding, Held, Kind, Naming, UserName};
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Call {
+pub(super) struct FacadeMethod {
     pub facade: &'static str,
     pub name: &'static str,
     pub nature: Nature,
@@ -23,7 +23,7 @@ pub(super) enum Nature {
     Audited,
 }
 
-impl Call {
+impl FacadeMethod {
     pub const fn new(facade: &'static str, name: &'static str, nature: Nature) -> Self {
         Self {
             facade,
@@ -33,18 +33,24 @@ impl Call {
     }
 }
 
-pub(super) const PING: Call = Call::new("Pinger", "Ping", Nature::Quiet);
-pub(super) const USER_INFO: Call = Call::new("UserManager", "UserInfo", Nature::Quiet);
-pub(super) const MODEL_USERS: Call = Call::new("UserManager", "ModelUserInfo", Nature::Audited);
-pub(super) const MODELS: Call = Call::new("ModelManager", "ListModels", Nature::Quiet);
-pub(super) const SUMMARIES: Call = Call::new("ModelManager", "ListModelSummaries", Nature::Quiet);
-pub(super) const MODEL_INFO: Call = Call::new("ModelManager", "ModelInfo", Nature::WaitsOnCloud);
-pub(super) const OFFERS: Call =
-    Call::new("ApplicationOffers", "ListApplicationOffers", Nature::Quiet);
-pub(super) const CLOUDS: Call = Call::new("Cloud", "Clouds", Nature::Audited);
-pub(super) const CLOUD_INFO: Call = Call::new("Cloud", "CloudInfo", Nature::Audited);
-pub(super) const CONTROLLER_ACCESS: Call =
-    Call::new("Controller", "GetControllerAccess", Nature::Quiet);
+pub(super) const PING: FacadeMethod = FacadeMethod::new("Pinger", "Ping", Nature::Quiet);
+pub(super) const USER_INFO: FacadeMethod =
+    FacadeMethod::new("UserManager", "UserInfo", Nature::Quiet);
+pub(super) const MODEL_USERS: FacadeMethod =
+    FacadeMethod::new("UserManager", "ModelUserInfo", Nature::Audited);
+pub(super) const MODELS: FacadeMethod =
+    FacadeMethod::new("ModelManager", "ListModels", Nature::Quiet);
+pub(super) const SUMMARIES: FacadeMethod =
+    FacadeMethod::new("ModelManager", "ListModelSummaries", Nature::Quiet);
+pub(super) const MODEL_INFO: FacadeMethod =
+    FacadeMethod::new("ModelManager", "ModelInfo", Nature::WaitsOnCloud);
+pub(super) const OFFERS: FacadeMethod =
+    FacadeMethod::new("ApplicationOffers", "ListApplicationOffers", Nature::Quiet);
+pub(super) const CLOUDS: FacadeMethod = FacadeMethod::new("Cloud", "Clouds", Nature::Audited);
+pub(super) const CLOUD_INFO: FacadeMethod =
+    FacadeMethod::new("Cloud", "CloudInfo", Nature::Audited);
+pub(super) const CONTROLLER_ACCESS: FacadeMethod =
+    FacadeMethod::new("Controller", "GetControllerAccess", Nature::Quiet);
 
 pub(super) struct Tag;
 

@@ -51,7 +51,7 @@ pub(super) fn grant_row(
         number(grant.unverified),
         number(grant.any_case),
         time(grant.observed_at),
-        json(grant.doubt.as_ref()),
+        json(grant.unanswered.as_ref()),
         json(grant.work.as_ref()),
         time(grant.due_at),
         optional(state),

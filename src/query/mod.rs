@@ -7,7 +7,7 @@ use futures_util::future::join_all;
 pub use targets::TargetFilter;
 
 use crate::access::{
-    Code, Error, Found, Grant, GrantId, Holder, Scope, Sheet, Target, TargetId, UserName,
+    Code, Error, Found, Grant, GrantId, Holder, Scope, Target, TargetId, TargetState, UserName,
 };
 use crate::backend::Gap;
 use crate::directory::{Directory, Lookup, Subject};
@@ -18,7 +18,7 @@ const TARGETS_PER_READ: usize = 400;
 /// One user's grants, and what could not be read.
 #[derive(Default)]
 pub struct Holdings {
-    pub sheets: Vec<Sheet>,
+    pub target_states: Vec<TargetState>,
     pub gaps: Vec<Gap>,
 }
 
@@ -31,19 +31,19 @@ enum Whose<'a> {
 }
 
 /// What kept the user's level, or with `None` anyone's, from being read.
-pub fn gap_in(sheet: &Sheet, user: Option<&UserName>) -> Option<Gap> {
-    let error = sheet.failure(user)?.clone();
-    Some(Gap::new(sheet.target().id.clone(), error))
+pub fn gap_in(target_state: &TargetState, user: Option<&UserName>) -> Option<Gap> {
+    let error = target_state.failure(user)?.clone();
+    Some(Gap::new(target_state.target().id.clone(), error))
 }
 
 /// The target at an address, or else the gone one that `is_wanted` picks. Its read may have failed.
-async fn sheet_at(
+async fn state_at(
     directory: &Directory,
     scope: &Scope,
     id: &TargetId,
     whose: Whose<'_>,
-    is_wanted: impl Fn(&Sheet) -> bool,
-) -> Result<Sheet, Error> {
+    is_wanted: impl Fn(&TargetState) -> bool,
+) -> Result<TargetState, Error> {
     let name = id.clone().into();
     for fresh in [false, true] {
         let located = directory
@@ -60,50 +60,61 @@ async fn sheet_at(
             Whose::Policy(holder) => Subject::policy(target, holder),
             Whose::Everyone => Subject::everyone(target),
         }));
-        let mut sheets = directory.glimpse(&subjects).await?.into_iter();
-        let is_here =
-            |sheet: &Sheet| sheet.target().id == id.clone().canonical(sheet.target().naming);
-        let sheet = sheets.find(|sheet| match found {
-            Found::InLedger => is_here(sheet) && is_wanted(sheet),
-            Found::Live | Found::Remembered => is_here(sheet) && !sheet.is_gone(),
+        let mut target_states = directory.glimpse(&subjects).await?.into_iter();
+        let is_here = |target_state: &TargetState| {
+            target_state.target().id == id.clone().canonical(target_state.target().naming)
+        };
+        let target_state = target_states.find(|target_state| match found {
+            Found::InLedger => is_here(target_state) && is_wanted(target_state),
+            Found::Live | Found::Remembered => is_here(target_state) && !target_state.is_gone(),
         });
-        if let Some(sheet) = sheet {
-            return Ok(sheet);
+        if let Some(target_state) = target_state {
+            return Ok(target_state);
         }
         located.live?;
     }
     Err(Error::target_not_found(id.described()))
 }
 
-fn require_read(sheet: Sheet, user: Option<&UserName>) -> Result<Sheet, Error> {
-    sheet.failure(user).cloned().map_or(Ok(sheet), Err)
+fn require_read(target_state: TargetState, user: Option<&UserName>) -> Result<TargetState, Error> {
+    target_state
+        .failure(user)
+        .cloned()
+        .map_or(Ok(target_state), Err)
 }
 
 /// An unverified grant may be there and in use, though nothing of it can be seen.
-fn may_hold(sheet: &Sheet, user: &UserName) -> bool {
-    let entry = sheet.entries.get(&sheet.target().naming.key(user));
-    entry.is_some_and(|entry| {
-        let may_be_hidden = entry.unknown().is_some_and(|why| !why.is_dormant());
-        !entry.grant().is_vacant() || (may_be_hidden && sheet.failure(Some(user)).is_none())
+fn may_hold(target_state: &TargetState, user: &UserName) -> bool {
+    let grant_move = target_state
+        .moves
+        .get(&target_state.target().naming.key(user));
+    grant_move.is_some_and(|grant_move| {
+        let may_be_hidden = grant_move.unknown().is_some_and(|why| !why.is_dormant());
+        !grant_move.grant().is_vacant()
+            || (may_be_hidden && target_state.failure(Some(user)).is_none())
     })
 }
 
-fn holding<'s>(sheet: &'s Sheet, user: &UserName) -> Option<&'s Grant> {
-    let (_, grant) = sheet.grant(user)?;
+fn holding<'s>(target_state: &'s TargetState, user: &UserName) -> Option<&'s Grant> {
+    let (_, grant) = target_state.grant(user)?;
     (!grant.is_vacant()).then_some(grant)
 }
 
 /// While Juju cannot be read, only a pending grant is shown, since its caller was told to watch it.
-pub async fn grant(directory: &Directory, scope: &Scope, id: &GrantId) -> Result<Sheet, Error> {
+pub async fn grant(
+    directory: &Directory,
+    scope: &Scope,
+    id: &GrantId,
+) -> Result<TargetState, Error> {
     let GrantId { target, user } = id;
-    let is_held = |sheet: &Sheet| holding(sheet, user).is_some();
-    let sheet = sheet_at(directory, scope, target, Whose::User(user), is_held).await?;
-    if holding(&sheet, user).is_some_and(|grant| grant.work.is_some()) {
-        return Ok(sheet);
+    let is_held = |target_state: &TargetState| holding(target_state, user).is_some();
+    let target_state = state_at(directory, scope, target, Whose::User(user), is_held).await?;
+    if holding(&target_state, user).is_some_and(|grant| grant.work.is_some()) {
+        return Ok(target_state);
     }
-    let sheet = require_read(sheet, Some(user))?;
-    match may_hold(&sheet, user) {
-        true => Ok(sheet),
+    let target_state = require_read(target_state, Some(user))?;
+    match may_hold(&target_state, user) {
+        true => Ok(target_state),
         false => Err(Error::new(
             Code::GrantNotFound,
             format!(
@@ -115,28 +126,32 @@ pub async fn grant(directory: &Directory, scope: &Scope, id: &GrantId) -> Result
     }
 }
 
-pub async fn target(directory: &Directory, scope: &Scope, id: &TargetId) -> Result<Sheet, Error> {
-    let has_claims = |sheet: &Sheet| {
-        let mut entries = sheet.entries.values();
-        !sheet.is_gone() || entries.any(|entry| !entry.grant().claims.is_empty())
+pub async fn target(
+    directory: &Directory,
+    scope: &Scope,
+    id: &TargetId,
+) -> Result<TargetState, Error> {
+    let has_claims = |target_state: &TargetState| {
+        let mut moves = target_state.moves.values();
+        !target_state.is_gone() || moves.any(|grant_move| !grant_move.grant().claims.is_empty())
     };
     require_read(
-        sheet_at(directory, scope, id, Whose::Everyone, has_claims).await?,
+        state_at(directory, scope, id, Whose::Everyone, has_claims).await?,
         None,
     )
 }
 
-/// The claims are the ledger's, so the sheet's read may have failed.
+/// The claims are the ledger's, so the target's read may have failed.
 pub async fn policy(
     directory: &Directory,
     scope: &Scope,
     id: &TargetId,
     holder: &Holder,
-) -> Result<Sheet, Error> {
-    let has_policy = |sheet: &Sheet| sheet.has_policy(holder);
-    let sheet = sheet_at(directory, scope, id, Whose::Policy(holder), has_policy).await?;
-    match has_policy(&sheet) {
-        true => Ok(sheet),
+) -> Result<TargetState, Error> {
+    let has_policy = |target_state: &TargetState| target_state.has_policy(holder);
+    let target_state = state_at(directory, scope, id, Whose::Policy(holder), has_policy).await?;
+    match has_policy(&target_state) {
+        true => Ok(target_state),
         false => Err(crate::access::no_policy(holder, id)),
     }
 }
@@ -182,11 +197,11 @@ async fn holdings(
     let mut holdings = Holdings::default();
     for targets in targets.chunks(TARGETS_PER_READ) {
         let subjects = Vec::from_iter(targets.iter().map(|target| Subject::user(target, user)));
-        let sheets = directory.glimpse(&subjects).await?.into_iter();
-        for sheet in sheets.filter(|sheet| in_scope(sheet.target())) {
-            holdings.gaps.extend(gap_in(&sheet, Some(user)));
-            if may_hold(&sheet, user) {
-                holdings.sheets.push(sheet);
+        let target_states = directory.glimpse(&subjects).await?.into_iter();
+        for target_state in target_states.filter(|target_state| in_scope(target_state.target())) {
+            holdings.gaps.extend(gap_in(&target_state, Some(user)));
+            if may_hold(&target_state, user) {
+                holdings.target_states.push(target_state);
             }
         }
     }

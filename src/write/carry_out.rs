@@ -10,11 +10,13 @@ use tokio::time::{Instant, sleep, timeout_at};
 
 use super::run::{Refused, Run};
 use super::writer::Writer;
-use crate::access::{Answer, Error, Expectation, Leaving, Part, Scope, Survey, TargetKey};
+use crate::access::{
+    Answer, Error, Expectation, Leaving, Scope, TargetKey, TargetPlan, TargetRead,
+};
 use crate::backend::{Order, Probe};
 use crate::ledger::{Commit, Lease};
 
-type Surveys = HashMap<TargetKey, Survey>;
+type TargetReads = HashMap<TargetKey, TargetRead>;
 
 /// Sends that had to be followed by a read. Past this, the locks are better given to others and a job goes on.
 const MOST_SETBACKS: u32 = 5;
@@ -25,19 +27,22 @@ impl Writer {
     pub(super) async fn carry_out(
         &self,
         mut runs: Vec<&mut Run>,
-        surveys: &Surveys,
+        target_reads: &TargetReads,
         lease: &Lease,
     ) {
         let mut begun = false;
-        if let Err(error) = self.rounds(&mut runs, surveys, lease, &mut begun).await {
+        if let Err(error) = self
+            .rounds(&mut runs, target_reads, lease, &mut begun)
+            .await
+        {
             let now = self.clock.now();
             for run in runs {
                 if !begun {
                     run.failure = Some(error.clone());
-                } else if let Some(change) = run.before_roll_back.take() {
-                    (run.change, run.refused) = (change, Vec::new());
+                } else if let Some(plan) = run.before_roll_back.take() {
+                    (run.plan, run.refused) = (plan, Vec::new());
                 }
-                run.change.reopen(&error.detail, now);
+                run.plan.reopen(&error.detail, now);
             }
         }
     }
@@ -46,30 +51,30 @@ impl Writer {
     async fn rounds(
         &self,
         runs: &mut Vec<&mut Run>,
-        surveys: &Surveys,
+        target_reads: &TargetReads,
         lease: &Lease,
         begun: &mut bool,
     ) -> Result<(), Error> {
         let clock = &self.clock;
         let is_awaited = runs
             .iter()
-            .any(|run| run.change.initiator.request().is_some());
+            .any(|run| run.plan.initiator.request().is_some());
         let mut deadline = Instant::now() + self.timeout;
         let (mut setbacks, mut pause) = (0, Duration::ZERO);
         let mut leaving = Leaving::new();
         loop {
-            if self.choose_moves(runs, &mut leaving, *begun) {
+            if self.choose_steps(runs, &mut leaving, *begun) {
                 // The undo gets time of its own.
                 (deadline, setbacks) = (Instant::now() + self.timeout, 0);
             }
             if (*begun && Instant::now() >= deadline) || setbacks >= MOST_SETBACKS {
                 break;
             }
-            let sending = runs.iter().any(|run| !run.moves.is_empty());
+            let sending = runs.iter().any(|run| !run.steps.is_empty());
             if sending {
                 let until = clock.now() + self.timeout + self.settle;
-                for Run { change, moves, .. } in runs.iter_mut().map(|run| &mut **run) {
-                    moves.iter().for_each(|next| change.launch(next, until));
+                for Run { plan, steps, .. } in runs.iter_mut().map(|run| &mut **run) {
+                    steps.iter().for_each(|next| plan.launch(next, until));
                 }
                 self.commit(runs, lease, None).await?;
                 *begun = true;
@@ -87,7 +92,7 @@ impl Writer {
                 if !pause.is_zero() {
                     sleep(pause).await;
                 }
-                self.read_again(runs, surveys).await;
+                self.read_again(runs, target_reads).await;
             };
             if Instant::now() >= deadline || timeout_at(deadline, reading).await.is_err() {
                 break;
@@ -98,18 +103,18 @@ impl Writer {
     }
 
     /// Tells whether a request was rolled back. One refused before it has `begun` is just dropped.
-    fn choose_moves(&self, runs: &mut Vec<&mut Run>, leaving: &mut Leaving, begun: bool) -> bool {
+    fn choose_steps(&self, runs: &mut Vec<&mut Run>, leaving: &mut Leaving, begun: bool) -> bool {
         let now = self.clock.now();
         let mut rolled_back = false;
         runs.retain_mut(|run| {
-            run.moves = run.change.next_moves(leaving, now);
-            if run.change.refusals().next().is_none() {
+            run.steps = run.plan.next_steps(leaving, now);
+            if run.plan.refusals().next().is_none() {
                 return true;
             }
-            run.refused = Refused::all(&run.change);
-            run.before_roll_back = Some(run.change.clone());
-            run.change.roll_back(now);
-            run.moves = run.change.next_moves(leaving, now);
+            run.refused = Refused::all(&run.plan);
+            run.before_roll_back = Some(run.plan.clone());
+            run.plan.roll_back(now);
+            run.steps = run.plan.next_steps(leaving, now);
             rolled_back = true;
             begun
         });
@@ -127,7 +132,7 @@ impl Writer {
             ..Commit::default()
         };
         for run in runs.iter_mut() {
-            run.change.drain_into(&mut commit.delta, commit.at, jitter);
+            run.plan.drain_into(&mut commit.delta, commit.at, jitter);
         }
         if !commit.delta.is_empty() {
             self.ledger.commit(commit, lease).await?;
@@ -139,11 +144,11 @@ impl Writer {
     async fn send(&self, runs: &mut [&mut Run], deadline: Instant) {
         let mut by_controller = BTreeMap::<_, (Vec<_>, Vec<_>)>::new();
         for (index, run) in runs.iter().enumerate() {
-            for next in &run.moves {
-                let Some(part) = run.change.parts.get(next.part) else {
+            for next in &run.steps {
+                let Some(target_plan) = run.plan.target_plans.get(next.position) else {
                     continue;
                 };
-                let target = part.sheet.target();
+                let target = target_plan.target_state.target();
                 let (senders, orders) = by_controller.entry(&target.id.controller).or_default();
                 senders.push((index, next.clone()));
                 orders.push(Order {
@@ -167,17 +172,17 @@ impl Writer {
         let now = self.clock.now();
         for ((index, sent), answer) in answers.into_iter().flatten() {
             if let Some(run) = runs.get_mut(index) {
-                run.change.land(&sent, answer, now);
+                run.plan.land(&sent, answer, now);
             }
         }
     }
 
-    async fn read_again(&self, runs: &mut [&mut Run], surveys: &Surveys) {
+    async fn read_again(&self, runs: &mut [&mut Run], target_reads: &TargetReads) {
         let mut unclear = HashMap::new();
-        for Part { sheet, .. } in runs.iter_mut().flat_map(|run| run.unclear()) {
-            let target = sheet.target();
+        for TargetPlan { target_state, .. } in runs.iter_mut().flat_map(|run| run.unclear()) {
+            let target = target_state.target();
             let (_, expected) = unclear.entry(target.key.clone()).or_insert_with(|| {
-                let loaded = surveys
+                let loaded = target_reads
                     .get(&target.key)
                     .into_iter()
                     .flat_map(|one| &one.grants);
@@ -185,11 +190,11 @@ impl Writer {
                 let expected = loaded.map(expect).map(|one| (one.user.clone(), one));
                 (target.clone(), BTreeMap::from_iter(expected))
             });
-            for (user, entry) in &sheet.entries {
+            for (user, grant_move) in &target_state.moves {
                 // Several plans can share a target, and each names its own grants.
-                if entry.is_named() || !expected.get(user).is_some_and(|one| one.concerned) {
-                    let one = Expectation::new(user, entry.grant(), entry.is_pending());
-                    let one = entry
+                if grant_move.is_named() || !expected.get(user).is_some_and(|one| one.concerned) {
+                    let one = Expectation::new(user, grant_move.grant(), grant_move.is_pending());
+                    let one = grant_move
                         .lowered_to()
                         .into_iter()
                         .fold(one, Expectation::after_lowering);
@@ -205,9 +210,9 @@ impl Writer {
         let read_at = self.clock.now();
         let keys = probes.iter().map(|probe| &probe.target.key);
         let readings: HashMap<_, _> = keys.zip(self.directory.read(&probes, None).await).collect();
-        for Part { sheet, .. } in runs.iter_mut().flat_map(|run| run.unclear()) {
-            if let Some(reading) = readings.get(&sheet.target().key) {
-                sheet.observe(reading.clone(), read_at);
+        for TargetPlan { target_state, .. } in runs.iter_mut().flat_map(|run| run.unclear()) {
+            if let Some(reading) = readings.get(&target_state.target().key) {
+                target_state.observe(reading.clone(), read_at);
             }
         }
     }

@@ -3,7 +3,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::change_set::{ChangeSet, subjects};
+use super::submission::{Submission, subjects};
 use crate::access::{Error, Kind, Reading, TargetKey};
 use crate::directory::{Census, Directory};
 use crate::ledger::Ledger;
@@ -20,9 +20,9 @@ impl Censuses {
     pub async fn take(
         directory: &Directory,
         ledger: &Ledger,
-        set: &mut ChangeSet,
+        submission: &mut Submission,
     ) -> Result<Self, Error> {
-        let mut subjects = subjects(std::slice::from_ref(set));
+        let mut subjects = subjects(std::slice::from_ref(submission));
         subjects
             .retain(|one| one.whole && matches!(one.target.kind(), Kind::Cloud | Kind::Controller));
         let mut censuses = Censuses::default();
@@ -33,20 +33,24 @@ impl Censuses {
         let loaded = directory.load(&subjects).await?;
         subjects.retain(|one| one.needs_everyone(loaded.get(&one.target.key).map(|r| &r.record)));
         let mut failed = HashSet::new();
-        for survey in directory.survey(&subjects, loaded, None).await {
-            match survey.reading {
+        for target_read in directory.read_targets(&subjects, loaded, None).await {
+            match target_read.reading {
                 Reading::Seen(snapshot) => {
                     let outdated = HashSet::new();
                     censuses
                         .taken
-                        .insert(survey.target.key, Census { snapshot, outdated });
+                        .insert(target_read.target.key, Census { snapshot, outdated });
                 }
-                Reading::Failed(error) if set.initiator.request().is_some() => return Err(error),
-                Reading::Failed(_) => drop(failed.insert(survey.target.key)),
+                Reading::Failed(error) if submission.initiator.request().is_some() => {
+                    return Err(error);
+                }
+                Reading::Failed(_) => drop(failed.insert(target_read.target.key)),
                 Reading::Gone(_) | Reading::OutOfSight(_) => {}
             }
         }
-        set.items.retain(|item| !failed.contains(&item.target.key));
+        submission
+            .items
+            .retain(|item| !failed.contains(&item.target.key));
         Ok(censuses)
     }
 

@@ -5,13 +5,13 @@
 
 mod carry_out;
 mod census;
-mod change_set;
 mod locks;
 mod offboard;
 mod prepare;
 mod queue;
 mod refusal;
 mod run;
+mod submission;
 mod submit;
 mod writer;
 

@@ -7,12 +7,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use futures_util::future::join_all;
 
-use super::change_set::ChangeSet;
+use super::submission::Submission;
 use super::writer::Writer;
 use crate::access::{
-    Action, AuditRecord, Change, ControllerName, Error, Event, Extent, Happening, Initiator,
-    LONGEST_RETRY, Naming, Origin, Reading, Request, Scope, Survey, Target, UserName, Warning,
-    backoff, rights,
+    Action, AuditRecord, ControllerName, Error, Event, Extent, Happening, Initiator, LONGEST_RETRY,
+    Naming, Origin, Plan, Reading, Request, Scope, Target, TargetRead, UserName, Warning, backoff,
+    rights,
 };
 use crate::backend::Gap;
 use crate::ledger::{Commit, Offboarding};
@@ -23,7 +23,7 @@ const TARGETS_PER_CHANGE: usize = 100;
 /// What an offboarding did, and where it has not looked yet.
 #[derive(Default)]
 pub struct Departure {
-    pub changes: Vec<Change>,
+    pub changes: Vec<Plan>,
     pub gaps: Vec<Gap>,
     pub warnings: Vec<Warning>,
 }
@@ -136,16 +136,18 @@ impl Writer {
                 .await?
                 .into_values()
             {
-                let unread = Survey {
+                let unread = TargetRead {
                     target: records.record.target.clone(),
                     stored: Some(records.record),
                     grants: records.grants,
                     reading: Reading::Failed(Error::stale()),
                     read_at: commit.at,
                 };
-                let mut sheet = self.directory.sheet(&unread, &[user], false);
-                lifted.iter().for_each(|one| sheet.end_offboarding(one));
-                sheet.drain_into(&mut commit.delta);
+                let mut target_state = self.directory.target_state(&unread, &[user], false);
+                lifted
+                    .iter()
+                    .for_each(|one| target_state.end_offboarding(one));
+                target_state.drain_into(&mut commit.delta);
             }
             self.ledger.commit(commit, &hold.lease).await?;
         }
@@ -180,14 +182,14 @@ impl Writer {
         );
         let action = Action::Offboard(user.clone());
         for targets in targets.chunks(TARGETS_PER_CHANGE) {
-            let set = ChangeSet::uniform(initiator.clone(), targets.to_vec(), &action);
-            match self.run(set).await {
-                Ok(change) => {
-                    departure.warnings.extend(change.warnings());
+            let submission = Submission::uniform(initiator.clone(), targets.to_vec(), &action);
+            match self.run(submission).await {
+                Ok(plan) => {
+                    departure.warnings.extend(plan.warnings());
                     departure
                         .warnings
-                        .extend(self.warn_of_superusers(&change).await);
-                    departure.changes.push(change);
+                        .extend(self.warn_of_superusers(&plan).await);
+                    departure.changes.push(plan);
                 }
                 Err(error) => departure.gaps.push(Gap::controller(&name, error)),
             }

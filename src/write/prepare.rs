@@ -3,48 +3,54 @@
 use std::collections::{HashMap, HashSet};
 
 use super::census::Censuses;
-use super::change_set::{ChangeSet, Item, subjects};
 use super::run::Run;
+use super::submission::{Submission, TargetAction, subjects};
 use super::writer::Writer;
 use crate::access::{
-    Action, Change, Error, Extent, Found, Kind, Leaving, Level, Naming, Part, Survey, TargetKey,
-    Time, UserName,
+    Action, Error, Extent, Found, Kind, Leaving, Level, Naming, Plan, TargetKey, TargetPlan,
+    TargetRead, Time, UserName,
 };
 use crate::ledger::{Lease, Records};
 
-type Surveys = HashMap<TargetKey, Survey>;
+type TargetReads = HashMap<TargetKey, TargetRead>;
 
 impl Writer {
     /// One outcome for each set. They must name distinct grants, and the caller holds their locks.
     pub(super) async fn execute(
         &self,
-        mut sets: Vec<ChangeSet>,
+        mut submissions: Vec<Submission>,
         censuses: &Censuses,
         lease: &Lease,
-    ) -> Vec<Result<Change, Error>> {
-        let (surveys, blocked) = match self.gather(&mut sets, censuses).await {
+    ) -> Vec<Result<Plan, Error>> {
+        let (target_reads, blocked) = match self.gather(&mut submissions, censuses).await {
             Ok(gathered) => gathered,
-            Err(error) => return vec![Err(error); sets.len()],
+            Err(error) => return vec![Err(error); submissions.len()],
         };
         let (now, mut leaving) = (self.clock.now(), Leaving::new());
-        let mut runs = Vec::with_capacity(sets.len());
-        for ChangeSet {
+        let mut runs = Vec::with_capacity(submissions.len());
+        for Submission {
             initiator, items, ..
-        } in sets
+        } in submissions
         {
             let dry_run = initiator.is_dry_run();
-            let parts = items
+            let target_plans = items
                 .into_iter()
-                .filter_map(|item| self.part(item, &surveys));
+                .filter_map(|item| self.target_plan(item, &target_reads));
             runs.push(
-                match Change::plan(initiator, parts.collect(), &blocked, &mut leaving, now) {
-                    Ok(change) if dry_run => Err(self.rehearse(change).await),
-                    Ok(change) => Ok(Run::new(change)),
+                match Plan::new(
+                    initiator,
+                    target_plans.collect(),
+                    &blocked,
+                    &mut leaving,
+                    now,
+                ) {
+                    Ok(plan) if dry_run => Err(self.rehearse(plan).await),
+                    Ok(plan) => Ok(Run::new(plan)),
                     Err(error) => Err(Err(error)),
                 },
             );
         }
-        self.carry_out(runs.iter_mut().flatten().collect(), &surveys, lease)
+        self.carry_out(runs.iter_mut().flatten().collect(), &target_reads, lease)
             .await;
         let mut outcomes = Vec::with_capacity(runs.len());
         for run in runs {
@@ -58,18 +64,18 @@ impl Writer {
 
     async fn gather(
         &self,
-        sets: &mut [ChangeSet],
+        submissions: &mut [Submission],
         censuses: &Censuses,
-    ) -> Result<(Surveys, Vec<UserName>), Error> {
+    ) -> Result<(TargetReads, Vec<UserName>), Error> {
         let directory = &self.directory;
-        let mut loaded = directory.load(&subjects(sets)).await?;
+        let mut loaded = directory.load(&subjects(submissions)).await?;
         self.add_departing_admins(&mut loaded).await?;
-        for set in sets.iter_mut() {
-            drop_needless(set, &loaded, self.clock.now());
+        for submission in submissions.iter_mut() {
+            drop_needless(submission, &loaded, self.clock.now());
         }
-        let actions = sets
+        let actions = submissions
             .iter()
-            .flat_map(|set| &set.items)
+            .flat_map(|submission| &submission.items)
             .map(|item| &item.action);
         let claiming = Vec::from_iter(actions.filter(|action| action.claims()));
         let blocked = async {
@@ -80,12 +86,15 @@ impl Writer {
             };
             self.ledger.blocked(&extent).await
         };
-        let mut subjects = subjects(sets);
+        let mut subjects = subjects(submissions);
         for subject in &mut subjects {
             subject.census = censuses.taken.get(&subject.target.key);
         }
-        let (surveys, blocked) = tokio::join!(directory.survey(&subjects, loaded, None), blocked);
-        let keyed = surveys.into_iter().map(|one| (one.target.key.clone(), one));
+        let (target_reads, blocked) =
+            tokio::join!(directory.read_targets(&subjects, loaded, None), blocked);
+        let keyed = target_reads
+            .into_iter()
+            .map(|one| (one.target.key.clone(), one));
         Ok((keyed.collect(), blocked?))
     }
 
@@ -108,29 +117,32 @@ impl Writer {
         Ok(())
     }
 
-    fn part(
+    fn target_plan(
         &self,
-        Item {
+        TargetAction {
             target,
             found,
             action,
-        }: Item,
-        surveys: &Surveys,
-    ) -> Option<Part> {
-        let sheet = self.directory.sheet(
-            surveys.get(&target.key)?,
+        }: TargetAction,
+        target_reads: &TargetReads,
+    ) -> Option<TargetPlan> {
+        let target_state = self.directory.target_state(
+            target_reads.get(&target.key)?,
             &action.users(),
             action.is_whole(),
         );
-        Some(Part::new(sheet, action, target.id, found))
+        Some(TargetPlan::new(target_state, action, target.id, found))
     }
 }
 
 /// Spares Juju the read of a target whose work another writer has just done, and of a gone
 /// namesake that holds nothing for the request. One target stays at each address, to answer for it.
-fn drop_needless(set: &mut ChangeSet, loaded: &HashMap<TargetKey, Records>, now: Time) {
-    let holder = set.initiator.request().map(|request| &request.holder);
-    let is_needed = |item: &Item| {
+fn drop_needless(submission: &mut Submission, loaded: &HashMap<TargetKey, Records>, now: Time) {
+    let holder = submission
+        .initiator
+        .request()
+        .map(|request| &request.holder);
+    let is_needed = |item: &TargetAction| {
         let records = loaded.get(&item.target.key);
         match (&item.action, holder) {
             (Action::Resume { .. }, _) => records.is_some_and(|records| {
@@ -143,12 +155,13 @@ fn drop_needless(set: &mut ChangeSet, loaded: &HashMap<TargetKey, Records>, now:
             _ => true,
         }
     };
-    if set.items.iter().all(is_needed) {
+    if submission.items.iter().all(is_needed) {
         return;
     }
-    let address = |item: &Item| item.target.id.clone().canonical(Naming::AnyCase);
-    let needed = set.items.iter().filter(|item| is_needed(item));
+    let address = |item: &TargetAction| item.target.id.clone().canonical(Naming::AnyCase);
+    let needed = submission.items.iter().filter(|item| is_needed(item));
     let mut answered: HashSet<_> = needed.map(address).collect();
-    set.items
+    submission
+        .items
         .retain(|item| is_needed(item) || (holder.is_some() && answered.insert(address(item))));
 }

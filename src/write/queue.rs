@@ -6,9 +6,9 @@ use std::time::Duration;
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
-use super::change_set::ChangeSet;
 use super::locks::busy;
-use crate::access::{Change, Error, FoldedName, TargetKey};
+use super::submission::Submission;
+use crate::access::{Error, FoldedName, Plan, TargetKey};
 use crate::runtime::Guarded;
 
 pub(super) struct Queues {
@@ -18,10 +18,10 @@ pub(super) struct Queues {
 }
 
 pub(super) struct Waiting {
-    pub set: ChangeSet,
+    pub submission: Submission,
     pub user: FoldedName,
     pub since: Instant,
-    pub answer: oneshot::Sender<Result<Change, Error>>,
+    pub answer: oneshot::Sender<Result<Plan, Error>>,
 }
 
 /// The right to work through a queue. Dropping it, as a panic does, lets the next request start over.

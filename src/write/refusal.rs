@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use super::run::{Refused, Run};
 use super::writer::Writer;
 use crate::access::{
-    Cause, Change, Code, ControllerName, Error, Failure, GrantId, Kind, Part, Scope, UserName,
+    Cause, Code, ControllerName, Error, Failure, GrantId, Kind, Plan, Scope, TargetPlan, UserName,
 };
 use crate::backend::Account;
 
@@ -42,10 +42,10 @@ impl Refused {
 }
 
 impl Writer {
-    pub(super) async fn conclude(&self, run: Run) -> Result<Change, Error> {
+    pub(super) async fn conclude(&self, run: Run) -> Result<Plan, Error> {
         match run.failure {
             Some(error) => Err(error),
-            None => self.explain(&run.refused).await.map(|()| run.change),
+            None => self.explain(&run.refused).await.map(|()| run.plan),
         }
     }
 
@@ -84,25 +84,28 @@ impl Writer {
     }
 
     /// A dry run: the real plan, with Juju's answers foreseen. Nothing is stored or sent.
-    pub(super) async fn rehearse(&self, mut change: Change) -> Result<Change, Error> {
-        let raised = change.sheets().flat_map(|sheet| {
-            let entries = sheet.entries.iter();
-            entries
-                .filter(|(_, entry)| entry.is_pending())
-                .map(|(user, _)| sheet.target().id.grant(user))
+    pub(super) async fn rehearse(&self, mut plan: Plan) -> Result<Plan, Error> {
+        let raised = plan.target_states().flat_map(|target_state| {
+            let moves = target_state.moves.iter();
+            moves
+                .filter(|(_, grant_move)| grant_move.is_pending())
+                .map(|(user, _)| target_state.target().id.grant(user))
         });
         let raised = Vec::from_iter(raised);
         let accounts = self.accounts(raised.iter().collect()).await;
         // A release is foreseen even while its controller is away.
-        let is_claiming = change.parts.iter().any(|part| !part.action.only_releases());
+        let is_claiming = plan
+            .target_plans
+            .iter()
+            .any(|target_plan| !target_plan.action.only_releases());
         let accounts = if is_claiming {
             accounts?
         } else {
             accounts.unwrap_or_default()
         };
-        let refuses = |Part { sheet, .. }: &Part, user: &UserName| {
-            let (snapshot, target) = (sheet.snapshot()?, sheet.target());
-            let is_first = sheet.grant(user)?.1.live.is_none();
+        let refuses = |TargetPlan { target_state, .. }: &TargetPlan, user: &UserName| {
+            let (snapshot, target) = (target_state.snapshot()?, target_state.target());
+            let is_first = target_state.grant(user)?.1.live.is_none();
             let may_be_disabled = snapshot.capabilities.grants_to_disabled_users
                 && (is_first || target.kind() == Kind::Cloud);
             let own = match accounts.get(&(target.id.controller.clone(), user.clone())) {
@@ -116,7 +119,7 @@ impl Writer {
             };
             snapshot.likely_refusal.clone().or(own)
         };
-        change.rehearse(refuses, self.clock.now());
-        self.explain(&Refused::all(&change)).await.map(|()| change)
+        plan.rehearse(refuses, self.clock.now());
+        self.explain(&Refused::all(&plan)).await.map(|()| plan)
     }
 }

@@ -2,17 +2,17 @@
 
 use std::collections::HashSet;
 
-use crate::access::{Change, Error, Failure, GrantId, Move, Part, TargetKey};
+use crate::access::{Error, Failure, GrantId, Plan, PlannedStep, TargetKey, TargetPlan};
 
 pub(super) struct Run {
-    pub change: Change,
+    pub plan: Plan,
     /// Why the request was taken back.
     pub refused: Vec<Refused>,
     /// Nothing was stored, for this reason.
     pub failure: Option<Error>,
     /// The plan as the ledger has it, while its roll-back is not yet committed.
-    pub before_roll_back: Option<Change>,
-    pub moves: Vec<Move>,
+    pub before_roll_back: Option<Plan>,
+    pub steps: Vec<PlannedStep>,
     /// Targets that could not be read from the start, and are not worth waiting for.
     unreadable: HashSet<TargetKey>,
 }
@@ -23,32 +23,37 @@ pub(super) struct Refused {
 }
 
 impl Run {
-    pub fn new(change: Change) -> Self {
-        let unreadable = change
-            .sheets()
-            .filter(|sheet| sheet.reading.error().is_some());
+    pub fn new(plan: Plan) -> Self {
+        let unreadable = plan
+            .target_states()
+            .filter(|target_state| target_state.reading.error().is_some());
         Self {
-            unreadable: unreadable.map(|sheet| sheet.target().key.clone()).collect(),
-            change,
+            unreadable: unreadable
+                .map(|target_state| target_state.target().key.clone())
+                .collect(),
+            plan,
             refused: Vec::new(),
             failure: None,
             before_roll_back: None,
-            moves: Vec::new(),
+            steps: Vec::new(),
         }
     }
 
     /// The targets that must be read again before their work can go on.
-    pub fn unclear(&mut self) -> impl Iterator<Item = &mut Part> {
-        let parts = self.change.parts.iter_mut();
-        parts.filter(|part| {
-            part.awaits_read() && !self.unreadable.contains(&part.sheet.target().key)
+    pub fn unclear(&mut self) -> impl Iterator<Item = &mut TargetPlan> {
+        let target_plans = self.plan.target_plans.iter_mut();
+        target_plans.filter(|target_plan| {
+            target_plan.awaits_read()
+                && !self
+                    .unreadable
+                    .contains(&target_plan.target_state.target().key)
         })
     }
 }
 
 impl Refused {
-    pub fn all(change: &Change) -> Vec<Self> {
-        let refused = change.refusals().map(|(target, user, failure)| Self {
+    pub fn all(plan: &Plan) -> Vec<Self> {
+        let refused = plan.refusals().map(|(target, user, failure)| Self {
             id: target.id.grant(user),
             failure: failure.clone(),
         });

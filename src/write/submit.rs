@@ -7,12 +7,12 @@ use tokio::sync::oneshot;
 use tokio::time::Instant;
 
 use super::census::Censuses;
-use super::change_set::ChangeSet;
 use super::queue::Waiting;
+use super::submission::Submission;
 use super::writer::Writer;
 use crate::access::{
-    Action, Caution, Change, Code, Error, FoldedName, Initiator, Origin, Request, Target,
-    TargetKey, TargetRef, UserName, Warning, Wish, rights,
+    Action, Caution, Code, Error, FoldedName, Initiator, Origin, Plan, Request, Target, TargetKey,
+    TargetRef, UserName, Warning, Wish, rights,
 };
 
 /// How often a request starts afresh because its names or its lease went stale.
@@ -20,7 +20,7 @@ const ATTEMPTS: usize = 3;
 
 /// A plan as far as it got, and all that its caller should know.
 pub struct Outcome {
-    pub change: Change,
+    pub plan: Plan,
     pub warnings: Vec<Warning>,
 }
 
@@ -59,7 +59,7 @@ impl Writer {
     /// The gateway's own work on these targets.
     pub async fn maintain(&self, targets: Vec<Target>, action: &Action) -> Result<(), Error> {
         let initiator = Initiator::System(Origin::system("settle"));
-        self.run(ChangeSet::uniform(initiator, targets, action))
+        self.run(Submission::uniform(initiator, targets, action))
             .await
             .map(drop)
     }
@@ -73,19 +73,20 @@ impl Writer {
         rights::require_request(request)?;
         for attempt in 0..ATTEMPTS {
             let now = self.clock.now();
-            let resolving = ChangeSet::resolve(&self.directory, request, actions, attempt > 0, now);
-            let (mut set, mut warnings) = resolving.await?;
+            let resolving =
+                Submission::resolve(&self.directory, request, actions, attempt > 0, now);
+            let (mut submission, mut warnings) = resolving.await?;
             if let Some(user) = replacing {
-                set.add_dropped(&self.ledger, request, user).await?;
+                submission.add_dropped(&self.ledger, request, user).await?;
             }
-            match self.submit(set).await {
+            match self.submit(submission).await {
                 Err(error) if error.stale => {}
                 outcome => {
-                    let change = outcome?;
-                    warnings.extend(change.warnings());
-                    warnings.extend(self.warn_of_superusers(&change).await);
+                    let plan = outcome?;
+                    warnings.extend(plan.warnings());
+                    warnings.extend(self.warn_of_superusers(&plan).await);
                     warnings.sort();
-                    return Ok(Outcome { change, warnings });
+                    return Ok(Outcome { plan, warnings });
                 }
             }
         }
@@ -93,12 +94,12 @@ impl Writer {
     }
 
     /// A superuser loses nothing by a lowering. The drift scan has recorded who is one.
-    pub(super) async fn warn_of_superusers(&self, change: &Change) -> Vec<Warning> {
-        let users = BTreeSet::from_iter(change.lowered().map(|(_, user)| user.folded()));
+    pub(super) async fn warn_of_superusers(&self, plan: &Plan) -> Vec<Warning> {
+        let users = BTreeSet::from_iter(plan.lowered().map(|(_, user)| user.folded()));
         // The write is done, and is not failed for want of a warning.
         let superusers = self.ledger.superusers(&users).await.unwrap_or_default();
-        let warnings = change.lowered().filter_map(|(sheet, user)| {
-            let id = &sheet.target().id;
+        let warnings = plan.lowered().filter_map(|(target_state, user)| {
+            let id = &target_state.target().id;
             let detail = || {
                 format!(
                     "{user} is a superuser of {}, and so can still do anything here.",
@@ -114,24 +115,27 @@ impl Writer {
         warnings.collect()
     }
 
-    pub(super) async fn run(&self, mut set: ChangeSet) -> Result<Change, Error> {
-        let mut censuses = Censuses::take(&self.directory, &self.ledger, &mut set).await?;
-        let hold = self.locks.targets(set.keys()).await?;
+    pub(super) async fn run(&self, mut submission: Submission) -> Result<Plan, Error> {
+        let mut censuses = Censuses::take(&self.directory, &self.ledger, &mut submission).await?;
+        let hold = self.locks.targets(submission.keys()).await?;
         censuses.mark_outdated(&self.ledger).await?;
-        let outcome = self.execute(vec![set], &censuses, &hold.lease).await.pop();
+        let outcome = self
+            .execute(vec![submission], &censuses, &hold.lease)
+            .await
+            .pop();
         outcome.unwrap_or_else(|| Err(Error::stale()))
     }
 
-    async fn submit(self: &Arc<Self>, set: ChangeSet) -> Result<Change, Error> {
-        let Some((key, user)) = single_grant(&set) else {
-            return self.run(set).await;
+    async fn submit(self: &Arc<Self>, submission: Submission) -> Result<Plan, Error> {
+        let Some((key, user)) = single_grant(&submission) else {
+            return self.run(submission).await;
         };
         let (answer, answered) = oneshot::channel();
         let since = Instant::now();
         if self.queues.join(
             &key,
             Waiting {
-                set,
+                submission,
                 user,
                 since,
                 answer,
@@ -151,10 +155,14 @@ impl Writer {
         while !turn.is_over() {
             let hold = self.locks.targets([&key]).await;
             let batch = turn.take_batch().into_iter();
-            let (sets, answers): (Vec<_>, Vec<_>) = batch.map(|one| (one.set, one.answer)).unzip();
+            let (submissions, answers): (Vec<_>, Vec<_>) =
+                batch.map(|one| (one.submission, one.answer)).unzip();
             let outcomes = match hold {
-                Ok(hold) => self.execute(sets, &Censuses::default(), &hold.lease).await,
-                Err(error) => vec![Err(error); sets.len()],
+                Ok(hold) => {
+                    self.execute(submissions, &Censuses::default(), &hold.lease)
+                        .await
+                }
+                Err(error) => vec![Err(error); submissions.len()],
             };
             for (answer, outcome) in answers.into_iter().zip(outcomes) {
                 _ = answer.send(outcome);
@@ -163,8 +171,8 @@ impl Writer {
     }
 }
 
-fn single_grant(set: &ChangeSet) -> Option<(TargetKey, FoldedName)> {
-    let ([item], false) = (&set.items[..], set.initiator.is_dry_run()) else {
+fn single_grant(submission: &Submission) -> Option<(TargetKey, FoldedName)> {
+    let ([item], false) = (&submission.items[..], submission.initiator.is_dry_run()) else {
         return None;
     };
     let user = match &item.action {

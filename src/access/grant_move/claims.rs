@@ -1,270 +1,10 @@
-//! A grant's move as a plan sees it: the claims that it edits, and the events that it passes on.
+//! How a plan edits a grant's claims.
 
 use super::record::Record;
-use super::stage::{Event, Sight, Stage};
-use super::transition::transition;
-use crate::access::retry::{DOUBT_CHECK, FIRST_RETRY, LONGEST_RETRY, backoff};
+use super::{Event, GrantMove, Purpose};
 use crate::access::work::{Floor, PendingRaise, Revoking, Work};
-use crate::access::{
-    self, Claim, Failure, Finding, Grant, Happening, Held, Holder, Identity, Inert, Level, Origin,
-    Standing, Step, Time, Unknown, UserName,
-};
+use crate::access::{Claim, Failure, Grant, GrantRules, Happening, Holder, Level, Origin, Time};
 
-#[derive(Clone, Debug, Default)]
-pub struct GrantMove {
-    record: Record,
-    stage: Stage,
-    /// What the ledger holds.
-    pub(in crate::access) stored: Grant,
-    /// The record before this plan named it, and why it did. Only a named grant moves.
-    named: Option<(Grant, Purpose)>,
-}
-
-/// What the request said about the grant.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(in crate::access) enum Purpose {
-    /// Nothing of its own: it is reconciled, or its earlier work goes on.
-    Upkeep,
-    /// If the raise `is_essential`, its refusal fails the whole request.
-    Claim {
-        level: Level,
-        is_essential: bool,
-    },
-    Release,
-}
-
-/// What others may ask.
-impl GrantMove {
-    pub fn grant(&self) -> &Grant {
-        &self.record.grant
-    }
-
-    pub fn is_named(&self) -> bool {
-        self.named.is_some()
-    }
-
-    /// Whether the request claimed or released this grant.
-    pub fn is_addressed(&self) -> bool {
-        self.purpose() != Purpose::Upkeep
-    }
-
-    /// Whether this plan has work here that is not finished.
-    pub fn is_pending(&self) -> bool {
-        self.is_named() && self.grant().is_pending()
-    }
-
-    /// The levels before and after, if this plan moved the grant in Juju.
-    pub fn movement(&self) -> Option<(Option<Level>, Option<Level>)> {
-        let from = self.record.moved_from.filter(|_| self.is_named())?;
-        (from != self.grant().live).then_some((from, self.grant().live))
-    }
-
-    /// Why the latest read could not tell what the user holds.
-    pub fn unknown(&self) -> Option<Unknown> {
-        self.stage.sight().and_then(Sight::unknown)
-    }
-
-    pub fn awaits_read(&self) -> bool {
-        self.is_pending() && matches!(self.stage, Stage::Unread | Stage::Answered(..))
-    }
-
-    /// The destination of a lowering that Juju has accepted, and that is still to be read back.
-    pub fn lowered_to(&self) -> Option<Option<Level>> {
-        let Stage::Answered(attempt, Ok(())) = &self.stage else {
-            return None;
-        };
-        (!attempt.step.is_raise()).then(|| attempt.step.destination())
-    }
-}
-
-/// Moving it.
-impl GrantMove {
-    pub(in crate::access) fn new(grant: Grant) -> Self {
-        Self {
-            stored: grant.clone(),
-            record: Record {
-                grant,
-                ..Record::default()
-            },
-            ..Self::default()
-        }
-    }
-
-    pub(in crate::access) fn on(&mut self, event: Event, rules: Standing) {
-        let stage = std::mem::take(&mut self.stage);
-        self.stage = transition(stage, event, &mut self.record, rules);
-    }
-
-    #[cfg(test)]
-    pub(super) fn stage_name(&self) -> String {
-        let stage = format!("{:?}", self.stage);
-        stage.split('(').next().unwrap_or_default().to_owned()
-    }
-
-    pub(in crate::access) fn due_step(&self) -> Option<Step> {
-        let Stage::Due(_, step) = self.stage else {
-            return None;
-        };
-        Some(step)
-    }
-
-    pub(in crate::access) fn refusal(&self) -> Option<&Failure> {
-        let Stage::Refused(_, failure) = &self.stage else {
-            return None;
-        };
-        Some(failure)
-    }
-
-    /// Whether the request still needs this holder's raise.
-    pub(in crate::access) fn is_essential(&self, holder: Option<&Holder>) -> bool {
-        let mut raises = self.grant().work.iter().flat_map(|work| &work.raises);
-        matches!(
-            self.purpose(),
-            Purpose::Claim {
-                is_essential: true,
-                ..
-            }
-        ) && raises.any(|raise| Some(&raise.holder) == holder)
-    }
-
-    /// For a dry run: what the read after its latest step would show.
-    pub(in crate::access) fn foreseen_finding(&self) -> Option<Finding> {
-        let Stage::Answered(attempt, outcome) = &self.stage else {
-            return None;
-        };
-        let level = match outcome {
-            Ok(()) => attempt.step.destination(),
-            Err(_) => self.grant().live,
-        };
-        Some(match attempt.sight.unknown() {
-            Some(why) if !(why == Unknown::Masked && attempt.step.is_raise()) => {
-                Finding::Unknown(why)
-            }
-            Some(_) | None => level
-                .map(Held::Level)
-                .map_or(Finding::Nothing, Finding::Holds),
-        })
-    }
-
-    pub(in crate::access) fn blame(&mut self, error: &str) {
-        self.record.blame(error);
-    }
-
-    pub(in crate::access) fn take_events(&mut self) -> Vec<access::Event> {
-        std::mem::take(&mut self.record.events)
-    }
-
-    pub(in crate::access) fn revoked_unseen(&self) -> bool {
-        self.record.revoked_unseen
-    }
-
-    /// Sets when a job next looks at the grant. `jitter`, from 0 to 1, is given once this plan has
-    /// given up, and spreads out retries that failed together.
-    pub(in crate::access) fn schedule(&mut self, now: Time, jitter: Option<f64>) {
-        let named = self.is_named();
-        let grant = &mut self.record.grant;
-        let work = grant.work.as_mut().filter(|work| !work.is_abandoned);
-        grant.due_at = match (work, &grant.doubt, jitter) {
-            (None, None, _) => None,
-            (None, Some(_), _) => grant.due_at.filter(|_| !named).or(Some(now + DOUBT_CHECK)),
-            (Some(_), ..) if !named => grant.due_at.or(Some(now)),
-            // Counts only if the gateway dies before this plan ends.
-            (Some(_), _, None) => Some(now + FIRST_RETRY),
-            (Some(work), late, Some(jitter)) => {
-                let longest = late.as_ref().map_or(LONGEST_RETRY, |_| DOUBT_CHECK);
-                let delay = backoff(work.attempts, longest, jitter);
-                work.attempts = work.attempts.saturating_add(1);
-                Some(now + delay)
-            }
-        };
-    }
-}
-
-/// Who the user is.
-impl GrantMove {
-    /// Keeps a caller's capitals. Juju's own spelling replaces them, where a read gives it.
-    pub(in crate::access) fn spell(&mut self, key: &UserName, typed: &UserName) {
-        if typed != key {
-            self.record.grant.identity.spelling = Some(typed.clone());
-        }
-    }
-
-    pub(in crate::access) fn set_any_case(&mut self, any_case: bool) {
-        self.record.grant.any_case = any_case;
-    }
-
-    /// Moves the record to another spelling of its user.
-    pub(in crate::access) fn hand_over(&mut self) -> Grant {
-        let mut grant = std::mem::take(&mut self.record.grant);
-        grant.identity.spelling = None;
-        grant
-    }
-
-    pub(in crate::access) fn take_over(&mut self, grant: Grant) {
-        self.record.grant = grant;
-    }
-
-    /// Rule 13. `leftovers_stay` tells whether a removed user's grant here passes to their namesake.
-    pub(in crate::access) fn identify(
-        &mut self,
-        user: &UserName,
-        found: &Identity,
-        leftovers_stay: bool,
-    ) {
-        let recorded = &mut self.record.grant.identity;
-        if let Some(spelling) = &found.spelling {
-            recorded.spelling = (spelling != user).then(|| spelling.clone());
-        }
-        // A removed account stays on record, so that the next one is seen to be another.
-        let account = found.account.as_ref();
-        let Some(account) = account.filter(|one| !one.is_nobody() || recorded.account.is_none())
-        else {
-            return;
-        };
-        let earlier = recorded.account.replace(account.clone());
-        if user.is_local() && earlier.is_some_and(|earlier| account.replaces(&earlier)) {
-            let reason = "the user was removed, and the name is now a new account's";
-            self.part_with_predecessor(leftovers_stay, reason);
-        }
-    }
-
-    /// Its cloud has been removed, and all access with it.
-    pub(in crate::access) fn outlive_cloud(&mut self) {
-        if self.grant().claimed().is_some() || self.grant().live_name().is_some() {
-            self.part_with_predecessor(false, "the cloud was removed");
-        }
-        self.record.grant.work = None;
-    }
-
-    /// The user or the target has been replaced by a namesake, or is about to be.
-    fn part_with_predecessor(&mut self, leftovers_stay: bool, reason: &str) {
-        let grant = &mut self.record.grant;
-        let before = grant.live_name();
-        for claim in grant.claims.values_mut() {
-            claim.inert = Some(Inert::Predecessor);
-        }
-        if let Some(work) = &mut grant.work {
-            (work.raises, work.restore) = (Vec::new(), None);
-        }
-        // All that the namesake has is then someone else's doing.
-        if !leftovers_stay {
-            (grant.live, grant.outside, grant.foreign) = (None, None, None);
-        }
-        if before.is_some() || !grant.claims.is_empty() {
-            let origin = Origin {
-                reason: Some(reason.to_owned()),
-                ..Origin::system("drift")
-            };
-            self.record.events.push(access::Event {
-                before,
-                after: grant.live_name(),
-                ..access::Event::new(Happening::Observed, origin)
-            });
-        }
-    }
-}
-
-/// Editing its claims.
 impl GrantMove {
     pub(in crate::access) fn before(&self) -> Option<&Grant> {
         self.named.as_ref().map(|(before, _)| before)
@@ -459,7 +199,7 @@ impl GrantMove {
     pub(in crate::access) fn withdraw_raises(
         &mut self,
         failure: &Failure,
-        rules: Standing,
+        rules: GrantRules,
         now: Time,
     ) {
         self.on(Event::Withdrawn, rules);
@@ -496,7 +236,7 @@ impl GrantMove {
     }
 
     /// Puts back the claims and work from before this plan, and has its raise undone.
-    pub(in crate::access) fn roll_back(&mut self, origin: &Origin, rules: Standing, now: Time) {
+    pub(in crate::access) fn roll_back(&mut self, origin: &Origin, rules: GrantRules, now: Time) {
         let Some((before, _)) = self.named.take() else {
             return;
         };
@@ -509,7 +249,7 @@ impl GrantMove {
         } = &mut self.record;
         let (moved_from, imported) = (*moved_from, imported.take());
         let claims = std::mem::replace(&mut grant.claims, before.claims);
-        let may_be_raised = moved_from.is_some() || grant.doubt != before.doubt;
+        let may_be_raised = moved_from.is_some() || grant.unanswered != before.unanswered;
         (grant.work, grant.due_at) = (before.work, before.due_at);
         self.record.credit_outside(imported.min(self.grant().live));
         if claims != self.grant().claims || self.grant().outside != self.stored.outside {

@@ -3,7 +3,7 @@
 use super::stage::Sight;
 use crate::access::work::{Floor, PendingRaise, UnansweredChange, Work};
 use crate::access::{
-    Claim, Event, Finding, Grant, Happening, Held, Holder, Level, Origin, Standing, Step, Time,
+    Claim, Event, Finding, Grant, GrantRules, Happening, Held, Holder, Level, Origin, Step, Time,
     Unknown,
 };
 
@@ -186,7 +186,7 @@ impl Record {
             return;
         }
         let (before, before_name) = (grant.live, grant.live_name());
-        let sender = grant.doubt.as_ref().filter(|sent| {
+        let sender = grant.unanswered.as_ref().filter(|sent| {
             let is_ours = sent.latest == live || (live < before && sent.floor.is_some());
             is_ours && foreign.is_none() && grant.foreign.is_none()
         });
@@ -203,7 +203,12 @@ impl Record {
     }
 
     /// Records, ahead of sending it, that the step may land. Returns what was unanswered before.
-    pub fn expect(&mut self, step: Step, until: Time, rules: Standing) -> Option<UnansweredChange> {
+    pub fn expect(
+        &mut self,
+        step: Step,
+        until: Time,
+        rules: GrantRules,
+    ) -> Option<UnansweredChange> {
         if rules.is_moving {
             self.expect_copy(self.levels(), Time::default());
         }
@@ -225,8 +230,8 @@ impl Record {
                 to: step.destination(),
             }),
         };
-        let earlier = grant.doubt.take();
-        grant.doubt = Some(sent.after(earlier.as_ref()));
+        let earlier = grant.unanswered.take();
+        grant.unanswered = Some(sent.after(earlier.as_ref()));
         earlier
     }
 
@@ -239,17 +244,17 @@ impl Record {
             origin: Origin::system("settle"),
             floor: Some(Floor { to: live }),
         };
-        self.grant.doubt = Some(copy.after(self.grant.doubt.as_ref()));
+        self.grant.unanswered = Some(copy.after(self.grant.unanswered.as_ref()));
     }
 
     /// A step that has been answered cannot land later, so the next read ends the watch for it.
     pub fn close_window(&mut self, earlier: Option<&UnansweredChange>, now: Time) {
-        if let Some(sent) = &mut self.grant.doubt {
+        if let Some(sent) = &mut self.grant.unanswered {
             sent.until = earlier.map_or(now, |earlier| earlier.until);
         }
     }
 
-    pub fn confirm_raise(&mut self, step: Step, sight: Sight, rules: Standing, at: Time) {
+    pub fn confirm_raise(&mut self, step: Step, sight: Sight, rules: GrantRules, at: Time) {
         let after = step.destination();
         let held_at_most = match step {
             Step::Raise(level) => rules.kind.below(level),
@@ -341,9 +346,9 @@ impl Record {
     }
 
     /// After each read: mends what a late change has done, and ends the watch for it in time.
-    pub fn watch(&mut self, sight: Sight, before: Levels, began: Time, rules: Standing) {
+    pub fn watch(&mut self, sight: Sight, before: Levels, began: Time, rules: GrantRules) {
         let (live, claimed) = (self.grant.live, self.grant.claimed());
-        let late = self.grant.doubt.as_ref();
+        let late = self.grant.unanswered.as_ref();
         let mut fell_short =
             live < before.live.min(claimed) && late.is_some_and(|late| late.may_lower_to(live));
         // Only a read that began after the window can end it, however long the gateway was away.
@@ -352,7 +357,7 @@ impl Record {
             && !self.awaits_proof(sight);
         let ended = self
             .grant
-            .doubt
+            .unanswered
             .take_if(|late| can_end && late.until <= began);
         if let Some(late) = ended.filter(|_| sight != Sight::Listed) {
             self.presume_landed(Some(&late));
@@ -403,7 +408,7 @@ impl Record {
     }
 
     /// Rule 11: work on a missing target waits for it to reappear, if it could then move anything.
-    pub fn park(&mut self, rules: Standing) {
+    pub fn park(&mut self, rules: GrantRules) {
         let grant = &mut self.grant;
         if grant.revoking().is_none()
             && grant.asked().is_none()

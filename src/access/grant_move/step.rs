@@ -1,14 +1,14 @@
 //! Choosing the one step that takes a grant towards its destination.
 
 use super::stage::Sight;
-use crate::access::{Grant, Level, Standing, Step, Unknown};
+use crate::access::{Grant, GrantRules, Level, Step, Unknown};
 
 /// `is_essential` if a request that is under way needs the raise, and can still be refused whole.
 pub(super) fn next_step(
     grant: &Grant,
     sight: Sight,
     is_essential: bool,
-    rules: Standing,
+    rules: GrantRules,
 ) -> Option<Step> {
     if grant.foreign.is_some() {
         return None;
@@ -44,7 +44,7 @@ fn unseen_lowering(
     grant: &Grant,
     why: Unknown,
     destination: Option<Level>,
-    rules: Standing,
+    rules: GrantRules,
 ) -> Option<Step> {
     // A revoke is sent even for access that cannot be seen, down to what could be protected.
     let floor = grant

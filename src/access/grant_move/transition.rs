@@ -6,13 +6,13 @@
 use super::record::Record;
 use super::stage::{Attempt, Event, Sight, Stage};
 use super::step::next_step;
-use crate::access::{Answer, Cause, Failure, Finding, Standing, Step, Time, Unknown};
+use crate::access::{Answer, Cause, Failure, Finding, GrantRules, Step, Time, Unknown};
 
 pub(super) fn transition(
     stage: Stage,
     event: Event,
     record: &mut Record,
-    rules: Standing,
+    rules: GrantRules,
 ) -> Stage {
     match (stage, event) {
         (
@@ -28,7 +28,7 @@ pub(super) fn transition(
             if attempt.step.is_raise() =>
         {
             if failure.stored_nothing() {
-                record.grant.doubt = attempt.earlier;
+                record.grant.unanswered = attempt.earlier;
             }
             Stage::Refused(None, failure)
         }
@@ -79,7 +79,7 @@ pub(super) fn transition(
     }
 }
 
-fn review(sight: Sight, is_essential: bool, record: &mut Record, rules: Standing) -> Stage {
+fn review(sight: Sight, is_essential: bool, record: &mut Record, rules: GrantRules) -> Stage {
     if !record.grant.is_pending() {
         return Stage::Read(sight);
     }
@@ -118,7 +118,7 @@ fn answered(
     answer: Answer,
     at: Time,
     record: &mut Record,
-    rules: Standing,
+    rules: GrantRules,
 ) -> Stage {
     let Attempt { step, sight, .. } = attempt;
     match (answer, step) {
@@ -127,7 +127,7 @@ fn answered(
             Stage::Unread
         }
         (Answer::NotSent(error), _) => {
-            record.grant.doubt = attempt.earlier;
+            record.grant.unanswered = attempt.earlier;
             record.blame(&error);
             Stage::Unread
         }
@@ -138,7 +138,7 @@ fn answered(
         }
         (Answer::HoldsNothing, _) => {
             record.take_listed(None, at);
-            record.grant.doubt = attempt.earlier;
+            record.grant.unanswered = attempt.earlier;
             Stage::Read(Sight::Listed)
         }
         // What a lowering leaves behind would pass for outside access, so it is read back.
@@ -147,7 +147,7 @@ fn answered(
             Stage::Answered(attempt, Ok(()))
         }
         (answer @ (Answer::Done | Answer::AlreadyHas), Step::Raise(_) | Step::Probe) => {
-            record.grant.doubt.clone_from(&attempt.earlier);
+            record.grant.unanswered.clone_from(&attempt.earlier);
             match answer == Answer::Done {
                 true => record.confirm_raise(step, sight, rules, at),
                 false => record.take_already_held(step.destination()),
@@ -170,14 +170,14 @@ fn read(
     finding: &Finding,
     began: Time,
     record: &mut Record,
-    rules: Standing,
+    rules: GrantRules,
 ) -> Stage {
     let before = record.levels();
     record.take_finding(finding, began);
     let sight = Sight::of(finding, stage.sight());
     let stage = match stage {
         Stage::Answered(attempt, outcome) => {
-            let unanswered = std::mem::replace(&mut record.grant.doubt, attempt.earlier);
+            let unanswered = std::mem::replace(&mut record.grant.unanswered, attempt.earlier);
             if rules.is_moving {
                 record.expect_copy(before, began);
             }
@@ -193,7 +193,7 @@ fn read(
                 (step, Err(failure)) => {
                     if sight != Sight::Listed && step.is_raise() && !failure.stored_nothing() {
                         match record.awaits_proof(sight) {
-                            true => record.grant.doubt = unanswered,
+                            true => record.grant.unanswered = unanswered,
                             false => record.presume_landed(unanswered.as_ref()),
                         }
                     }

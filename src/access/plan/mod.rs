@@ -1,443 +1,358 @@
-//! Applying one action to one target's claims. Levels move later, by rule 3.
+//! One request or job across its targets, from the edit of its claims to its answer.
+//!
+//! This file plans. `progress` yields the steps and takes in their results.
 
-mod policy;
+mod progress;
+mod target_plan;
+
+pub use progress::PlannedStep;
+pub use target_plan::{Found, TargetPlan};
 
 use std::collections::BTreeSet;
 
-use chrono::TimeDelta;
+use sha2::{Digest, Sha256};
 
-use super::action::distinct;
-use super::grant_move::Purpose;
-use super::work::Revoking;
+use super::consent::{self, Leaving, concerns};
+use super::planner::Planner;
+use super::warning::aftermath;
 use super::{
-    Action, Caution, Claim, Code, Error, Happening, Inert, Origin, Reading, Request, Sheet, Terms,
-    Time, UserName, Warning, Wish, rights,
+    Action, Caution, Code, Error, GrantMove, Holder, Initiator, Kind, Request, TargetId,
+    TargetState, Time, UserName, Warning, rights,
 };
 
-/// A retry's `ttl` is counted from a later moment, and is stored to the millisecond.
-const SAME_LENGTH: TimeDelta = TimeDelta::seconds(1);
-
-pub(super) struct Planner<'a> {
-    pub sheet: &'a mut Sheet,
-    pub request: &'a Request,
-    pub blocked: &'a [UserName],
-    /// The address that the request used no longer leads to this target.
-    pub missing: bool,
-    pub warnings: &'a mut Vec<Warning>,
-    pub now: Time,
+#[derive(Clone, Debug)]
+pub struct Plan {
+    pub initiator: Initiator,
+    pub target_plans: Vec<TargetPlan>,
+    warnings: Vec<Warning>,
+    /// Whether the set held no claim here before.
+    pub is_new: bool,
+    /// A call has failed whole, so each target's steps go in a call of their own.
+    splits_calls: bool,
 }
 
-/// How a claim that cannot be made affects the rest of its request.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Manner {
-    Single,
-    List,
-    /// A declared state, in which one stale entry blocks nothing.
-    Replacing,
-}
-
-impl Planner<'_> {
-    pub fn apply(&mut self, action: &Action) -> Result<(), Error> {
-        match action {
-            Action::Claim { wish, create: true } => self.create(wish),
-            Action::Claim { wish, .. } => self.claim(wish, Manner::Single),
-            Action::Release(user) => {
-                self.release(user);
-                Ok(())
-            }
-            Action::Revoke(user) => {
-                let revoking = Revoking {
-                    spared: self
-                        .sheet
-                        .protection
-                        .spared_when_named(self.sheet.target(), user),
-                    importing: false,
-                    by_name: true,
-                };
-                self.sheet
-                    .entry(user)
-                    .revoke(revoking, &self.request.origin, self.now);
-                self.warn_if_protected(user);
-                Ok(())
-            }
-            Action::Offboard(user) => {
-                offboard(self.sheet, user, &self.request.origin, self.now);
-                self.warn_if_protected(user);
-                Ok(())
-            }
-            Action::Abandon { user, stuck_since } => self.abandon(user, *stuck_since),
-            Action::Edit { wishes, releases } => self.edit(wishes, releases),
-            Action::ReplacePolicy { wishes, exclusive } => self.replace_policy(wishes, *exclusive),
-            Action::DeletePolicy => self.replace_policy(&[], Some(false)),
-            Action::ReplaceUser { user, wishes } => {
-                let user = self.sheet.target().naming.key(user);
-                self.replace(wishes, |candidate| *candidate == user)
-            }
-            Action::Import => self.import(),
-            Action::Reconcile => {
-                for entry in self.sheet.entries.values_mut() {
-                    entry.reconcile(&self.request.origin, self.now);
-                }
-                Ok(())
-            }
-            Action::Resume { .. } | Action::Scan { .. } => Ok(()),
-        }
-    }
-
-    fn warn(&mut self, user: &UserName, code: Caution, detail: String) {
-        let target = self.sheet.target();
-        self.warnings.push(Warning::new(
-            target.id.grant(&target.naming.key(user)),
-            code,
-            detail,
-        ));
-    }
-
-    fn own_claim(&self, user: &UserName) -> Option<Claim> {
-        self.sheet
-            .grant(user)?
-            .1
-            .claims
-            .get(&self.request.holder)
-            .cloned()
-    }
-
-    /// A repeat keeps the first claim, so that a retried POST never extends access.
-    fn create(&mut self, wish: &Wish) -> Result<(), Error> {
-        let current = self.own_claim(&wish.user);
-        let Some(first) = current.filter(|claim| claim.inert != Some(Inert::Predecessor)) else {
-            return self.claim(wish, Manner::Single);
-        };
-        let (kept, asked) = (&first.terms, &wish.terms);
-        let id = self.sheet.target().id.grant(&wish.user);
-        let advice =
-            format!("Replace it with PUT /v1/grants/{id}, or use another `set` to hold both.");
-        if kept.level != asked.level || kept.expires_at.is_some() != asked.expires_at.is_some() {
-            let lasting = if kept.expires_at.is_some() {
-                "timed"
-            } else {
-                "permanent"
-            };
-            let detail = format!(
-                "You already hold a {lasting} claim of {} here. {advice}",
-                kept.level
-            );
-            return Err(Error::new(Code::ClaimExists, detail));
-        }
-        let is_as_long = kept
-            .expires_at
-            .zip(asked.expires_at)
-            .is_none_or(|(kept, asked)| {
-                kept == asked
-                    || ((kept - first.created_at) - (asked - wish.asked_at)).abs() < SAME_LENGTH
-            });
-        if !is_as_long || kept.reason != asked.reason {
-            let what = if is_as_long { "reason" } else { "expiry" };
-            let detail = format!("Your first claim was kept, with its own {what}. {advice}");
-            self.warn(&wish.user, Caution::ClaimKept, detail);
-        }
-        let terms = first.terms;
-        self.claim(
-            &Wish {
-                terms,
-                ..wish.clone()
-            },
-            Manner::Single,
-        )
-    }
-
-    fn claim(&mut self, wish: &Wish, manner: Manner) -> Result<(), Error> {
-        let (
-            Wish { user, terms, .. },
-            Request {
-                holder,
-                origin,
-                options,
-                ..
-            },
-        ) = (wish, self.request);
-        let earlier = self.own_claim(user);
-        let keeps_level = earlier
-            .as_ref()
-            .is_some_and(|claim| claim.terms.level == terms.level);
-        let lenient = keeps_level && manner == Manner::Replacing;
-        if self.missing && !lenient {
-            return Err(Error::target_not_found(self.sheet.target().id.described()));
-        }
-        if self.missing {
-            let detail = "The target is gone. The claim is kept as it was.";
-            self.warn(user, Caution::TargetGone, detail.into());
-            return Ok(());
-        }
-        if !self.admit(user, manner)? {
-            return Ok(());
-        }
-        self.require_no_rival()?;
-        let (may_raise, inert) = self.power_over(wish, earlier.as_ref())?;
-        if let Some(earlier) = &earlier {
-            self.warn_of_replacement(wish, earlier);
-        }
-
-        let spared = self
-            .sheet
-            .protection
-            .spared_when_named(self.sheet.target(), user);
-        let origin = Origin {
-            reason: terms.reason.clone(),
-            ..origin.concerning(holder, terms)
-        };
-        let entry = self.sheet.entry(user);
-        entry.name(&origin, self.now);
-        *entry.resume() = Purpose::Claim {
-            level: terms.level,
-            is_essential: !lenient,
-        };
-        if options.import {
-            entry.import(&origin, spared);
-        }
-        let standing = earlier
-            .as_ref()
-            .filter(|claim| keeps_level && claim.inert == inert);
-        if standing.is_none_or(|claim| claim.terms != *terms) {
-            let renewed = standing.filter(|claim| claim.terms.expires_at == terms.expires_at);
-            let created_at = renewed.map_or(wish.asked_at, |claim| claim.created_at);
-            let claim = Claim {
-                inert,
-                ..new_claim(terms.clone(), &origin, created_at)
-            };
-            entry.put_claim(holder, claim, &origin);
-        }
-        // Rule 4: where Juju never shows a grant, an unchanged claim goes by the ledger's word.
-        let is_settled = standing.is_some()
-            && entry.unknown().is_some_and(|why| !why.suggests_a_change())
-            && entry.grant().live >= Some(terms.level);
-        if may_raise && !is_settled {
-            let fallback = match standing.filter(|_| lenient) {
-                Some(_) => entry.grant().claims.get(holder).cloned(),
-                None => earlier,
-            };
-            entry.ask(holder, fallback, &origin);
-        }
-        if options.import && entry.grant().outside.is_some() {
-            let detail = format!("{user}'s outside access is protected, and was not imported.");
-            self.warn(user, Caution::Protected, detail);
-        }
-        Ok(())
-    }
-
-    fn warn_of_replacement(&mut self, Wish { user, terms, .. }: &Wish, earlier: &Claim) {
-        let kind = |terms: &Terms| {
-            if terms.expires_at.is_some() {
-                "timed"
-            } else {
-                "permanent"
-            }
-        };
-        let (old, new) = (kind(&earlier.terms), kind(terms));
-        if old != new {
-            let detail =
-                format!("A {new} claim replaced the {old} one. Use another `set` to hold both.");
-            self.warn(user, Caution::ClaimReplaced, detail);
-        }
-        if earlier.inert == Some(Inert::Predecessor) {
-            let detail = "Your claim was for an earlier user or cloud of that name, which was removed. It \
-                          now applies to the new one.";
-            self.warn(user, Caution::Namesake, detail.into());
-        }
-    }
-
-    /// Rule 12. `false` skips the user.
-    fn admit(&mut self, user: &UserName, manner: Manner) -> Result<bool, Error> {
-        let naming = self.sheet.target().naming;
-        let Some(blocked) = self
-            .blocked
+impl Plan {
+    /// Edits the claims. After an error, nothing is stored.
+    pub fn new(
+        initiator: Initiator,
+        target_plans: Vec<TargetPlan>,
+        blocked: &[UserName],
+        leaving: &mut Leaving,
+        now: Time,
+    ) -> Result<Self, Error> {
+        target_plans
             .iter()
-            .find(|blocked| naming.same_user(blocked, user))
-        else {
-            return Ok(true);
+            .try_for_each(TargetPlan::require_readable)?;
+        let mut plan = Self {
+            initiator: initiator.clone(),
+            target_plans,
+            warnings: Vec::new(),
+            is_new: false,
+            splits_calls: false,
         };
-        let detail = format!(
-            "{user} was offboarded and can be given nothing. An admin lifts that with DELETE /v1/users/{blocked}/offboard."
-        );
-        if manner == Manner::Single {
-            return Err(Error::new(Code::UserBlocked, detail));
-        }
-        self.warn(user, Caution::UserBlocked, detail);
-        Ok(false)
-    }
-
-    /// Whether the claim may raise its user, and whether it gives nothing at all. A caller who may
-    /// not raise them can still claim what is there, and no later work goes beyond that.
-    fn power_over(
-        &mut self,
-        wish: &Wish,
-        earlier: Option<&Claim>,
-    ) -> Result<(bool, Option<Inert>), Error> {
-        let user = self.sheet.target().naming.key(&wish.user);
-        let Err(refusal) = rights::require_raise(&self.request.caller, &user) else {
-            return Ok((true, None));
-        };
-        let (default, level) = (self.sheet.standing(&user).spared, Some(wish.terms.level));
-        let grant = self.sheet.entry(&user).grant();
-        // An admin of the same manager made it, and it gives no more than it did.
-        let is_kept = earlier.is_some_and(|claim| {
-            claim.gives() >= level && claim.terms.expires_at == wish.terms.expires_at
-        });
-        if is_kept && level <= grant.live {
-            Ok((false, None))
-        } else if level <= grant.outside || (grant.unverified && level <= default) {
-            Ok((false, Some(Inert::Powerless)))
-        } else {
-            Err(refusal)
-        }
-    }
-
-    fn require_no_rival(&self) -> Result<(), Error> {
-        match &self.sheet.record.exclusive {
-            Some(holder) if holder.manager != self.request.holder.manager => {
-                Err(self.conflict(&format!("is held exclusively by {holder}")))
+        plan.for_each_target(|target_plan| {
+            rights::require_action(
+                &initiator,
+                &target_plan.action,
+                &target_plan.target_state.record,
+            )
+        })?;
+        match &initiator {
+            Initiator::Caller(request) => plan.plan_request(request, blocked, now)?,
+            Initiator::System(origin) => {
+                plan.target_plans
+                    .iter_mut()
+                    .for_each(|target_plan| target_plan.plan_job(origin, now));
             }
-            _ => Ok(()),
         }
+        plan.obtain_consent(leaving)?;
+        plan.target_plans
+            .iter_mut()
+            .for_each(|target_plan| target_plan.target_state.blame_reading());
+        Ok(plan)
     }
 
-    fn conflict(&self, situation: &str) -> Error {
-        Error::new(
-            Code::ExclusiveConflict,
-            format!(
-                "The {} {situation}. Ask them, or as an admin PUT an exclusive policy with \
-                 take_over=true, which ends their claims.",
-                self.sheet.target().id.described()
-            ),
-        )
-    }
-
-    fn release(&mut self, user: &UserName) {
-        let Request { holder, origin, .. } = self.request;
-        // Sending a release again is how consent is given for it later.
-        let is_repeat = self.sheet.awaits_consent_of(holder, user);
-        let entry = self.sheet.entry(user);
-        if entry.end_claims(Happening::Released, origin, self.now, |other, _| {
-            other == holder
-        }) || is_repeat
-        {
-            *entry.resume() = Purpose::Release;
-        }
-    }
-
-    fn warn_if_protected(&mut self, user: &UserName) {
-        if self.sheet.entry(user).grant().outside.is_some() {
-            let detail =
-                format!("{user}'s outside access is protected. Remove it with `juju revoke`.");
-            self.warn(user, Caution::Protected, detail);
-        }
-    }
-
-    /// Rule 14.
-    fn abandon(&mut self, user: &UserName, stuck_since: Time) -> Result<(), Error> {
-        let is_here = !self.sheet.is_gone();
-        let entry = self.sheet.entry(user);
-        let work = entry
-            .grant()
-            .work
-            .as_ref()
-            .filter(|work| is_here && !work.is_abandoned);
-        let Some(work) = work.filter(|work| work.since < stuck_since) else {
-            let detail = "Only a grant that has been pending for longer than `juju.settle` can be \
-                          abandoned, and this one has not.";
-            return Err(Error::new(Code::NotStuck, detail));
-        };
-        let cause = work.last_error.clone().unwrap_or_default();
-        entry.abandon(&self.request.origin);
-        let level = entry
-            .grant()
-            .known()
-            .map_or("access".into(), |level| level.to_string());
-        let detail = format!(
-            "Juju may still hold {level} for {user}, and the gateway no longer tries to change that. \
-             A revoke or a reconcile tries again. {cause}"
-        );
-        self.warn(user, Caution::Abandoned, detail.trim_end().into());
-        Ok(())
-    }
-
-    fn edit(&mut self, wishes: &[Wish], releases: &[UserName]) -> Result<(), Error> {
-        let target = self.sheet.target();
-        let wanted = distinct(target, &wishes.iter().collect::<Vec<_>>())?;
-        let releases: BTreeSet<_> = releases
-            .iter()
-            .map(|user| target.naming.key(user))
-            .collect();
-        if let Some(user) = releases.iter().find(|user| wanted.contains_key(user)) {
-            let id = target.id.grant(user);
-            return Err(Error::invalid(format!(
-                "`release`: {id} is also under `grant`. Name it once."
-            )));
-        }
-        for user in &releases {
-            self.release(user);
-        }
-        wanted
-            .into_iter()
-            .try_for_each(|(_, wish)| self.claim(&wish, Manner::List))
-    }
-
-    /// Makes `wishes` the set's only claims for the users that `replaces` picks.
-    fn replace(
+    /// Names every target at fault, if there are several.
+    fn for_each_target(
         &mut self,
-        wishes: &[Wish],
-        replaces: impl Fn(&UserName) -> bool,
+        mut step: impl FnMut(&mut TargetPlan) -> Result<(), Error>,
     ) -> Result<(), Error> {
-        let (expired, current): (Vec<_>, Vec<_>) = wishes
+        if let [only] = &mut self.target_plans[..] {
+            return step(only);
+        }
+        let target_plans = self.target_plans.iter_mut();
+        let culprits = target_plans
+            .filter_map(|target_plan| Some(step(target_plan).err()?.about(&target_plan.address)));
+        Error::from_culprits(culprits.collect())
+    }
+
+    fn plan_request(
+        &mut self,
+        request: &Request,
+        blocked: &[UserName],
+        now: Time,
+    ) -> Result<(), Error> {
+        self.is_new = !self
+            .target_plans
             .iter()
-            .partition(|wish| wish.terms.has_expired(self.now));
-        for wish in expired {
-            self.warn(
-                &wish.user,
-                Caution::BindingExpired,
-                "The binding has expired and was skipped.".into(),
+            .any(|target_plan| target_plan.holds(&request.holder));
+        self.require_match(request)?;
+        self.note_unclaimed(request)?;
+        let mut warnings = std::mem::take(&mut self.warnings);
+        self.for_each_target(|target_plan| {
+            let mut planner = Planner {
+                missing: target_plan.found == Found::InLedger || target_plan.has_left_address(),
+                target_state: &mut target_plan.target_state,
+                request,
+                blocked,
+                warnings: &mut warnings,
+                now,
+            };
+            planner.apply(&target_plan.action)?;
+            let is_given =
+                consent::is_given(&request.options, target_plan.target_state.target().kind());
+            consent::record(
+                &mut target_plan.target_state,
+                is_given || target_plan.action.is_revoke(),
+            );
+            Ok(())
+        })?;
+        self.warnings = warnings;
+        Ok(())
+    }
+
+    fn require_match(&self, request: &Request) -> Result<(), Error> {
+        let Some(tags) = &request.options.if_match else {
+            return Ok(());
+        };
+        let current = self.tag_for(&request.holder);
+        if tags
+            .iter()
+            .any(|tag| *tag == current || (tag == "*" && !self.is_new))
+        {
+            return Ok(());
+        }
+        Err(Error::new(
+            Code::PreconditionFailed,
+            "The claims have changed since that ETag was issued. GET them again, and send the new ETag.",
+        ))
+    }
+
+    /// Releasing what is not claimed is an error on its own, and a warning in a list.
+    fn note_unclaimed(&mut self, request: &Request) -> Result<(), Error> {
+        let holder = &request.holder;
+        // One address can stand for a target and for gone namesakes of it.
+        let (mut claimed, mut unclaimed) = (BTreeSet::new(), BTreeSet::new());
+        for TargetPlan {
+            target_state,
+            action,
+            address,
+            ..
+        } in &self.target_plans
+        {
+            match action {
+                Action::Release(user)
+                    if self.is_new && !target_state.awaits_consent_of(holder, user) =>
+                {
+                    let holders = target_state
+                        .grant(user)
+                        .map(|(_, grant)| grant.holders())
+                        .unwrap_or_default();
+                    let others = match holders.is_empty() {
+                        true => "Nobody else does either.".to_owned(),
+                        false => format!(
+                            "As it stands, {}. An admin can end it all with the revoke route.",
+                            holders.join("; ")
+                        ),
+                    };
+                    let id = address.grant(user);
+                    return Err(Error::new(
+                        Code::NotClaimed,
+                        format!("{holder} holds no claim on {id}. {others}"),
+                    ));
+                }
+                Action::DeletePolicy if self.is_new => return Err(no_policy(holder, address)),
+                Action::Edit { releases, .. } => {
+                    for (user, grant) in releases.iter().filter_map(|user| target_state.grant(user))
+                    {
+                        let ids = if grant.claims.contains_key(holder) {
+                            &mut claimed
+                        } else {
+                            &mut unclaimed
+                        };
+                        ids.insert(address.grant(user));
+                    }
+                }
+                Action::Claim { .. }
+                | Action::Release(_)
+                | Action::Revoke(_)
+                | Action::Offboard(_)
+                | Action::Abandon { .. }
+                | Action::ReplacePolicy { .. }
+                | Action::DeletePolicy
+                | Action::ReplaceUser { .. }
+                | Action::Import
+                | Action::Reconcile
+                | Action::Resume { .. }
+                | Action::Scan { .. } => {}
+            }
+        }
+        let warning = |id| {
+            Warning::new(
+                id,
+                Caution::NotClaimed,
+                format!("{holder} holds no claim to release."),
+            )
+        };
+        self.warnings
+            .extend(unclaimed.difference(&claimed).map(warning));
+        Ok(())
+    }
+
+    fn obtain_consent(&mut self, leaving: &mut Leaving) -> Result<(), Error> {
+        let mut culprits = Vec::new();
+        for TargetPlan {
+            target_state,
+            action,
+            ..
+        } in &self.target_plans
+        {
+            let needs_consent = !action.is_revoke() && !action.is_job();
+            for concern in concerns(target_state, leaving) {
+                match concern.refusal().filter(|_| needs_consent) {
+                    Some(refusal) => culprits.push(refusal.about(concern.id)),
+                    None => self.warnings.push(concern.warning()),
+                }
+            }
+        }
+        Error::from_culprits(culprits)?;
+        for target_state in self
+            .target_states()
+            .filter(|target_state| target_state.target().kind() == Kind::Model)
+        {
+            leaving.extend(
+                consent::falling(target_state)
+                    .map(|(user, _)| target_state.target().id.grant(user)),
             );
         }
-        let wanted = distinct(self.sheet.target(), &current)?;
-        let claimed = self
-            .sheet
-            .claims_of(&self.request.holder)
-            .map(|(user, _)| user);
-        let dropped = claimed.filter(|user| replaces(user) && !wanted.contains_key(user));
-        for user in dropped.cloned().collect::<Vec<_>>() {
-            self.release(&user);
+        Ok(())
+    }
+
+    pub fn target_states(&self) -> impl Iterator<Item = &TargetState> + Clone {
+        self.target_plans
+            .iter()
+            .map(|target_plan| &target_plan.target_state)
+    }
+
+    /// The entity tag of the resource that the request addresses.
+    pub fn tag_for(&self, holder: &Holder) -> String {
+        // Gone namesakes come after the target that a GET shows, and are no part of its tag.
+        let target_plans = self.target_plans.iter().enumerate();
+        let shown = target_plans.filter(|(index, target_plan)| {
+            *index == 0 || target_plan.action.for_namesake().is_none()
+        });
+        Self::tag_of(
+            holder,
+            shown.map(|(_, target_plan)| (&target_plan.target_state, target_plan.subject())),
+        )
+    }
+
+    /// A hash of a set's claims on these targets: one user's, or with `None` the whole policy.
+    pub fn tag_of<'a>(
+        holder: &Holder,
+        target_states: impl Iterator<Item = (&'a TargetState, Option<&'a UserName>)>,
+    ) -> String {
+        let mut lines = BTreeSet::new();
+        for (target_state, subject) in target_states {
+            let target = target_state.target();
+            if subject.is_none() && target_state.record.exclusive.as_ref() == Some(holder) {
+                lines.insert(format!("{} exclusive\0", target.key));
+            }
+            for (user, claim) in target_state.claims_of(holder) {
+                if subject.is_none_or(|subject| target.naming.same_user(subject, user)) {
+                    let terms = &claim.terms;
+                    let expiry = terms.expires_at.map_or(0, |time| time.timestamp_millis());
+                    let (key, level) = (&target.key, terms.level);
+                    // No reason can hold a NUL.
+                    let reason = terms.reason.as_deref().unwrap_or_default();
+                    lines.insert(format!("{key} {user} {level} {expiry} {reason}\0"));
+                }
+            }
         }
-        wanted
-            .into_iter()
-            .try_for_each(|(_, wish)| self.claim(&wish, Manner::Replacing))
+        let hash = lines
+            .iter()
+            .fold(Sha256::new(), Digest::chain_update)
+            .finalize();
+        format!("{hash:.32x}")
+    }
+
+    /// Whether a grant that the change names is unfinished, on a target that exists.
+    pub fn is_pending(&self) -> bool {
+        let target_states = self
+            .target_states()
+            .filter(|target_state| !target_state.is_gone());
+        target_states
+            .flat_map(|target_state| target_state.moves.values())
+            .any(GrantMove::is_pending)
+    }
+
+    /// Whether a revoke met any claim or access, or may yet.
+    pub fn found_access(&self) -> bool {
+        let mut moves = self
+            .target_states()
+            .flat_map(|target_state| target_state.moves.values());
+        self.is_pending()
+            || moves.any(|grant_move| {
+                grant_move.movement().is_some()
+                    || grant_move.revoked_unseen()
+                    || grant_move.before().is_some_and(|grant| !grant.is_vacant())
+            })
+    }
+
+    /// The grants that the request has lowered or released, but for those on a controller.
+    pub fn lowered(&self) -> impl Iterator<Item = (&TargetState, &UserName)> {
+        let target_states = self.target_states().filter(|target_state| {
+            !target_state.is_gone() && target_state.target().kind() != Kind::Controller
+        });
+        target_states.flat_map(|target_state| {
+            let lowered = target_state.moves.iter().filter(|(_, grant_move)| {
+                let before = grant_move.before();
+                before.is_some_and(|before| before.claimed() > grant_move.grant().claimed())
+                    || grant_move.movement().is_some_and(|(from, to)| to < from)
+            });
+            lowered.map(move |(user, _)| (target_state, user))
+        })
+    }
+
+    pub fn warnings(&self) -> Vec<Warning> {
+        let mut warnings = self.warnings.clone();
+        warnings.extend(self.target_states().flat_map(aftermath));
+        if let Some(TargetPlan {
+            action: Action::Revoke(user),
+            address,
+            ..
+        }) = self.target_plans.first()
+            && !self.found_access()
+        {
+            let detail = format!("{user} had no claim or visible access here. Check the spelling.");
+            warnings.push(Warning::new(
+                address.grant(user),
+                Caution::NothingFound,
+                detail,
+            ));
+        }
+        warnings.sort();
+        warnings.dedup();
+        warnings
     }
 }
 
-/// Rule 12, for one target.
-pub(super) fn offboard(sheet: &mut Sheet, user: &UserName, origin: &Origin, now: Time) {
-    let revoking = Revoking {
-        spared: sheet.standing(&sheet.target().naming.key(user)).spared,
-        importing: false,
-        by_name: false,
-    };
-    // Revokes that can never be sent are not queued for a user of whom nothing is known.
-    let is_out_of_sight = matches!(sheet.reading, Reading::OutOfSight(_));
-    let entry = sheet.entry(user);
-    if !(is_out_of_sight && entry.grant().is_void()) {
-        entry.revoke(revoking, origin, now);
-        entry
-            .work_mut()
-            .into_iter()
-            .for_each(|work| work.has_consent = true);
-    }
-}
-
-fn new_claim(terms: Terms, origin: &Origin, now: Time) -> Claim {
-    Claim {
-        terms,
-        actor: origin.actor.clone(),
-        on_behalf_of: origin.on_behalf_of.clone(),
-        created_at: now,
-        inert: None,
-    }
+pub fn no_policy(holder: &Holder, target: &TargetId) -> Error {
+    Error::new(
+        Code::NotClaimed,
+        format!(
+            "{holder} has no policy on {}. GET /v1/targets/{target} shows who holds access there.",
+            target.described()
+        ),
+    )
 }

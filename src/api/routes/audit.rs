@@ -8,8 +8,8 @@ use serde_json::json;
 
 use crate::access::{Error, TargetId, Time, UserName};
 use crate::api::app::App;
-use crate::api::call::Reader;
 use crate::api::export;
+use crate::api::incoming::Reader;
 use crate::api::params::{Cursor, LARGEST_PAGE, Paging, query};
 use crate::api::views::{AuditPage, AuditRecord};
 use crate::ledger::AuditFilter;

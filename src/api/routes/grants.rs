@@ -5,17 +5,17 @@ use axum::body::Body;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 
-use super::written::{DEFAULT_SET, Written, named_sheet, tagged};
-use crate::access::{Action, Change, Error, Request, TargetRef, free_text};
+use super::written::{DEFAULT_SET, Written, named_state, tagged};
+use crate::access::{Action, Error, Plan, Request, TargetRef, free_text};
 use crate::api::bodies::{Abandonment, GrantTerms, NewChanges, NewGrant};
-use crate::api::call::{Admin, Call, Reader, Writer};
+use crate::api::incoming::{Admin, Incoming, Reader, Writer};
 use crate::api::params::{Administering, Bodiless, Claiming, Conditional, GrantPath, Holding};
 use crate::api::problem;
 use crate::api::views::{Grant, GrantResult, GrantsResult};
 use crate::query;
 
 async fn write_grant<const ROLE: usize, P, Q>(
-    call: &Call<ROLE, P, Q>,
+    call: &Incoming<ROLE, P, Q>,
     request: &Request,
     target: impl Into<TargetRef>,
     action: Action,
@@ -27,19 +27,19 @@ async fn write_grant<const ROLE: usize, P, Q>(
         .ok_or_else(problem::internal)?;
     let creates = action.claims() && !request.options.dry_run;
     let Written {
-        change,
+        plan,
         mut status,
         effects,
     } = call.write(request, target, action).await?;
-    if creates && change.is_new && status == StatusCode::OK {
+    if creates && plan.is_new && status == StatusCode::OK {
         status = StatusCode::CREATED;
     }
     let grant = call
         .viewer(&request.holder)
-        .grant_of(named_sheet(&change)?, &user);
+        .grant_of(named_state(&plan)?, &user);
     let grant = grant.ok_or_else(problem::internal)?;
     let location = creates.then(|| [(header::LOCATION, format!("/v1/grants/{}", grant.id))]);
-    let tag = change.tag_for(&request.holder);
+    let tag = plan.tag_for(&request.holder);
     Ok((
         location,
         tagged(status, tag, GrantResult { grant, effects }),
@@ -83,9 +83,9 @@ pub(super) async fn create_grant(
 )]
 pub(super) async fn get_grant(call: Reader<GrantPath, Holding>) -> Result<Response, Error> {
     let (id, holder) = (call.path.id.clone(), call.holder(&call.query, DEFAULT_SET)?);
-    let sheet = query::grant(&call.app.directory, &call.caller.scope, &id).await?;
-    let grant = call.viewer(&holder).grant_of(&sheet, &id.user);
-    let tag = Change::tag_of(&holder, [(&sheet, Some(&id.user))].into_iter());
+    let target_state = query::grant(&call.app.directory, &call.caller.scope, &id).await?;
+    let grant = call.viewer(&holder).grant_of(&target_state, &id.user);
+    let tag = Plan::tag_of(&holder, [(&target_state, Some(&id.user))].into_iter());
     Ok(tagged(
         StatusCode::OK,
         tag,
@@ -208,10 +208,10 @@ pub(super) async fn apply_changes(
     let actions = body.parse(call.app.clock.now())?;
     let outcome = call.app.writer.apply(&request, &actions).await?;
     let Written {
-        change,
+        plan,
         status,
         effects,
     } = Written::new(&request, outcome);
-    let grants = call.viewer(&request.holder).addressed(&change);
+    let grants = call.viewer(&request.holder).addressed(&plan);
     Ok((status, Json(GrantsResult { grants, effects })).into_response())
 }

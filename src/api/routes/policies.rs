@@ -4,10 +4,10 @@ use axum::body::Body;
 use axum::http::StatusCode;
 use axum::response::Response;
 
-use super::written::{Written, named_sheet, tagged};
-use crate::access::{Action, Change, Error};
+use super::written::{Written, named_state, tagged};
+use crate::access::{Action, Error, Plan};
 use crate::api::bodies::NewPolicy;
-use crate::api::call::{Admin, Call, Reader, Writer};
+use crate::api::incoming::{Admin, Incoming, Reader, Writer};
 use crate::api::params::{Bodiless, Claiming, Conditional, Holding, TargetPath, WriteQuery};
 use crate::api::views::{Policy, PolicyResult};
 use crate::query;
@@ -15,19 +15,19 @@ use crate::query;
 const POLICY_SET: &str = "policy";
 
 async fn write_policy<const ROLE: usize>(
-    call: &Call<ROLE, TargetPath, impl WriteQuery>,
+    call: &Incoming<ROLE, TargetPath, impl WriteQuery>,
     action: Action,
 ) -> Result<Response, Error> {
     let (id, request) = (call.path.id.clone(), call.request(POLICY_SET)?);
     let Written {
-        change,
+        plan,
         status,
         effects,
     } = call.write(&request, id, action).await?;
-    let policy = call.viewer(&request.holder).policy(named_sheet(&change)?);
+    let policy = call.viewer(&request.holder).policy(named_state(&plan)?);
     Ok(tagged(
         status,
-        change.tag_for(&request.holder),
+        plan.tag_for(&request.holder),
         PolicyResult { policy, effects },
     ))
 }
@@ -40,12 +40,12 @@ async fn write_policy<const ROLE: usize>(
 )]
 pub(super) async fn get_policy(call: Reader<TargetPath, Holding>) -> Result<Response, Error> {
     let (id, holder) = (call.path.id.clone(), call.holder(&call.query, POLICY_SET)?);
-    let sheet = query::policy(&call.app.directory, &call.caller.scope, &id, &holder).await?;
-    let tag = Change::tag_of(&holder, [(&sheet, None)].into_iter());
+    let target_state = query::policy(&call.app.directory, &call.caller.scope, &id, &holder).await?;
+    let tag = Plan::tag_of(&holder, [(&target_state, None)].into_iter());
     Ok(tagged(
         StatusCode::OK,
         tag,
-        call.viewer(&holder).policy(&sheet),
+        call.viewer(&holder).policy(&target_state),
     ))
 }
 

@@ -6,9 +6,9 @@ use axum::response::{IntoResponse, Response};
 use futures_util::future::join_all;
 use uuid::Uuid;
 
-use super::written::{DEFAULT_SET, Written, named_sheet};
+use super::written::{DEFAULT_SET, Written, named_state};
 use crate::access::{Action, ControllerName, Error, Kind, TargetId, UserName};
-use crate::api::call::{Admin, Reader};
+use crate::api::incoming::{Admin, Reader};
 use crate::api::params::{Administering, Cursor, Holding, Paging, TargetPath, query};
 use crate::api::views::{
     Controller, ControllerPage, TargetAccess, TargetPage, TargetResult, notices,
@@ -77,8 +77,8 @@ pub(super) async fn get_target(
     call: Reader<TargetPath, Holding>,
 ) -> Result<Json<TargetAccess>, Error> {
     let (id, holder) = (call.path.id.clone(), call.holder(&call.query, DEFAULT_SET)?);
-    let sheet = crate::query::target(&call.app.directory, &call.caller.scope, &id).await?;
-    Ok(Json(call.viewer(&holder).target(&sheet)))
+    let target_state = crate::query::target(&call.app.directory, &call.caller.scope, &id).await?;
+    Ok(Json(call.viewer(&holder).target(&target_state)))
 }
 
 /// Repair a target's drift
@@ -97,11 +97,11 @@ pub(super) async fn reconcile_target(
     call.require_empty(body).await?;
     let (id, request) = (call.path.id.clone(), call.request(DEFAULT_SET)?);
     let Written {
-        change,
+        plan,
         status,
         effects,
     } = call.write(&request, id, Action::Reconcile).await?;
-    let target = call.viewer(&request.holder).target(named_sheet(&change)?);
+    let target = call.viewer(&request.holder).target(named_state(&plan)?);
     Ok((status, Json(TargetResult { target, effects })).into_response())
 }
 

@@ -6,9 +6,9 @@ use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 
 use super::written::{DEFAULT_SET, Written, status, tagged};
-use crate::access::{Caution, Change, Code, Error, Request, Sheet, UserName, Warning, rights};
+use crate::access::{Caution, Code, Error, Plan, Request, TargetState, UserName, Warning, rights};
 use crate::api::bodies::NewUserGrants;
-use crate::api::call::{Admin, Reader, Writer};
+use crate::api::incoming::{Admin, Reader, Writer};
 use crate::api::params::{Administering, Claiming, Conditional, Holding, UserPath};
 use crate::api::views::{Effects, Offboarding, UserAccess, UserGrants, UserGrantsResult};
 use crate::query::{self, Holdings};
@@ -28,12 +28,15 @@ pub(super) async fn get_user(call: Reader<UserPath, Holding>) -> Result<Json<Use
         call.holder(&call.query, DEFAULT_SET)?,
         &call.app.directory,
     );
-    let Holdings { sheets, gaps } = query::user(directory, &call.caller.scope, &user).await?;
+    let Holdings {
+        target_states,
+        gaps,
+    } = query::user(directory, &call.caller.scope, &user).await?;
     let blocked = !directory.blocks_on(&user).await?.is_empty();
     Ok(Json(call.viewer(&holder).user(
         &user,
         blocked,
-        &Vec::from_iter(&sheets),
+        &Vec::from_iter(&target_states),
         gaps,
     )))
 }
@@ -45,12 +48,17 @@ pub(super) async fn get_user(call: Reader<UserPath, Holding>) -> Result<Json<Use
 pub(super) async fn get_user_grants(call: Reader<UserPath, Holding>) -> Result<Response, Error> {
     let (user, holder) = (call.path.user.clone(), call.holder(&call.query, USER_SET)?);
     let holdings = query::user_set(&call.app.directory, &call.caller.scope, &user, &holder).await?;
-    let sheets = Vec::from_iter(&holdings.sheets);
-    let tag = Change::tag_of(&holder, sheets.iter().map(|&sheet| (sheet, Some(&user))));
+    let target_states = Vec::from_iter(&holdings.target_states);
+    let tag = Plan::tag_of(
+        &holder,
+        target_states
+            .iter()
+            .map(|&target_state| (target_state, Some(&user))),
+    );
     Ok(tagged(
         StatusCode::OK,
         tag,
-        call.viewer(&holder).user_grants(&user, &sheets),
+        call.viewer(&holder).user_grants(&user, &target_states),
     ))
 }
 
@@ -78,16 +86,16 @@ pub(super) async fn put_user_grants(
         .replace_user(&request, &user, wishes)
         .await?;
     let Written {
-        change,
+        plan,
         status,
         effects,
     } = Written::new(&request, outcome);
     let grants = call
         .viewer(&request.holder)
-        .user_grants(&user, &Vec::from_iter(change.sheets()));
+        .user_grants(&user, &Vec::from_iter(plan.target_states()));
     Ok(tagged(
         status,
-        change.tag_for(&request.holder),
+        plan.tag_for(&request.holder),
         UserGrantsResult { grants, effects },
     ))
 }
@@ -127,29 +135,31 @@ pub(super) async fn offboard_user(
         mut gaps,
         mut warnings,
     } = call.app.writer.offboard(&request, &user).await?;
-    let sheets = changes.iter().flat_map(Change::sheets);
-    let is_pending =
-        gaps.iter().any(|gap| !gap.is_lasting) || changes.iter().any(Change::is_pending);
-    if !is_pending && gaps.is_empty() && !changes.iter().any(Change::found_access) {
+    let target_states = changes.iter().flat_map(Plan::target_states);
+    let is_pending = gaps.iter().any(|gap| !gap.is_lasting) || changes.iter().any(Plan::is_pending);
+    if !is_pending && gaps.is_empty() && !changes.iter().any(Plan::found_access) {
         let detail = format!("{user} had no claim or access anywhere. Check the spelling.");
         warnings.push(Warning::new(&user, Caution::NothingFound, detail));
     }
-    let remains = |sheet: &&Sheet| {
-        !sheet.is_gone()
-            && sheet
+    let remains = |target_state: &&TargetState| {
+        !target_state.is_gone()
+            && target_state
                 .grant(&user)
                 .is_some_and(|(_, grant)| !grant.is_vacant())
     };
-    let remaining = Vec::from_iter(sheets.clone().filter(remains));
+    let remaining = Vec::from_iter(target_states.clone().filter(remains));
     // Where Juju lists nothing, its answer to the revoke has closed the gap.
-    let is_open = |sheet: &&Sheet| sheet.snapshot().is_none() || remains(sheet);
-    let unread = sheets.clone().filter(is_open);
-    gaps.extend(unread.filter_map(|sheet| query::gap_in(sheet, Some(&user))));
+    let is_open =
+        |target_state: &&TargetState| target_state.snapshot().is_none() || remains(target_state);
+    let unread = target_states.clone().filter(is_open);
+    gaps.extend(unread.filter_map(|target_state| query::gap_in(target_state, Some(&user))));
     let access = call
         .viewer(&request.holder)
         .user(&user, true, &remaining, gaps);
-    let is_let_in = sheets.clone().any(|sheet| sheet.lets_in(&user));
-    let effects = Effects::new(request.options.dry_run, sheets, warnings);
+    let is_let_in = target_states
+        .clone()
+        .any(|target_state| target_state.lets_in(&user));
+    let effects = Effects::new(request.options.dry_run, target_states, warnings);
     let mut answer = Offboarding::new(access, is_pending, effects);
     answer.complete &= !is_let_in;
     Ok((status(&request, is_pending), Json(answer)).into_response())
@@ -168,16 +178,18 @@ pub(super) async fn unblock_user(
 ) -> Result<Json<Offboarding>, Error> {
     call.require_empty(body).await?;
     let (user, request) = offboarding_request(&call)?;
-    let Holdings { sheets, gaps } =
-        query::user(&call.app.directory, &call.caller.scope, &user).await?;
+    let Holdings {
+        target_states,
+        gaps,
+    } = query::user(&call.app.directory, &call.caller.scope, &user).await?;
     let mut warnings = Vec::new();
     if !call.app.writer.lift_block(&request, &user).await? {
         let detail = format!("{user} was not blocked. Check the spelling.");
         warnings.push(Warning::new(&user, Caution::NothingFound, detail));
     }
-    let access = call
-        .viewer(&request.holder)
-        .user(&user, false, &Vec::from_iter(&sheets), gaps);
+    let access =
+        call.viewer(&request.holder)
+            .user(&user, false, &Vec::from_iter(&target_states), gaps);
     let effects = Effects::new(request.options.dry_run, [].into_iter(), warnings);
     Ok(Json(Offboarding::new(access, false, effects)))
 }

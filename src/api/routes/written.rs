@@ -5,8 +5,8 @@ use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use serde::Serialize;
 
-use crate::access::{Action, Change, Error, Request, Sheet, TargetRef};
-use crate::api::call::Call;
+use crate::access::{Action, Error, Plan, Request, TargetRef, TargetState};
+use crate::api::incoming::Incoming;
 use crate::api::problem;
 use crate::api::views::Effects;
 use crate::write::Outcome;
@@ -17,18 +17,18 @@ pub(super) const DEFAULT_SET: &str = "default";
 
 /// A write that has been made, and is to be answered.
 pub(super) struct Written {
-    pub change: Change,
+    pub plan: Plan,
     pub status: StatusCode,
     pub effects: Effects,
 }
 
 impl Written {
-    pub fn new(request: &Request, Outcome { change, warnings }: Outcome) -> Self {
+    pub fn new(request: &Request, Outcome { plan, warnings }: Outcome) -> Self {
         let dry_run = request.options.dry_run;
         Self {
-            status: status(request, change.is_pending()),
-            effects: Effects::new(dry_run, change.sheets(), warnings),
-            change,
+            status: status(request, plan.is_pending()),
+            effects: Effects::new(dry_run, plan.target_states(), warnings),
+            plan,
         }
     }
 }
@@ -40,7 +40,7 @@ pub(super) fn status(request: &Request, is_pending: bool) -> StatusCode {
     }
 }
 
-impl<const ROLE: usize, P, Q> Call<ROLE, P, Q> {
+impl<const ROLE: usize, P, Q> Incoming<ROLE, P, Q> {
     pub(super) async fn write(
         &self,
         request: &Request,
@@ -57,8 +57,8 @@ impl<const ROLE: usize, P, Q> Call<ROLE, P, Q> {
 }
 
 /// The target that a write named. Any others are gone namesakes of it.
-pub(super) fn named_sheet(change: &Change) -> Result<&Sheet, Error> {
-    change.sheets().next().ok_or_else(problem::internal)
+pub(super) fn named_state(plan: &Plan) -> Result<&TargetState, Error> {
+    plan.target_states().next().ok_or_else(problem::internal)
 }
 
 pub(super) fn tagged(status: StatusCode, tag: String, body: impl Serialize) -> Response {

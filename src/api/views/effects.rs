@@ -4,7 +4,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::notice::{Notice, notices};
-use crate::access::{self, Level, Sheet};
+use crate::access::{self, Level, TargetState};
 
 /// A level that moved in Juju.
 #[derive(Serialize, ToSchema)]
@@ -28,14 +28,14 @@ pub(in crate::api) struct Effects {
 impl Effects {
     pub fn new<'a>(
         dry_run: bool,
-        sheets: impl Iterator<Item = &'a Sheet>,
+        target_states: impl Iterator<Item = &'a TargetState>,
         warnings: Vec<access::Warning>,
     ) -> Self {
-        let changes = sheets.flat_map(|sheet| {
-            sheet.entries.iter().filter_map(|(user, entry)| {
-                let (before, after) = entry.movement()?;
+        let changes = target_states.flat_map(|target_state| {
+            target_state.moves.iter().filter_map(|(user, grant_move)| {
+                let (before, after) = grant_move.movement()?;
                 Some(Change {
-                    id: format!("{}~{user}", sheet.target().id),
+                    id: format!("{}~{user}", target_state.target().id),
                     before: before.map(Level::as_str),
                     after: after.map(Level::as_str),
                 })

@@ -8,7 +8,7 @@ use utoipa::ToSchema;
 
 use super::effects::Effects;
 use super::notice::{Notice, unread};
-use crate::access::{self, Holder, Level, Protection, Sheet, State, TargetRecord, UserName};
+use crate::access::{self, Holder, Level, Protection, State, TargetRecord, TargetState, UserName};
 use crate::ledger::{StoredClaim, Uninterpreted};
 
 /// One user's access to one target.
@@ -138,11 +138,11 @@ pub(in crate::api) struct Viewer<'a> {
 
 impl Viewer<'_> {
     pub fn grant(self, record: &TargetRecord, user: &UserName, grant: &access::Grant) -> Grant {
-        let (target, standing) = (&record.target, self.protection.standing(record, user));
+        let (target, rules) = (&record.target, self.protection.rules(record, user));
         let own = grant.claims.get(self.holder).map(|claim| &claim.terms);
         let state = match record.gone_at {
             Some(_) => State::TargetGone,
-            None => grant.state(standing),
+            None => grant.state(rules),
         };
         let was_surveyed = !grant.unverified && grant.work.is_none();
         let work = grant.work.as_ref().filter(|_| state != State::TargetGone);
@@ -163,9 +163,9 @@ impl Viewer<'_> {
                 .observed_at
                 .max(record.surveyed_at.filter(|_| was_surveyed)),
             state: state.as_str().into(),
-            protected: grant.is_protected(standing),
+            protected: grant.is_protected(rules),
             pending: work.map(|work| Pending {
-                access: grant.heading(standing).map(Level::as_str),
+                access: grant.heading(rules).map(Level::as_str),
                 since: work.since,
                 last_error: work.last_error.clone(),
             }),
@@ -198,31 +198,38 @@ impl Viewer<'_> {
         shown
     }
 
-    pub fn grant_of(self, sheet: &Sheet, user: &UserName) -> Option<Grant> {
-        let (user, grant) = sheet.grant(user)?;
-        Some(self.grant(&sheet.record, user, grant))
+    pub fn grant_of(self, target_state: &TargetState, user: &UserName) -> Option<Grant> {
+        let (user, grant) = target_state.grant(user)?;
+        Some(self.grant(&target_state.record, user, grant))
     }
 
     /// The grants that a write claimed or released.
-    pub fn addressed(self, change: &access::Change) -> GrantList {
-        let grants = change.sheets().flat_map(|sheet| {
-            let entries = sheet
-                .entries
+    pub fn addressed(self, plan: &access::Plan) -> GrantList {
+        let grants = plan.target_states().flat_map(|target_state| {
+            let moves = target_state
+                .moves
                 .iter()
-                .filter(|(_, entry)| entry.is_addressed());
-            entries.map(move |(user, entry)| self.grant(&sheet.record, user, entry.grant()))
+                .filter(|(_, grant_move)| grant_move.is_addressed());
+            moves.map(move |(user, grant_move)| {
+                self.grant(&target_state.record, user, grant_move.grant())
+            })
         });
-        GrantList::new(grants, unread(change.sheets()))
+        GrantList::new(grants, unread(plan.target_states()))
     }
 
     /// The grants that the set claims, and those that a write has left pending.
-    pub(super) fn claimed<'s>(self, sheets: impl Iterator<Item = &'s Sheet>) -> Vec<Grant> {
-        let grants = sheets.flat_map(|sheet| {
-            let entries = sheet.entries.iter().filter(move |(_, entry)| {
-                let is_pending = entry.is_pending() && !sheet.is_gone();
-                is_pending || entry.grant().claims.contains_key(self.holder)
+    pub(super) fn claimed<'s>(
+        self,
+        target_states: impl Iterator<Item = &'s TargetState>,
+    ) -> Vec<Grant> {
+        let grants = target_states.flat_map(|target_state| {
+            let moves = target_state.moves.iter().filter(move |(_, grant_move)| {
+                let is_pending = grant_move.is_pending() && !target_state.is_gone();
+                is_pending || grant_move.grant().claims.contains_key(self.holder)
             });
-            entries.map(move |(user, entry)| self.grant(&sheet.record, user, entry.grant()))
+            moves.map(move |(user, grant_move)| {
+                self.grant(&target_state.record, user, grant_move.grant())
+            })
         });
         grants.collect()
     }

@@ -75,26 +75,29 @@ pub(in crate::api) struct AuditRecord {
 }
 
 impl From<AuditEntry> for AuditRecord {
-    fn from(entry: AuditEntry) -> Self {
-        let grant = entry.address.as_ref().zip(entry.user_name.as_ref());
+    fn from(grant_move: AuditEntry) -> Self {
+        let grant = grant_move
+            .address
+            .as_ref()
+            .zip(grant_move.user_name.as_ref());
         Self {
             grant_id: grant.map(|(target, user)| format!("{target}~{user}")),
-            target_uuid: entry.target_uuid().map(str::to_owned),
-            expires_at: entry.expires_at(),
-            id: entry.seq,
-            time: entry.recorded_at,
-            actor: entry.actor,
-            manager: entry.manager,
-            set: entry.set_name,
-            on_behalf_of: entry.on_behalf_of,
-            action: entry.action,
-            target_id: entry.address,
-            user: entry.user_name,
-            access: entry.level,
-            before: entry.level_before,
-            after: entry.level_after,
-            reason: entry.reason,
-            request_id: entry.request_id,
+            target_uuid: grant_move.target_uuid().map(str::to_owned),
+            expires_at: grant_move.expires_at(),
+            id: grant_move.seq,
+            time: grant_move.recorded_at,
+            actor: grant_move.actor,
+            manager: grant_move.manager,
+            set: grant_move.set_name,
+            on_behalf_of: grant_move.on_behalf_of,
+            action: grant_move.action,
+            target_id: grant_move.address,
+            user: grant_move.user_name,
+            access: grant_move.level,
+            before: grant_move.level_before,
+            after: grant_move.level_after,
+            reason: grant_move.reason,
+            request_id: grant_move.request_id,
         }
     }
 }

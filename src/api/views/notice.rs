@@ -3,7 +3,7 @@
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::access::{self, Culprit, Sheet};
+use crate::access::{self, Culprit, TargetState};
 use crate::backend::Gap;
 use crate::query::gap_in;
 
@@ -42,7 +42,7 @@ pub(in crate::api) fn notices(items: impl IntoIterator<Item = impl Into<Notice>>
     items.into_iter().map(Into::into).collect()
 }
 
-/// The sheets whose targets could not be read.
-pub(super) fn unread<'a>(sheets: impl Iterator<Item = &'a Sheet>) -> Vec<Notice> {
-    notices(sheets.filter_map(|sheet| gap_in(sheet, None)))
+/// The targets that could not be read.
+pub(super) fn unread<'a>(target_states: impl Iterator<Item = &'a TargetState>) -> Vec<Notice> {
+    notices(target_states.filter_map(|target_state| gap_in(target_state, None)))
 }

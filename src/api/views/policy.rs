@@ -10,7 +10,7 @@ use super::effects::Effects;
 use super::grant::{GrantList, Viewer};
 use super::notice::unread;
 use super::target::omissions;
-use crate::access::Sheet;
+use crate::access::TargetState;
 
 /// The claims of one set on one target.
 #[derive(Serialize, ToSchema)]
@@ -54,9 +54,9 @@ pub(in crate::api) struct PolicyResult {
 }
 
 impl Viewer<'_> {
-    pub fn policy(self, sheet: &Sheet) -> Policy {
+    pub fn policy(self, target_state: &TargetState) -> Policy {
         let mut users = BTreeMap::<_, Vec<_>>::new();
-        for (user, claim) in sheet.claims_of(self.holder) {
+        for (user, claim) in target_state.claims_of(self.holder) {
             users
                 .entry(&claim.terms)
                 .or_default()
@@ -68,13 +68,13 @@ impl Viewer<'_> {
             expires_at: terms.expires_at,
             reason: terms.reason.clone(),
         });
-        let (target, sheets) = (sheet.target(), [sheet].into_iter());
-        let exclusive = sheet.record.exclusive.as_ref() == Some(self.holder);
+        let (target, target_states) = (target_state.target(), [target_state].into_iter());
+        let exclusive = target_state.record.exclusive.as_ref() == Some(self.holder);
         // Only an exclusive policy says anything about the users whom it does not name.
         let incomplete = if exclusive {
-            omissions(sheet)
+            omissions(target_state)
         } else {
-            unread(sheets.clone())
+            unread(target_states.clone())
         };
         Policy {
             kind: target.kind().as_str(),
@@ -85,7 +85,7 @@ impl Viewer<'_> {
             set: self.holder.set.to_string(),
             exclusive,
             bindings: bindings.collect(),
-            grants: GrantList::new(self.claimed(sheets), incomplete),
+            grants: GrantList::new(self.claimed(target_states), incomplete),
         }
     }
 }

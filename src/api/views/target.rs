@@ -6,7 +6,7 @@ use utoipa::ToSchema;
 use super::effects::Effects;
 use super::grant::{GrantList, Viewer};
 use super::notice::{Notice, unread};
-use crate::access::{self, Sheet};
+use crate::access::{self, TargetState};
 
 /// A model, offer, cloud or controller.
 #[derive(Serialize, ToSchema)]
@@ -69,11 +69,13 @@ impl From<&access::Target> for Target {
 }
 
 /// What a list of everyone on the target may lack.
-pub(super) fn omissions(sheet: &Sheet) -> Vec<Notice> {
-    let mut notices = unread([sheet].into_iter());
-    let unlistable = sheet.snapshot().and_then(|snapshot| snapshot.unlistable);
+pub(super) fn omissions(target_state: &TargetState) -> Vec<Notice> {
+    let mut notices = unread([target_state].into_iter());
+    let unlistable = target_state
+        .snapshot()
+        .and_then(|snapshot| snapshot.unlistable);
     notices.extend(unlistable.map(|whom| Notice {
-        id: sheet.target().id.to_string(),
+        id: target_state.target().id.to_string(),
         code: "unlistable",
         detail: format!("Juju does not list the access of {whom}."),
     }));
@@ -81,19 +83,20 @@ pub(super) fn omissions(sheet: &Sheet) -> Vec<Notice> {
 }
 
 impl Viewer<'_> {
-    pub fn target(self, sheet: &Sheet) -> TargetAccess {
-        let entries = sheet
-            .entries
+    pub fn target(self, target_state: &TargetState) -> TargetAccess {
+        let moves = target_state
+            .moves
             .iter()
-            .filter(|(_, entry)| !entry.grant().is_vacant());
-        let grants = entries.map(|(user, entry)| self.grant(&sheet.record, user, entry.grant()));
+            .filter(|(_, grant_move)| !grant_move.grant().is_vacant());
+        let grants = moves
+            .map(|(user, grant_move)| self.grant(&target_state.record, user, grant_move.grant()));
         TargetAccess {
-            target: sheet.target().into(),
-            exclusive_holder: sheet.record.exclusive.as_ref().map(|holder| Holder {
+            target: target_state.target().into(),
+            exclusive_holder: target_state.record.exclusive.as_ref().map(|holder| Holder {
                 manager: holder.manager.clone(),
                 set: holder.set.to_string(),
             }),
-            grants: GrantList::new(grants, omissions(sheet)),
+            grants: GrantList::new(grants, omissions(target_state)),
         }
     }
 }

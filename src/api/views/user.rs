@@ -9,7 +9,7 @@ use utoipa::ToSchema;
 use super::effects::Effects;
 use super::grant::{GrantList, Viewer};
 use super::notice::{notices, unread};
-use crate::access::{Sheet, State, UserName};
+use crate::access::{State, TargetState, UserName};
 use crate::backend::Gap;
 
 /// Everything that a user holds.
@@ -89,10 +89,12 @@ impl Viewer<'_> {
         self,
         user: &UserName,
         blocked: bool,
-        sheets: &[&Sheet],
+        target_states: &[&TargetState],
         gaps: Vec<Gap>,
     ) -> UserAccess {
-        let grants = sheets.iter().filter_map(|sheet| self.grant_of(sheet, user));
+        let grants = target_states
+            .iter()
+            .filter_map(|target_state| self.grant_of(target_state, user));
         UserAccess {
             user: user.to_string(),
             blocked,
@@ -100,14 +102,14 @@ impl Viewer<'_> {
         }
     }
 
-    pub fn user_grants(self, user: &UserName, sheets: &[&Sheet]) -> UserGrants {
+    pub fn user_grants(self, user: &UserName, target_states: &[&TargetState]) -> UserGrants {
         let mut targets = BTreeMap::<_, BTreeSet<_>>::new();
-        for sheet in sheets {
-            let claim = sheet
+        for target_state in target_states {
+            let claim = target_state
                 .grant(user)
                 .and_then(|(_, grant)| grant.claims.get(self.holder));
             if let Some(claim) = claim {
-                let id = &sheet.target().id;
+                let id = &target_state.target().id;
                 targets
                     .entry((id.kind(), &claim.terms))
                     .or_default()
@@ -123,13 +125,13 @@ impl Viewer<'_> {
                 expires_at: terms.expires_at,
                 reason: terms.reason.clone(),
             });
-        let sheets = sheets.iter().copied();
+        let target_states = target_states.iter().copied();
         UserGrants {
             user: user.to_string(),
             manager: self.holder.manager.clone(),
             set: self.holder.set.to_string(),
             bindings: bindings.collect(),
-            grants: GrantList::new(self.claimed(sheets.clone()), unread(sheets)),
+            grants: GrantList::new(self.claimed(target_states.clone()), unread(target_states)),
         }
     }
 }

@@ -19,7 +19,7 @@ pub(super) use stragglers::Stragglers;
 
 use super::rpc::CallError;
 use super::session::Session;
-use super::wire::{Call, Item, Nature, Results, Tag};
+use super::wire::{FacadeMethod, Item, Nature, Results, Tag};
 use crate::access::{Answer, Cause, Failure, Kind, Level, Step, Target};
 use crate::backend::Order;
 
@@ -215,14 +215,14 @@ impl Session<'_> {
     }
 }
 
-fn method(kind: Kind) -> Call {
+fn method(kind: Kind) -> FacadeMethod {
     let (facade, name) = match kind {
         Kind::Model => ("ModelManager", "ModifyModelAccess"),
         Kind::Offer => ("ApplicationOffers", "ModifyOfferAccess"),
         Kind::Cloud => ("Cloud", "ModifyCloudAccess"),
         Kind::Controller => ("Controller", "ModifyControllerAccess"),
     };
-    Call::new(facade, name, Nature::Audited)
+    FacadeMethod::new(facade, name, Nature::Audited)
 }
 
 #[derive(Serialize)]

@@ -158,7 +158,7 @@ impl FromRow<'_, AnyRow> for StoredGrant {
             inherited: level(row.inherited_level).0,
             any_case: row.any_case == 1,
             observed_at: row.observed_at.map(Into::into),
-            doubt: doubt.unwrap_or_default(),
+            unanswered: doubt.unwrap_or_default(),
             work: work.unwrap_or_default(),
             due_at: row.due_at.map(Into::into),
         };

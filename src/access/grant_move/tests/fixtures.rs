@@ -4,11 +4,11 @@ use chrono::TimeDelta;
 
 use crate::access::grant_move::{Event, GrantMove, Purpose};
 use crate::access::{
-    Answer, Cause, Claim, Failure, Finding, Happening, Held, Holder, Kind, Level, Origin, SetName,
-    Standing, Terms, Time,
+    Answer, Cause, Claim, Failure, Finding, GrantRules, Happening, Held, Holder, Kind, Level,
+    Origin, SetName, Terms, Time,
 };
 
-pub const RULES: Standing = Standing {
+pub const RULES: GrantRules = GrantRules {
     kind: Kind::Offer,
     exclusive: false,
     spared: None,
@@ -73,7 +73,7 @@ impl GrantMove {
         self.end_claims(Happening::Released, &caller("releaser"), now, |_, _| true);
     }
 
-    pub(super) fn review(&mut self, rules: Standing) {
+    pub(super) fn review(&mut self, rules: GrantRules) {
         self.on(
             Event::Review {
                 is_essential: false,

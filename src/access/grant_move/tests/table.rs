@@ -4,7 +4,7 @@ use super::fixtures::{RULES, caller, failed, listed, second};
 use crate::access::Level::{Admin, Consume, Read};
 use crate::access::grant_move::{Event, GrantMove};
 use crate::access::work::Revoking;
-use crate::access::{Answer, Cause, Finding, Level, Standing, Unknown};
+use crate::access::{Answer, Cause, Finding, GrantRules, Level, Unknown};
 
 #[derive(Clone, Debug)]
 enum Act {
@@ -92,7 +92,7 @@ fn outcome(acts: &[Act]) -> String {
         .unwrap_or_default();
     let flags = [
         (grant.work.is_some(), " work"),
-        (grant.doubt.is_some(), " watched"),
+        (grant.unanswered.is_some(), " watched"),
     ];
     let flags = String::from_iter(flags.iter().filter(|(is, _)| *is).map(|(_, flag)| *flag));
     format!(
@@ -103,7 +103,7 @@ fn outcome(acts: &[Act]) -> String {
     )
 }
 
-fn edit(moving: &mut GrantMove, rules: &mut Standing, act: &Act) {
+fn edit(moving: &mut GrantMove, rules: &mut GrantRules, act: &Act) {
     let (admin, now) = (caller("admin"), second(0));
     let revoking = Revoking {
         spared: None,

@@ -203,7 +203,7 @@ impl World {
                 self.apply(step);
             }
             Act::Crash => {
-                self.is_excused |= self.is_hidden && self.ledger.doubt.is_some();
+                self.is_excused |= self.is_hidden && self.ledger.unanswered.is_some();
                 self.sent = None;
                 self.moving = GrantMove::new(self.ledger.clone());
                 self.moving.resume();
@@ -268,7 +268,7 @@ impl World {
         }
         let (grant, stored) = (self.moving.grant(), self.stored);
         assert_eq!(
-            (&grant.work, &grant.doubt),
+            (&grant.work, &grant.unanswered),
             (&None, &None),
             "the work never ends"
         );

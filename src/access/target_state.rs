@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use super::grant_move::Event as MoveEvent;
 use super::{
-    Absence, AuditRecord, Claim, Code, Error, Event, Extent, Finding, Grant, GrantMove, Happening,
-    Holder, Kind, Level, Origin, Protection, Reading, Snapshot, Standing, State, Target, TargetKey,
-    TargetRecord, Time, UserName,
+    Absence, AuditRecord, Claim, Code, Error, Event, Extent, Finding, Grant, GrantMove, GrantRules,
+    Happening, Holder, Kind, Level, Origin, Protection, Reading, Snapshot, State, Target,
+    TargetKey, TargetRecord, Time, UserName,
 };
 
 /// The ledger's records for a target, and a read of it that began at `read_at`.
 #[derive(Clone, Debug)]
-pub struct Survey {
+pub struct TargetRead {
     pub target: Target,
     pub stored: Option<TargetRecord>,
     pub grants: BTreeMap<UserName, Grant>,
@@ -21,9 +21,9 @@ pub struct Survey {
 }
 
 #[derive(Clone, Debug)]
-pub struct Sheet {
+pub struct TargetState {
     pub record: TargetRecord,
-    pub entries: BTreeMap<UserName, GrantMove>,
+    pub moves: BTreeMap<UserName, GrantMove>,
     pub reading: Reading,
     stored: Option<TargetRecord>,
     extent: Extent,
@@ -65,10 +65,10 @@ impl Delta {
     }
 }
 
-impl Sheet {
+impl TargetState {
     /// Takes the records of the `named` users, or with `whole` everyone's, and observes them.
     pub fn new(
-        survey: &Survey,
+        target_read: &TargetRead,
         named: &[&UserName],
         whole: bool,
         protection: Arc<Protection>,
@@ -78,52 +78,55 @@ impl Sheet {
         } else {
             Extent::of(named.iter().copied())
         };
-        let grants = survey.grants.iter().filter(|(user, _)| extent.covers(user));
-        let entries = grants.map(|(user, grant)| (user.clone(), GrantMove::new(grant.clone())));
-        let recorded_everyone = survey
+        let grants = target_read
+            .grants
+            .iter()
+            .filter(|(user, _)| extent.covers(user));
+        let moves = grants.map(|(user, grant)| (user.clone(), GrantMove::new(grant.clone())));
+        let recorded_everyone = target_read
             .grants
             .get(&UserName::everyone())
             .map(|grant| grant.live);
-        let default_everyone = (survey.target.kind() == Kind::Offer).then_some(Level::Read);
-        let mut sheet = Self {
-            record: survey
+        let default_everyone = (target_read.target.kind() == Kind::Offer).then_some(Level::Read);
+        let mut target_state = Self {
+            record: target_read
                 .stored
                 .clone()
-                .unwrap_or_else(|| survey.target.clone().into()),
-            entries: entries.collect(),
-            reading: survey.reading.clone(),
-            stored: survey.stored.clone(),
+                .unwrap_or_else(|| target_read.target.clone().into()),
+            moves: moves.collect(),
+            reading: target_read.reading.clone(),
+            stored: target_read.stored.clone(),
             extent,
             protection,
             events: Vec::new(),
             recorded_everyone: recorded_everyone.unwrap_or(default_everyone),
             departing: BTreeMap::new(),
         };
-        let departing = survey.grants.iter().filter_map(|(user, grant)| {
+        let departing = target_read.grants.iter().filter_map(|(user, grant)| {
             let is_sent = grant
-                .doubt
+                .unanswered
                 .as_ref()
                 .is_some_and(|late| late.may_lower_to(Some(Level::Write)));
             let work = grant
                 .work
                 .as_ref()
-                .filter(|_| grant.heading(sheet.standing(user)) < Some(Level::Admin));
+                .filter(|_| grant.heading(target_state.rules(user)) < Some(Level::Admin));
             let has_consent = work.map(|work| work.has_consent);
             (is_sent || work.is_some())
                 .then(|| (user.clone(), is_sent || has_consent == Some(true)))
         });
-        sheet.departing = departing.collect();
-        let naming = sheet
+        target_state.departing = departing.collect();
+        let naming = target_state
             .snapshot()
-            .map_or(&sheet.record.target, |seen| &seen.target)
+            .map_or(&target_state.record.target, |seen| &seen.target)
             .naming;
         for user in named {
             let key = naming.key(user);
-            let entry = sheet.entries.entry(key.clone()).or_default();
-            entry.spell(&key, user);
+            let grant_move = target_state.moves.entry(key.clone()).or_default();
+            grant_move.spell(&key, user);
         }
-        sheet.observe(survey.reading.clone(), survey.read_at);
-        sheet
+        target_state.observe(target_read.reading.clone(), target_read.read_at);
+        target_state
     }
 
     pub fn target(&self) -> &Target {
@@ -149,10 +152,10 @@ impl Sheet {
         self.record.gone_at.is_some()
     }
 
-    pub fn standing(&self, user: &UserName) -> Standing {
-        Standing {
+    pub fn rules(&self, user: &UserName) -> GrantRules {
+        GrantRules {
             is_moving: self.is_moving(),
-            ..self.protection.standing(&self.record, user)
+            ..self.protection.rules(&self.record, user)
         }
     }
 
@@ -162,59 +165,57 @@ impl Sheet {
 
     pub(super) fn for_each_named(
         &mut self,
-        mut visit: impl FnMut(&UserName, &mut GrantMove, Standing),
+        mut visit: impl FnMut(&UserName, &mut GrantMove, GrantRules),
     ) {
-        self.for_each(|user, entry, rules| {
-            if entry.is_named() {
-                visit(user, entry, rules());
+        self.for_each(|user, grant_move, rules| {
+            if grant_move.is_named() {
+                visit(user, grant_move, rules());
             }
         });
     }
 
     fn for_each(
         &mut self,
-        mut visit: impl FnMut(&UserName, &mut GrantMove, &dyn Fn() -> Standing),
+        mut visit: impl FnMut(&UserName, &mut GrantMove, &dyn Fn() -> GrantRules),
     ) {
         let is_moving = self.is_moving();
-        for (user, entry) in &mut self.entries {
-            let rules = || Standing {
+        for (user, grant_move) in &mut self.moves {
+            let rules = || GrantRules {
                 is_moving,
-                ..self.protection.standing(&self.record, user)
+                ..self.protection.rules(&self.record, user)
             };
-            visit(user, entry, &rules);
+            visit(user, grant_move, &rules);
         }
     }
 
     pub(super) fn tell(&mut self, user: &UserName, event: MoveEvent) {
-        let rules = self.standing(user);
-        if let Some(entry) = self.entries.get_mut(user) {
-            entry.on(event, rules);
+        let rules = self.rules(user);
+        if let Some(grant_move) = self.moves.get_mut(user) {
+            grant_move.on(event, rules);
         }
     }
 
-    pub(super) fn entry(&mut self, user: &UserName) -> &mut GrantMove {
+    pub(super) fn grant_move(&mut self, user: &UserName) -> &mut GrantMove {
         let key = self.target().naming.key(user);
-        self.entries.entry(key).or_default()
+        self.moves.entry(key).or_default()
     }
 
     /// Rule 12, for a block that is lifted.
     pub fn end_offboarding(&mut self, user: &UserName) {
-        if let Some(entry) = self.entries.get_mut(&self.target().naming.key(user)) {
-            entry.end_offboarding();
+        if let Some(grant_move) = self.moves.get_mut(&self.target().naming.key(user)) {
+            grant_move.end_offboarding();
         }
     }
 
     pub fn grant(&self, user: &UserName) -> Option<(&UserName, &Grant)> {
-        let (user, entry) = self
-            .entries
-            .get_key_value(&self.target().naming.key(user))?;
-        Some((user, entry.grant()))
+        let (user, grant_move) = self.moves.get_key_value(&self.target().naming.key(user))?;
+        Some((user, grant_move.grant()))
     }
 
-    /// Replaces a user's record with a newer one, if the sheet covers them.
+    /// Replaces a user's record with a newer one, if this state covers them.
     pub fn supersede(&mut self, user: &UserName, grant: Grant) {
         if self.extent.covers(user) {
-            self.entries.insert(user.clone(), GrantMove::new(grant));
+            self.moves.insert(user.clone(), GrantMove::new(grant));
         }
     }
 
@@ -223,8 +224,10 @@ impl Sheet {
         &'a self,
         holder: &'a Holder,
     ) -> impl Iterator<Item = (&'a UserName, &'a Claim)> {
-        let entries = self.entries.iter();
-        entries.filter_map(move |(user, entry)| Some((user, entry.grant().claims.get(holder)?)))
+        let moves = self.moves.iter();
+        moves.filter_map(move |(user, grant_move)| {
+            Some((user, grant_move.grant().claims.get(holder)?))
+        })
     }
 
     /// Whether the set's release is still to be carried out, and was made without consent.
@@ -242,8 +245,12 @@ impl Sheet {
     fn everyone_level(&self) -> Option<Level> {
         let everyone = UserName::everyone();
         let snapshot = self.snapshot()?;
-        match self.entries.get(&everyone).filter(|entry| entry.is_named()) {
-            Some(entry) => entry.grant().live,
+        match self
+            .moves
+            .get(&everyone)
+            .filter(|grant_move| grant_move.is_named())
+        {
+            Some(grant_move) => grant_move.grant().live,
             None if snapshot.finding(&everyone).unknown().is_some() => self.recorded_everyone,
             None => snapshot.level(&everyone),
         }
@@ -275,27 +282,27 @@ impl Sheet {
             Reading::Gone(absence) => self.observe_absence(*absence, read_at),
             Reading::OutOfSight(error) | Reading::Failed(error) => {
                 let is_lasting = error.code == Code::JujuRights;
-                self.for_each(|_, entry, rules| {
-                    entry.on(MoveEvent::ReadFailed { is_lasting }, rules())
+                self.for_each(|_, grant_move, rules| {
+                    grant_move.on(MoveEvent::ReadFailed { is_lasting }, rules())
                 });
             }
         }
-        self.entries
+        self.moves
             .values_mut()
-            .for_each(|entry| entry.expire(read_at));
+            .for_each(|grant_move| grant_move.expire(read_at));
         self.blame_reading();
     }
 
     /// Shows on each named grant why it could not be read.
     pub(super) fn blame_reading(&mut self) {
         let reading = self.reading.clone();
-        for (user, entry) in self.entries.iter_mut().filter(|(_, one)| one.is_named()) {
+        for (user, grant_move) in self.moves.iter_mut().filter(|(_, one)| one.is_named()) {
             let error = match &reading {
                 Reading::Seen(snapshot) => snapshot.failure_for(Some(user)),
                 Reading::Gone(_) | Reading::OutOfSight(_) | Reading::Failed(_) => reading.error(),
             };
             if let Some(error) = error {
-                entry.blame(&error.detail);
+                grant_move.blame(&error.detail);
             }
         }
     }
@@ -313,9 +320,9 @@ impl Sheet {
                 self.events
                     .push(Event::new(Happening::ExclusiveCleared, origin));
             }
-            self.entries.values_mut().for_each(GrantMove::outlive_cloud);
+            self.moves.values_mut().for_each(GrantMove::outlive_cloud);
         }
-        self.for_each(|_, entry, rules| entry.on(MoveEvent::TargetGone, rules()));
+        self.for_each(|_, grant_move, rules| grant_move.on(MoveEvent::TargetGone, rules()));
     }
 
     fn observe_snapshot(&mut self, snapshot: &Snapshot, read_at: Time) {
@@ -333,20 +340,20 @@ impl Sheet {
                 self.record.surveyed_at = Some(read_at);
             }
             for user in snapshot.holders() {
-                if !self.entries.contains_key(user) {
-                    self.entries.insert(user.clone(), GrantMove::default());
+                if !self.moves.contains_key(user) {
+                    self.moves.insert(user.clone(), GrantMove::default());
                 }
             }
         }
         let leftovers_stay =
             (snapshot.capabilities.removal_leaves).contains(&snapshot.target.kind());
-        self.for_each(|user, entry, rules| {
-            entry.set_any_case(ignores_case);
+        self.for_each(|user, grant_move, rules| {
+            grant_move.set_any_case(ignores_case);
             if let Some(identity) = snapshot.identities.get(user) {
-                entry.identify(user, identity, leftovers_stay);
+                grant_move.identify(user, identity, leftovers_stay);
             }
             let finding = snapshot.finding(user);
-            entry.on(
+            grant_move.on(
                 MoveEvent::Read {
                     finding,
                     began: read_at,
@@ -359,23 +366,23 @@ impl Sheet {
     /// After a migration to where case counts, `Bob` is no longer `bob`: his record must follow him, or his
     /// access would pass for outside access.
     fn respell(&mut self, snapshot: &Snapshot) {
-        let lost = |(user, entry): &(&UserName, &GrantMove)| {
-            entry.grant().any_case && !matches!(snapshot.finding(user), Finding::Holds(_))
+        let lost = |(user, grant_move): &(&UserName, &GrantMove)| {
+            grant_move.grant().any_case && !matches!(snapshot.finding(user), Finding::Holds(_))
         };
         let moves = self
-            .entries
+            .moves
             .iter()
             .filter(lost)
-            .filter_map(|(user, entry)| {
+            .filter_map(|(user, grant_move)| {
                 let spellings = snapshot
                     .holders()
                     .filter(|one| one.matches_in_any_case(user));
-                let recorded = entry.grant().identity.spelling.as_ref();
+                let recorded = grant_move.grant().identity.spelling.as_ref();
                 Some((user.clone(), spellings.min().or(recorded)?.clone()))
             });
         for (old, new) in moves.collect::<Vec<_>>() {
-            let grant = self.entries.get_mut(&old).map(GrantMove::hand_over);
-            self.entries
+            let grant = self.moves.get_mut(&old).map(GrantMove::hand_over);
+            self.moves
                 .entry(new)
                 .or_default()
                 .take_over(grant.unwrap_or_default());
@@ -399,17 +406,17 @@ impl Sheet {
         });
         let first_grant = delta.grants.len();
         let mut records = Vec::new();
-        for (user, entry) in &mut self.entries {
+        for (user, grant_move) in &mut self.moves {
             records.extend(
-                entry
+                grant_move
                     .take_events()
                     .into_iter()
                     .map(|event| audit(Some(user), event)),
             );
-            if whole && !entry.grant().unverified {
-                entry.stored.observed_at = entry.grant().observed_at;
+            if whole && !grant_move.grant().unverified {
+                grant_move.stored.observed_at = grant_move.grant().observed_at;
             }
-            let (grant, stored) = (entry.grant(), &entry.stored);
+            let (grant, stored) = (grant_move.grant(), &grant_move.stored);
             if (grant == stored && !restated) || (grant.is_void() && stored.is_void()) {
                 continue;
             }
@@ -422,12 +429,12 @@ impl Sheet {
                 .iter()
                 .filter(|(holder, claim)| stored.claims.get(holder) != Some(claim));
             let made = made.map(|(holder, claim)| (holder.clone(), Some(claim.clone())));
-            let standing = self.protection.standing(&self.record, user);
+            let rules = self.protection.rules(&self.record, user);
             delta.grants.push(GrantDelta {
                 target: target.key.clone(),
                 user: user.clone(),
                 grant: (!grant.is_void()).then(|| grant.clone()),
-                state: (!grant.is_vacant()).then(|| grant.state(standing)),
+                state: (!grant.is_vacant()).then(|| grant.state(rules)),
                 claims: ended
                     .map(|holder| (holder.clone(), None))
                     .chain(made)
@@ -435,7 +442,7 @@ impl Sheet {
                 live_before: stored.live,
                 target_is_gone: self.record.gone_at.is_some(),
             });
-            entry.stored = grant.clone();
+            grant_move.stored = grant.clone();
         }
         let has_records = delta.grants.len() > first_grant || self.record.exclusive.is_some();
         if self.stored.is_some() || has_records {

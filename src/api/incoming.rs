@@ -18,12 +18,12 @@ use crate::access::{
     rights,
 };
 
-pub(super) type Reader<P, Q> = Call<{ Role::Reader as usize }, P, Q>;
-pub(super) type Writer<P, Q> = Call<{ Role::Writer as usize }, P, Q>;
-pub(super) type Admin<P, Q> = Call<{ Role::Admin as usize }, P, Q>;
+pub(super) type Reader<P, Q> = Incoming<{ Role::Reader as usize }, P, Q>;
+pub(super) type Writer<P, Q> = Incoming<{ Role::Writer as usize }, P, Q>;
+pub(super) type Admin<P, Q> = Incoming<{ Role::Admin as usize }, P, Q>;
 
 /// It counts against its manager's requests in flight until it is dropped.
-pub(super) struct Call<const ROLE: usize, P, Q> {
+pub(super) struct Incoming<const ROLE: usize, P, Q> {
     pub app: Arc<App>,
     pub caller: Caller,
     pub path: P,
@@ -32,7 +32,7 @@ pub(super) struct Call<const ROLE: usize, P, Q> {
     request_id: Option<String>,
 }
 
-impl<const ROLE: usize, P: Path, Q: Query> FromRequestParts<Arc<App>> for Call<ROLE, P, Q> {
+impl<const ROLE: usize, P: Path, Q: Query> FromRequestParts<Arc<App>> for Incoming<ROLE, P, Q> {
     type Rejection = Error;
 
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Error> {
@@ -70,7 +70,7 @@ impl<const ROLE: usize, P: Path, Q: Query> FromRequestParts<Arc<App>> for Call<R
     }
 }
 
-impl<const ROLE: usize, P, Q> Drop for Call<ROLE, P, Q> {
+impl<const ROLE: usize, P, Q> Drop for Incoming<ROLE, P, Q> {
     fn drop(&mut self) {
         let mut in_flight = self.app.in_flight.lock();
         match in_flight.get_mut(&self.caller.manager) {
@@ -93,7 +93,7 @@ fn bearer(headers: &HeaderMap) -> Result<&str, Error> {
     }
 }
 
-impl<const ROLE: usize, P, Q> Call<ROLE, P, Q> {
+impl<const ROLE: usize, P, Q> Incoming<ROLE, P, Q> {
     /// Whose claims the call is about. `default_set` is the route's own.
     pub fn holder(&self, holding: &Holding, default_set: &str) -> Result<Holder, Error> {
         let Holding { set, manager } = holding.clone();

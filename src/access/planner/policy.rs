@@ -16,7 +16,7 @@ impl Planner<'_> {
         exclusive: Option<bool>,
     ) -> Result<(), Error> {
         let Request { holder, origin, .. } = self.request;
-        let held = rights::holds_exclusively(holder, &self.sheet.record);
+        let held = rights::holds_exclusively(holder, &self.target_state.record);
         let exclusive = exclusive.unwrap_or(held);
         if exclusive && !held {
             self.take_exclusivity()?;
@@ -27,14 +27,14 @@ impl Planner<'_> {
             } else {
                 Happening::ExclusiveCleared
             };
-            self.sheet.record.exclusive = exclusive.then(|| holder.clone());
-            self.sheet
+            self.target_state.record.exclusive = exclusive.then(|| holder.clone());
+            self.target_state
                 .events
                 .push(Event::new(happening, origin.clone()));
         }
         if exclusive {
-            for entry in self.sheet.entries.values_mut() {
-                entry.name(origin, self.now);
+            for grant_move in self.target_state.moves.values_mut() {
+                grant_move.name(origin, self.now);
             }
         }
         self.replace(wishes, |_| true)
@@ -48,34 +48,36 @@ impl Planner<'_> {
             ..
         } = self.request;
         if self.missing {
-            return Err(Error::target_not_found(self.sheet.target().id.described()));
+            return Err(Error::target_not_found(
+                self.target_state.target().id.described(),
+            ));
         }
         let is_rival = |other: &Holder| other.manager != holder.manager;
         if !options.take_over {
-            if let Some(other) = &self.sheet.record.exclusive {
+            if let Some(other) = &self.target_state.record.exclusive {
                 return Err(self.conflict(&format!("is held exclusively by {other}")));
             }
             let claims = self
-                .sheet
-                .entries
+                .target_state
+                .moves
                 .values()
-                .flat_map(|entry| entry.grant().claims.keys());
+                .flat_map(|grant_move| grant_move.grant().claims.keys());
             let rivals: BTreeSet<_> = claims.filter(|other| is_rival(other)).collect();
             if !rivals.is_empty() {
                 return Err(self.conflict(&format!("has claims of {}", listing(rivals))));
             }
         }
-        if let Some(earlier) = self.sheet.record.exclusive.clone() {
+        if let Some(earlier) = self.target_state.record.exclusive.clone() {
             let origin = Origin {
                 holder: Some(earlier),
                 ..origin.clone()
             };
-            self.sheet
+            self.target_state
                 .events
                 .push(Event::new(Happening::ExclusiveCleared, origin));
         }
-        for entry in self.sheet.entries.values_mut() {
-            entry.end_claims(Happening::TakenOver, origin, self.now, |other, _| {
+        for grant_move in self.target_state.moves.values_mut() {
+            grant_move.end_claims(Happening::TakenOver, origin, self.now, |other, _| {
                 is_rival(other)
             });
         }
@@ -91,19 +93,22 @@ impl Planner<'_> {
             origin,
             ..
         } = self.request;
-        let importable = self.sheet.entries.iter().filter_map(|(user, entry)| {
-            let spared = self.sheet.standing(user).spared;
-            let level = entry
-                .grant()
-                .outside
-                .filter(|_| entry.grant().outside > spared && entry.grant().foreign.is_none())?;
-            Some((user.clone(), (level, spared)))
-        });
+        let importable = self
+            .target_state
+            .moves
+            .iter()
+            .filter_map(|(user, grant_move)| {
+                let spared = self.target_state.rules(user).spared;
+                let level = grant_move.grant().outside.filter(|_| {
+                    grant_move.grant().outside > spared && grant_move.grant().foreign.is_none()
+                })?;
+                Some((user.clone(), (level, spared)))
+            });
         let importable: BTreeMap<_, _> = importable.collect();
         if importable.is_empty() {
             let detail = "There is no outside access here that is not protected.";
             self.warnings.push(Warning::new(
-                &self.sheet.target().id,
+                &self.target_state.target().id,
                 Caution::NothingFound,
                 detail,
             ));
@@ -123,15 +128,15 @@ impl Planner<'_> {
             } else if self.admit(&user, Manner::List)? {
                 caller.scope.require_level(level)?;
                 let now = self.now;
-                let entry = self.sheet.entry(&user);
-                entry.adopt(origin, spared);
+                let grant_move = self.target_state.grant_move(&user);
+                grant_move.adopt(origin, spared);
                 if earlier.is_none_or(|terms| terms.level < level) {
                     let terms = Terms {
                         level,
                         expires_at: None,
                         reason: origin.reason.clone(),
                     };
-                    entry.adopt_as(holder, new_claim(terms, origin, now));
+                    grant_move.adopt_as(holder, new_claim(terms, origin, now));
                 }
             }
         }

@@ -1,4 +1,4 @@
-//! Turning the names in a request into a change set.
+//! Turning the names in a request into a submission: an action for each of some targets.
 
 use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap};
@@ -11,19 +11,19 @@ use crate::directory::{Directory, Located, Lookup, Subject};
 use crate::ledger::Ledger;
 
 /// At most one item for each target.
-pub(super) struct ChangeSet {
+pub(super) struct Submission {
     pub initiator: Initiator,
-    pub items: Vec<Item>,
+    pub items: Vec<TargetAction>,
     positions: HashMap<TargetKey, usize>,
 }
 
-pub(super) struct Item {
+pub(super) struct TargetAction {
     pub target: Target,
     pub found: Found,
     pub action: Action,
 }
 
-impl ChangeSet {
+impl Submission {
     fn new(initiator: Initiator) -> Self {
         Self {
             initiator,
@@ -34,18 +34,18 @@ impl ChangeSet {
 
     /// One action on targets that were not named by a caller.
     pub fn uniform(initiator: Initiator, targets: Vec<Target>, action: &Action) -> Self {
-        let mut set = Self::new(initiator);
+        let mut submission = Self::new(initiator);
         for target in targets {
-            set.add(target, Found::Live, action.clone());
+            submission.add(target, Found::Live, action.clone());
         }
-        set
+        submission
     }
 
     fn add(&mut self, target: Target, found: Found, action: Action) {
         match self.positions.entry(target.key.clone()) {
             Entry::Vacant(vacant) => {
                 vacant.insert(self.items.len());
-                self.items.push(Item {
+                self.items.push(TargetAction {
                     target,
                     found,
                     action,
@@ -92,23 +92,23 @@ impl ChangeSet {
     }
 }
 
-impl ChangeSet {
+impl Submission {
     pub async fn resolve(
         directory: &Directory,
         request: &Request,
         actions: &[(TargetRef, Action)],
         fresh: bool,
         now: Time,
-    ) -> Result<(ChangeSet, Vec<Warning>), Error> {
+    ) -> Result<(Submission, Vec<Warning>), Error> {
         let names = actions.iter();
         let names = Vec::from_iter(names.map(|(name, act)| (name, act.for_namesake().is_some())));
         let scope = &request.caller.scope;
         let located = directory.locate(&names, Lookup { scope, fresh }).await?;
-        let mut set = Self::new(request.into());
+        let mut submission = Self::new(request.into());
         let (mut warnings, mut failures) = (Vec::new(), Vec::new());
         for ((name, action), located) in actions.iter().zip(located) {
             let address = located.as_ref().ok().map(|found| found.address.clone());
-            let Err(error) = located.and_then(|found| set.add_address(found, action)) else {
+            let Err(error) = located.and_then(|found| submission.add_address(found, action)) else {
                 continue;
             };
             match address {
@@ -122,16 +122,18 @@ impl ChangeSet {
             }
         }
         match &failures[..] {
-            [] => Ok((set, warnings)),
+            [] => Ok((submission, warnings)),
             [(_, only)] if actions.len() == 1 => Err(only.clone()),
             [(_, first), ..] => {
                 let candidates = first.candidates.clone();
                 let culprits = failures.into_iter().map(|(id, error)| error.about(id));
                 let error = Error::from_culprits(culprits.collect());
-                error.map(|()| (set, warnings)).map_err(|error| Error {
-                    candidates,
-                    ..error
-                })
+                error
+                    .map(|()| (submission, warnings))
+                    .map_err(|error| Error {
+                        candidates,
+                        ..error
+                    })
             }
         }
     }
@@ -193,13 +195,13 @@ impl ChangeSet {
 }
 
 /// What must be read of each target of these sets.
-pub(super) fn subjects(sets: &[ChangeSet]) -> Vec<Subject<'_>> {
+pub(super) fn subjects(submissions: &[Submission]) -> Vec<Subject<'_>> {
     let mut subjects = BTreeMap::new();
-    for ChangeSet {
+    for Submission {
         initiator, items, ..
-    } in sets
+    } in submissions
     {
-        for Item { target, action, .. } in items {
+        for TargetAction { target, action, .. } in items {
             let subject = subjects
                 .entry(&target.key)
                 .or_insert(Subject::empty(target));

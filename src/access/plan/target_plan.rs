@@ -1,14 +1,14 @@
-//! One target's share of a change set.
+//! One target's share of a plan.
 
 use crate::access::consent::{Leaving, concerns};
-use crate::access::plan::offboard;
+use crate::access::planner::offboard;
 use crate::access::{
-    Action, Code, Error, GrantMove, Holder, Origin, Reading, Sheet, TargetId, Time, UserName,
+    Action, Code, Error, GrantMove, Holder, Origin, Reading, TargetId, TargetState, Time, UserName,
 };
 
 #[derive(Clone, Debug)]
-pub struct Part {
-    pub sheet: Sheet,
+pub struct TargetPlan {
+    pub target_state: TargetState,
     pub action: Action,
     /// The address that the request used.
     pub(super) address: TargetId,
@@ -27,11 +27,11 @@ pub enum Found {
     InLedger,
 }
 
-impl Part {
-    pub fn new(sheet: Sheet, action: Action, address: TargetId, found: Found) -> Self {
-        let earlier_exclusive = sheet.record.exclusive.clone();
+impl TargetPlan {
+    pub fn new(target_state: TargetState, action: Action, address: TargetId, found: Found) -> Self {
+        let earlier_exclusive = target_state.record.exclusive.clone();
         Self {
-            sheet,
+            target_state,
             action,
             address,
             found,
@@ -40,12 +40,12 @@ impl Part {
     }
 
     pub(super) fn has_left_address(&self) -> bool {
-        self.sheet.is_gone() || self.sheet.target().id != self.address
+        self.target_state.is_gone() || self.target_state.target().id != self.address
     }
 
     pub(super) fn require_readable(&self) -> Result<(), Error> {
         let action = &self.action;
-        match (&self.sheet.reading, action) {
+        match (&self.target_state.reading, action) {
             (
                 Reading::OutOfSight(_) | Reading::Failed(_),
                 Action::Offboard(_) | Action::Resume { .. } | Action::Scan { .. },
@@ -66,10 +66,10 @@ impl Part {
             }
             _ if action.is_job() => Ok(()),
             _ => {
-                let everyone = action.needs_everyone(self.sheet.record.exclusive.is_some());
+                let everyone = action.needs_everyone(self.target_state.record.exclusive.is_some());
                 let claimed = action.wishes().iter().map(|wish| Some(&wish.user));
                 let mut needed = claimed.chain(everyone.then_some(None));
-                let failure = needed.find_map(|user| self.sheet.failure(user));
+                let failure = needed.find_map(|user| self.target_state.failure(user));
                 failure.cloned().map_or(Ok(()), Err)
             }
         }
@@ -78,36 +78,38 @@ impl Part {
     /// Names the grants that a job should move.
     pub(super) fn plan_job(&mut self, origin: &Origin, now: Time) {
         if let Action::Offboard(user) = &self.action {
-            return offboard(&mut self.sheet, user, origin, now);
+            return offboard(&mut self.target_state, user, origin, now);
         }
-        for entry in self.sheet.entries.values_mut() {
-            if self.action.resumes(entry.grant(), now) {
-                entry.resume();
+        for grant_move in self.target_state.moves.values_mut() {
+            if self.action.resumes(grant_move.grant(), now) {
+                grant_move.resume();
             }
         }
-        if matches!(self.action, Action::Scan { repair: true }) && self.sheet.snapshot().is_some() {
+        if matches!(self.action, Action::Scan { repair: true })
+            && self.target_state.snapshot().is_some()
+        {
             self.repair(now);
         }
     }
 
     /// Nobody is there to consent, so drift whose repair would need it is left alone.
     fn repair(&mut self, now: Time) {
-        let sheet = &mut self.sheet;
-        let drifted = sheet.entries.iter();
-        let drifted =
-            drifted.filter(|(user, entry)| entry.grant().needs_repair(sheet.standing(user)));
+        let target_state = &mut self.target_state;
+        let drifted = target_state.moves.iter();
+        let drifted = drifted
+            .filter(|(user, grant_move)| grant_move.grant().needs_repair(target_state.rules(user)));
         let drifted = Vec::from_iter(drifted.map(|(user, _)| user.clone()));
         for user in &drifted {
-            let entry = sheet.entry(user);
-            entry.reconcile(&Origin::system("drift"), now);
-            entry
+            let grant_move = target_state.grant_move(user);
+            grant_move.reconcile(&Origin::system("drift"), now);
+            grant_move
                 .work_mut()
                 .into_iter()
                 .for_each(|work| work.has_consent = false);
         }
-        for concern in concerns(sheet, &Leaving::new()) {
+        for concern in concerns(target_state, &Leaving::new()) {
             if concern.refusal().is_some() && drifted.contains(&concern.id.user) {
-                sheet.entry(&concern.id.user).leave_alone();
+                target_state.grant_move(&concern.id.user).leave_alone();
             }
         }
     }
@@ -124,15 +126,15 @@ impl Part {
     pub(super) fn holds(&self, holder: &Holder) -> bool {
         match self.subject() {
             Some(user) => self
-                .sheet
+                .target_state
                 .grant(user)
                 .is_some_and(|(_, grant)| grant.claims.contains_key(holder)),
-            None => self.sheet.has_policy(holder),
+            None => self.target_state.has_policy(holder),
         }
     }
 
     /// Whether the target must be read again before its work can go on.
     pub fn awaits_read(&self) -> bool {
-        self.sheet.entries.values().any(GrantMove::awaits_read)
+        self.target_state.moves.values().any(GrantMove::awaits_read)
     }
 }

@@ -7,8 +7,8 @@ use futures_util::future::join_all;
 
 use super::{Directory, Subject};
 use crate::access::{
-    Absence, Code, ControllerName, Error, Extent, Holder, Kind, Reading, Scope, Sheet, Survey,
-    Target, TargetKey, UserName,
+    Absence, Code, ControllerName, Error, Extent, Holder, Kind, Reading, Scope, Target, TargetKey,
+    TargetRead, TargetState, UserName,
 };
 use crate::backend::{Backend, Probe, Reader, Wanted};
 use crate::ledger::Records;
@@ -30,25 +30,25 @@ impl Directory {
 
     /// Reads Juju, and pairs each subject's reading with its records. `scanner` stands in for its
     /// own controller.
-    pub async fn survey(
+    pub async fn read_targets(
         &self,
         subjects: &[Subject<'_>],
         mut loaded: HashMap<TargetKey, Records>,
         scanner: Option<&dyn Reader>,
-    ) -> Vec<Survey> {
+    ) -> Vec<TargetRead> {
         let read_at = self.clock.now();
         let probes = subjects.iter();
         let probes =
             Vec::from_iter(probes.map(|one| one.probe(loaded.get(&one.target.key), read_at)));
         let readings = self.read(&probes, scanner).await;
         let read = subjects.iter().zip(probes).zip(readings);
-        let surveys = read.map(|((subject, probe), mut reading)| {
+        let target_reads = read.map(|((subject, probe), mut reading)| {
             if let (Reading::Seen(snapshot), Some(census)) = (&mut reading, subject.census) {
                 Arc::make_mut(snapshot).fill_in(&census.snapshot);
             }
             let records = loaded.remove(&probe.target.key);
             let (stored, grants) = records.map(|one| (one.record, one.grants)).unzip();
-            Survey {
+            TargetRead {
                 target: probe.target,
                 stored,
                 grants: grants.unwrap_or_default(),
@@ -56,12 +56,17 @@ impl Directory {
                 read_at,
             }
         });
-        surveys.collect()
+        target_reads.collect()
     }
 
     /// Observes the grants of the `named` users, or with `whole` everyone's.
-    pub fn sheet(&self, survey: &Survey, named: &[&UserName], whole: bool) -> Sheet {
-        Sheet::new(survey, named, whole, self.protection.clone())
+    pub fn target_state(
+        &self,
+        target_read: &TargetRead,
+        named: &[&UserName],
+        whole: bool,
+    ) -> TargetState {
+        TargetState::new(target_read, named, whole, self.protection.clone())
     }
 
     /// The targets on which the ledger has a record of the user; with `holder`, only its claims.
@@ -74,28 +79,32 @@ impl Directory {
         Ok(records.into_iter().map(|record| record.target).collect())
     }
 
-    /// Sheets for showing, made under no lock. A grant that was written during the read is shown as
+    /// States for showing, made under no lock. A grant that was written during the read is shown as
     /// its writer left it, since the read could take the write for outside access.
-    pub async fn glimpse(&self, subjects: &[Subject<'_>]) -> Result<Vec<Sheet>, Error> {
-        let surveys = self
-            .survey(subjects, self.load(subjects).await?, None)
+    pub async fn glimpse(&self, subjects: &[Subject<'_>]) -> Result<Vec<TargetState>, Error> {
+        let target_reads = self
+            .read_targets(subjects, self.load(subjects).await?, None)
             .await;
         let mut later = self.load(subjects).await?;
-        let sheets = subjects.iter().zip(&surveys).map(|(subject, survey)| {
-            let mut sheet = self.sheet(survey, &subject.users, subject.whole);
-            if let Some(Records { record, grants }) = later.remove(&subject.target.key) {
-                sheet.record.exclusive = record.exclusive;
-                let users = BTreeSet::from_iter(grants.keys().chain(survey.grants.keys()));
-                for user in users
-                    .into_iter()
-                    .filter(|user| grants.get(user) != survey.grants.get(user))
-                {
-                    sheet.supersede(user, grants.get(user).cloned().unwrap_or_default());
+        let target_states = subjects
+            .iter()
+            .zip(&target_reads)
+            .map(|(subject, target_read)| {
+                let mut target_state =
+                    self.target_state(target_read, &subject.users, subject.whole);
+                if let Some(Records { record, grants }) = later.remove(&subject.target.key) {
+                    target_state.record.exclusive = record.exclusive;
+                    let users = BTreeSet::from_iter(grants.keys().chain(target_read.grants.keys()));
+                    for user in users
+                        .into_iter()
+                        .filter(|user| grants.get(user) != target_read.grants.get(user))
+                    {
+                        target_state.supersede(user, grants.get(user).cloned().unwrap_or_default());
+                    }
                 }
-            }
-            sheet
-        });
-        Ok(sheets.collect())
+                target_state
+            });
+        Ok(target_states.collect())
     }
 
     /// One reading for each probe. A target that its controller lacks is looked for on the others.
