@@ -11,13 +11,15 @@ ALTER TABLE grants ADD COLUMN inherited_level TEXT;
 -- maker may not raise its user.
 ALTER TABLE claims ADD COLUMN inert TEXT;
 
--- What the unfinished work is, for the gauges. They count only while `state` is 'pending', because
--- the previous release finishes work without clearing them.
+-- What the unfinished work is, for the gauges and for the order of the jobs. They count only while
+-- `state` is 'pending', because the previous release finishes work without clearing them.
 ALTER TABLE grants ADD COLUMN overdue BIGINT NOT NULL DEFAULT 0;
 ALTER TABLE grants ADD COLUMN offboarding BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE grants ADD COLUMN lowering BIGINT NOT NULL DEFAULT 0;
 -- Quotes in free text are escaped, so no reason can match these patterns.
 UPDATE grants SET overdue = 1
 WHERE state = 'pending' AND work LIKE '%"actor":"system:expiry"%';
+UPDATE grants SET lowering = 1 WHERE state = 'pending' AND work LIKE '%"asks":[]%';
 UPDATE grants SET offboarding = 1
 WHERE state = 'pending' AND work LIKE '%"importing":false%'
     AND lower(user_name) IN (SELECT lower(user_name) FROM blocks);

@@ -1,30 +1,73 @@
 //! What running code shares. The clock and the tasks are values, so that a test can move one and
 //! kill the others.
 
-use std::sync::atomic::{AtomicI64, Ordering};
+use std::sync::atomic::AtomicI64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use chrono::{SubsecRound, TimeDelta, Utc};
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-/// The system's time, to the millisecond as the ledger stores it.
-#[derive(Clone, Debug, Default)]
+use crate::access::{Moment, SteadyTime, Time};
+
+/// The system's two clocks, to the millisecond as the ledger stores times.
+#[derive(Clone, Debug)]
 pub struct Clock {
-    milliseconds_ahead: Arc<AtomicI64>,
+    started: Instant,
+    /// In milliseconds: the steady time at that start, and how far a test has moved the time of day.
+    steady_start: Arc<AtomicI64>,
+    lead: Arc<AtomicI64>,
+}
+
+impl Default for Clock {
+    fn default() -> Self {
+        Self {
+            started: Instant::now(),
+            steady_start: Arc::new(Utc::now().timestamp_millis().into()),
+            lead: Arc::default(),
+        }
+    }
 }
 
 impl Clock {
-    pub fn now(&self) -> chrono::DateTime<Utc> {
-        let ahead = TimeDelta::milliseconds(self.milliseconds_ahead.load(Ordering::Relaxed));
-        Utc::now().trunc_subsecs(3) + ahead
+    pub fn now(&self) -> Time {
+        Utc::now().trunc_subsecs(3) + self.lead()
     }
 
+    pub(crate) fn lead(&self) -> TimeDelta {
+        TimeDelta::milliseconds(self.lead.load(Relaxed))
+    }
+
+    fn elapsed(&self) -> i64 {
+        self.started.elapsed().as_millis() as i64
+    }
+
+    pub(crate) fn moment(&self) -> Moment {
+        let steady = Time::from_timestamp_millis(self.steady_start.load(Relaxed) + self.elapsed());
+        Moment {
+            time: self.now(),
+            steady: SteadyTime(steady.unwrap_or_default()),
+        }
+    }
+
+    pub(crate) fn set_steady(&self, SteadyTime(now): SteadyTime) {
+        self.steady_start
+            .store(now.timestamp_millis() - self.elapsed(), Relaxed);
+    }
+
+    /// As if this much time had passed.
     pub fn advance(&self, by: Duration) {
-        self.milliseconds_ahead
-            .fetch_add(by.as_millis() as i64, Ordering::Relaxed);
+        for clock in [&self.steady_start, &self.lead] {
+            clock.fetch_add(by.as_millis() as i64, Relaxed);
+        }
+    }
+
+    /// As if someone had set the time of day.
+    pub fn jump(&self, by: TimeDelta) {
+        self.lead.fetch_add(by.num_milliseconds(), Relaxed);
     }
 }
 

@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
-    Caller, Error, FoldedName, Grant, Holder, Origin, Target, TargetRecord, Terms, Time, UserName,
+    Caller, Error, FoldedName, Grant, Holder, Moment, Origin, SteadyTime, Target, TargetRecord,
+    Terms, Time, UserName,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -27,7 +28,7 @@ pub enum Action {
     /// Stops the retries of work that has been pending since before this time.
     Abandon {
         user: UserName,
-        stuck_since: Time,
+        stuck_since: SteadyTime,
     },
     Edit {
         wishes: Vec<Wish>,
@@ -175,7 +176,7 @@ impl Action {
     }
 
     /// Whether it may move a recorded grant without naming its user.
-    pub fn reaches(&self, holder: Option<&Holder>, grant: &Grant, now: Time) -> bool {
+    pub fn reaches(&self, holder: Option<&Holder>, grant: &Grant, now: Moment) -> bool {
         match matches!(self, Self::ReplacePolicy { .. } | Self::DeletePolicy) {
             true => holder.is_some_and(|holder| grant.claims.contains_key(holder)),
             false => self.is_job() && self.resumes(grant, now),
@@ -187,7 +188,7 @@ impl Action {
     }
 
     /// Whether a job with this action carries on with the grant.
-    pub fn resumes(&self, grant: &Grant, now: Time) -> bool {
+    pub fn resumes(&self, grant: &Grant, now: Moment) -> bool {
         let everything = matches!(self, Self::Resume { everything: true });
         grant.is_due(now) || (everything && grant.due_at.is_some())
     }

@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::work::{Revoking, UnansweredChange, Work};
-use super::{Claim, Holder, Identity, Kind, Level, Origin, Time, spelled_enum};
+use super::{
+    Claim, Holder, Identity, Kind, Level, Moment, Origin, SteadyTime, Time, has_come, spelled_enum,
+};
 
 spelled_enum! {
     /// A grant is in the first of these that applies.
@@ -35,10 +37,11 @@ pub struct Grant {
     /// The user's name was lower-cased for a controller that ignores case.
     pub any_case: bool,
     pub observed_at: Option<Time>,
-    pub unanswered: Option<UnansweredChange>,
-    pub work: Option<Work>,
+    /// These two are large and seldom there, and a plan holds several copies of each grant.
+    pub unanswered: Option<Box<UnansweredChange>>,
+    pub work: Option<Box<Work>>,
     /// When a job should next look at the unanswered change or the work.
-    pub due_at: Option<Time>,
+    pub due_at: Option<SteadyTime>,
 }
 
 /// What the rules need to know about a grant's target and user.
@@ -183,6 +186,11 @@ impl Grant {
         has_expired && self.known() > self.claimed().max(self.outside)
     }
 
+    /// Whether its unfinished work takes access away.
+    pub fn is_lowering(&self) -> bool {
+        self.is_pending() && (self.has_excess() || self.revoking().is_some())
+    }
+
     /// Whether an offboarding's revoke is unfinished.
     pub fn is_offboarding(&self) -> bool {
         self.revoking().is_some_and(Revoking::is_offboarding)
@@ -224,12 +232,12 @@ impl Grant {
     }
 
     /// Whether a job has something to do for it.
-    pub fn is_due(&self, now: Time) -> bool {
-        self.due_at.is_some_and(|due| due <= now)
+    pub fn is_due(&self, now: Moment) -> bool {
+        self.due_at.is_some_and(|due| has_come(due, now.steady))
             || self
                 .claims
                 .values()
-                .any(|claim| claim.terms.has_expired(now))
+                .any(|claim| claim.terms.has_expired(now.time))
     }
 
     /// Who keeps the user's access in place, for messages.

@@ -33,6 +33,7 @@ mod target;
 mod target_state;
 #[cfg(test)]
 mod tests;
+mod time;
 mod warning;
 mod work;
 
@@ -53,15 +54,14 @@ pub use names::{ControllerName, FoldedName, SetName, UserName, free_text};
 pub use plan::{Found, Plan, PlannedStep, TargetPlan, no_policy};
 pub use protection::Protection;
 pub use reference::{Reference, TargetRef};
-pub use retry::{LONGEST_RETRY, backoff};
+pub use retry::{LONGEST_RETRY, backoff, has_come, latest_due};
 pub use scope::{Pattern, Scope};
 pub use snapshot::{Absence, Expectation, Reading, Snapshot};
 pub use step::{Answer, Cause, Failure, Step};
 pub use target::{Target, TargetKey, TargetRecord};
 pub use target_state::{Delta, TargetRead, TargetState};
+pub use time::{Moment, SteadyTime, Time};
 pub use warning::{Caution, Warning};
-
-pub type Time = chrono::DateTime<chrono::Utc>;
 
 /// Declares an enum whose variants have fixed spellings in the API, the ledger or both.
 macro_rules! spelled_enum {

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use super::grant_move::Event as MoveEvent;
 use super::{
     Absence, AuditRecord, Claim, Code, Error, Event, Extent, Finding, Grant, GrantMove, GrantRules,
-    Happening, Holder, Kind, Level, Origin, Protection, Reading, Snapshot, State, Target,
-    TargetKey, TargetRecord, Time, UserName,
+    Happening, Holder, Kind, Level, Moment, Origin, Protection, Reading, Snapshot, State, Target,
+    TargetKey, TargetRecord, UserName,
 };
 
 /// The ledger's records for a target, and a read of it that began at `read_at`.
@@ -17,7 +17,7 @@ pub struct TargetRead {
     pub stored: Option<TargetRecord>,
     pub grants: BTreeMap<UserName, Grant>,
     pub reading: Reading,
-    pub read_at: Time,
+    pub read_at: Moment,
 }
 
 #[derive(Clone, Debug)]
@@ -275,7 +275,7 @@ impl TargetState {
     }
 
     /// Rules 1, 10 and 11, and then expiry.
-    pub fn observe(&mut self, reading: Reading, read_at: Time) {
+    pub fn observe(&mut self, reading: Reading, read_at: Moment) {
         self.reading = reading.clone();
         match &reading {
             Reading::Seen(snapshot) => self.observe_snapshot(snapshot, read_at),
@@ -307,10 +307,10 @@ impl TargetState {
         }
     }
 
-    fn observe_absence(&mut self, absence: Absence, read_at: Time) {
+    fn observe_absence(&mut self, absence: Absence, read_at: Moment) {
         let (origin, is_news) = (Origin::system("drift"), self.record.gone_at.is_none());
         if is_news {
-            self.record.gone_at = Some(read_at);
+            self.record.gone_at = Some(read_at.time);
             self.events
                 .push(Event::new(Happening::TargetGone, origin.clone()));
         }
@@ -325,7 +325,7 @@ impl TargetState {
         self.for_each(|_, grant_move, rules| grant_move.on(MoveEvent::TargetGone, rules()));
     }
 
-    fn observe_snapshot(&mut self, snapshot: &Snapshot, read_at: Time) {
+    fn observe_snapshot(&mut self, snapshot: &Snapshot, read_at: Moment) {
         if self.record.gone_at.take().is_some() || self.record.target.id != snapshot.target.id {
             self.events
                 .push(Event::new(Happening::TargetFound, Origin::system("drift")));
@@ -337,7 +337,7 @@ impl TargetState {
         }
         if self.extent == Extent::Whole {
             if snapshot.covers_everyone() {
-                self.record.surveyed_at = Some(read_at);
+                self.record.surveyed_at = Some(read_at.time);
             }
             for user in snapshot.holders() {
                 if !self.moves.contains_key(user) {
@@ -416,7 +416,7 @@ impl TargetState {
             if whole && !grant_move.grant().unverified {
                 grant_move.stored.observed_at = grant_move.grant().observed_at;
             }
-            let (grant, stored) = (grant_move.grant(), &grant_move.stored);
+            let (grant, stored) = (grant_move.grant(), &*grant_move.stored);
             if (grant == stored && !restated) || (grant.is_void() && stored.is_void()) {
                 continue;
             }
@@ -442,7 +442,7 @@ impl TargetState {
                 live_before: stored.live,
                 target_is_gone: self.record.gone_at.is_some(),
             });
-            grant_move.stored = grant.clone();
+            *grant_move.stored = grant.clone();
         }
         let has_records = delta.grants.len() > first_grant || self.record.exclusive.is_some();
         if self.stored.is_some() || has_records {

@@ -28,7 +28,7 @@ impl World {
         }
     }
 
-    fn read_targets(&self) -> TargetRead {
+    fn read(&self) -> TargetRead {
         let target = Target {
             key: TargetKey::new(Kind::Model, "uuid"),
             id: TargetId::parse("model~prod~alice~web").unwrap(),
@@ -48,13 +48,13 @@ impl World {
             stored: self.stored.clone(),
             grants: self.grants.clone(),
             reading: Reading::Seen(Arc::new(snapshot)),
-            read_at: Time::default(),
+            read_at: Moment::default(),
         }
     }
 
     /// Plans the action and carries it out as Juju would. Returns the steps that were sent.
     fn apply(&mut self, manager: &str, action: Action) -> Vec<Step> {
-        let (target_read, now) = (self.read_targets(), Time::default());
+        let (target_read, now) = (self.read(), Moment::default());
         let target_state = TargetState::new(
             &target_read,
             &action.users(),
@@ -79,7 +79,7 @@ impl World {
         };
         let mut steps = Vec::new();
         while let Some(next) = plan.next_steps(&mut Leaving::new(), now).pop() {
-            plan.launch(&next, now);
+            plan.launch(&next, now.steady);
             let before = match next.step.destination() {
                 Some(level) => self.live.insert(next.user.clone(), level),
                 None => self.live.remove(&next.user),
@@ -92,7 +92,7 @@ impl World {
             plan.land(&next, Answer::Done, now);
             plan.target_plans[0]
                 .target_state
-                .observe(self.read_targets().reading, now);
+                .observe(self.read().reading, now);
             steps.push(next.step);
         }
         let mut delta = Delta::default();

@@ -5,7 +5,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Claim, Happening, Holder, Level, Origin, Time};
+use super::{Claim, Happening, Holder, Level, Moment, Origin, SteadyTime, Time};
 
 /// A write that named the grant and has not finished.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -13,6 +13,9 @@ pub struct Work {
     /// Whose doing its lowering is.
     pub origin: Origin,
     pub since: Time,
+    /// The same moment. The previous release leaves it out.
+    #[serde(default)]
+    pub steady_since: Option<SteadyTime>,
     #[serde(rename = "asks")]
     pub raises: Vec<PendingRaise>,
     /// Takes back the raise of a refused request, even where a claim would allow it to stay.
@@ -73,7 +76,7 @@ pub struct Revoking {
 pub struct UnansweredChange {
     /// The highest of their destinations.
     pub level: Option<Level>,
-    pub until: Time,
+    pub until: SteadyTime,
     /// Where the latest of them leads, and who sent it.
     pub latest: Option<Level>,
     pub origin: Origin,
@@ -83,10 +86,11 @@ pub struct UnansweredChange {
 }
 
 impl Work {
-    pub(super) fn new(origin: &Origin, since: Time) -> Self {
+    pub(super) fn new(origin: &Origin, now: Moment) -> Self {
         Self {
             origin: origin.clone(),
-            since,
+            since: now.time,
+            steady_since: Some(now.steady),
             raises: Vec::new(),
             undo: None,
             revoking: None,
@@ -97,6 +101,10 @@ impl Work {
             follows_expiry: false,
             is_abandoned: false,
         }
+    }
+
+    pub(super) fn began_before(&self, time: SteadyTime) -> bool {
+        self.steady_since.unwrap_or(SteadyTime(self.since)) < time
     }
 
     /// The raises that are pending stay the doing of whoever asked for them.

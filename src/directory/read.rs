@@ -36,7 +36,7 @@ impl Directory {
         mut loaded: HashMap<TargetKey, Records>,
         scanner: Option<&dyn Reader>,
     ) -> Vec<TargetRead> {
-        let read_at = self.clock.now();
+        let read_at = self.clock.moment();
         let probes = subjects.iter();
         let probes =
             Vec::from_iter(probes.map(|one| one.probe(loaded.get(&one.target.key), read_at)));

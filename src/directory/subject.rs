@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use crate::access::{
-    Action, Expectation, Grant, Holder, Kind, Snapshot, Target, TargetRecord, Time, UserName,
+    Action, Expectation, Grant, Holder, Kind, Moment, Snapshot, Target, TargetRecord, UserName,
 };
 use crate::backend::Probe;
 use crate::ledger::Records;
@@ -84,7 +84,7 @@ impl<'a> Subject<'a> {
         self.everyone || actions.any(|&(action, holder)| action.needs_everyone(holds(holder)))
     }
 
-    pub(super) fn probe(&self, records: Option<&Records>, now: Time) -> Probe {
+    pub(super) fn probe(&self, records: Option<&Records>, now: Moment) -> Probe {
         let everyone = self.needs_everyone(records.map(|records| &records.record));
         let is_reached = |grant: &Grant| {
             let mut actions = self.actions.iter();

@@ -38,7 +38,7 @@ impl Jobs {
             everything: false,
         });
         let offboardings = ledger.offboardings().await?.into_iter();
-        let offboardings = offboardings.filter(|one| one.due_at <= now);
+        let offboardings = offboardings.filter(|one| one.due_at.0 <= now);
         Ok(targets.chain(offboardings.map(Job::Offboard)).collect())
     }
 

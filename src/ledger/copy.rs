@@ -9,7 +9,8 @@ use sqlx::{AnyPool, AssertSqlSafe, Row};
 
 use super::open::Purpose;
 use super::rows::{AUDIT, CLAIM, GRANT, OFFBOARDING, PERIOD, TARGET};
-use super::sql::{Sql, Value, insert, number, run_all, text};
+use super::sql::{Sql, Value, decoded, insert, number, run_all, text};
+use super::time_line::CLOCK_JUMPS;
 use super::{Location, fetch, history};
 
 /// Every table but `leases` and `counters`, each after those that it refers to.
@@ -34,6 +35,7 @@ fn is_number(column: &str) -> bool {
             "attempts",
             "overdue",
             "offboarding",
+            "lowering",
         ]
         .contains(&column)
 }
@@ -105,13 +107,14 @@ pub async fn copy_to_postgres(
         }
         counts.push((table, count));
     }
-    for name in history::COUNTERS {
-        let read = sqlx::query_scalar("SELECT value FROM counters WHERE name = ?").bind(name);
-        let value: i64 = read.fetch_one(&source).await?;
-        let copying = Sql::new("UPDATE counters SET value = ").bind(number(value));
-        let copying = copying.then(" WHERE name = ").bind(text(name));
-        copying.execute(&mut transaction).await?;
-    }
+    let kept = [&history::COUNTERS[..], &[CLOCK_JUMPS]].concat();
+    let counters = Sql::new("SELECT name, value FROM counters WHERE name IN ").list(&kept);
+    let counters = fetch(&source, counters).await?;
+    let counters = decoded::<(String, i64)>(&counters)?.into_iter();
+    let rows = counters.map(|(name, value)| vec![text(name), number(value)]);
+    let replacing = " ON CONFLICT (name) DO UPDATE SET value = excluded.value";
+    let copying = insert(("counters", "name, value"), rows, replacing);
+    run_all(&mut transaction, copying).await?;
     transaction.commit().await?;
     source.close().await;
     Ok(counts)

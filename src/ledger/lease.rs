@@ -59,6 +59,18 @@ impl Ledger {
         tokio::spawn(keep(self.readers.clone(), tenure.clone(), dropped.clone()));
         Ok(Some(Lease(Some((tenure, dropped.drop_guard())))))
     }
+
+    /// Takes those of the keys that are free, and tells which they are. It waits, until the
+    /// deadline, only while none is.
+    pub async fn lease_some(
+        &self,
+        keys: &[String],
+        length: Duration,
+        deadline: Instant,
+    ) -> Result<(Lease, Vec<String>), Error> {
+        let lease = self.lease(keys, length, deadline).await?;
+        Ok(lease.map(|all| (all, keys.to_vec())).unwrap_or_default())
+    }
 }
 
 async fn take(

@@ -1,5 +1,6 @@
 //! Reading the records that a write or a live read starts from.
 
+use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::decode::{GRANT_WITH_CLAIM, JOIN_CLAIMS, StoredGrant, User, parsed};
@@ -71,12 +72,12 @@ impl Ledger {
             }
             for row in self.rows::<StoredGrant>(sql).await? {
                 row.require_understood().map_err(unavailable)?;
-                let (key, user, mut grant) = (row.key, row.user, row.grant);
-                if let Some(Records { grants, .. }) = loaded.get_mut(&key) {
-                    grant
-                        .claims
-                        .extend(grants.remove(&user).into_iter().flat_map(|g| g.claims));
-                    grants.insert(user, grant);
+                let Some(Records { grants, .. }) = loaded.get_mut(&row.key) else {
+                    continue;
+                };
+                match grants.entry(row.user) {
+                    Entry::Vacant(first) => _ = first.insert(row.grant),
+                    Entry::Occupied(earlier) => earlier.into_mut().claims.extend(row.grant.claims),
                 }
             }
         }

@@ -16,6 +16,7 @@ mod rows;
 mod schedule;
 mod sql;
 mod store;
+mod time_line;
 mod turn;
 
 use std::fs::File;

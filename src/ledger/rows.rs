@@ -34,7 +34,7 @@ pub(super) fn target_row(record: &TargetRecord) -> Vec<Value> {
 
 pub(super) const GRANT: &str = "target_key, user_name, live, foreign_level, outside, unverified, \
     any_case, observed_at, doubt, work, due_at, state, spelling, account, inherited_level, \
-    overdue, offboarding";
+    overdue, offboarding, lowering";
 
 pub(super) fn grant_row(
     key: &TargetKey,
@@ -53,13 +53,14 @@ pub(super) fn grant_row(
         time(grant.observed_at),
         json(grant.unanswered.as_ref()),
         json(grant.work.as_ref()),
-        time(grant.due_at),
+        time(grant.due_at.map(|due| due.0)),
         optional(state),
         optional(grant.identity.spelling.as_ref()),
         optional(grant.identity.account.as_ref().map(AccountId::as_str)),
         optional(grant.inherited),
         number(grant.is_overdue()),
         number(grant.is_offboarding()),
+        number(grant.is_lowering()),
     ]
 }
 

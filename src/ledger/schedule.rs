@@ -8,7 +8,7 @@ use super::decode::{Millis, parsed};
 use super::load::select_targets;
 use super::rows::OFFBOARDING;
 use super::sql::{Sql, text, time};
-use crate::access::{ControllerName, Error, Origin, TargetRecord, Time, UserName};
+use crate::access::{ControllerName, Error, Origin, SteadyTime, TargetRecord, Time, UserName};
 
 /// A controller on which an offboarded user has still to be looked for.
 #[derive(Clone, Debug)]
@@ -17,7 +17,7 @@ pub struct Offboarding {
     pub controller: ControllerName,
     pub origin: Origin,
     pub attempts: u32,
-    pub due_at: Time,
+    pub due_at: SteadyTime,
 }
 
 impl FromRow<'_, AnyRow> for Offboarding {
@@ -36,7 +36,7 @@ impl FromRow<'_, AnyRow> for Offboarding {
             controller: parsed(&row.controller, ControllerName::parse)?,
             origin: parsed(&row.origin, |json| serde_json::from_str(json))?,
             attempts: row.attempts.try_into().unwrap_or(u32::MAX),
-            due_at: row.due_at.into(),
+            due_at: SteadyTime(row.due_at.0),
         })
     }
 }

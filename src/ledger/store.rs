@@ -19,7 +19,7 @@ const UPDATE_GRANT: &str = " ON CONFLICT (target_key, user_name) DO UPDATE SET \
     observed_at = excluded.observed_at, doubt = excluded.doubt, work = excluded.work, \
     due_at = excluded.due_at, state = excluded.state, spelling = excluded.spelling, \
     account = excluded.account, inherited_level = excluded.inherited_level, \
-    overdue = excluded.overdue, offboarding = excluded.offboarding";
+    overdue = excluded.overdue, offboarding = excluded.offboarding, lowering = excluded.lowering";
 
 const UPDATE_CLAIM: &str = " ON CONFLICT (target_key, user_name, manager, set_name) DO UPDATE SET \
     level = excluded.level, expires_at = excluded.expires_at, reason = excluded.reason, \
@@ -110,7 +110,7 @@ fn grants<'a>(commits: &'a [&Commit]) -> Statements<'a> {
 fn blocks(commit: &Commit) -> Statements<'_> {
     let name = |user| vec![text(user)];
     let open = commit.offboardings.iter().map(|one| {
-        let (origin, due_at) = (rows::json(Some(&one.origin)), time(one.due_at));
+        let (origin, due_at) = (rows::json(Some(&one.origin)), time(one.due_at.0));
         vec![
             text(&one.user),
             text(&one.controller),

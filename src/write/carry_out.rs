@@ -35,7 +35,7 @@ impl Writer {
             .rounds(&mut runs, target_reads, lease, &mut begun)
             .await
         {
-            let now = self.clock.now();
+            let now = self.clock.moment();
             for run in runs {
                 if !begun {
                     run.failure = Some(error.clone());
@@ -72,7 +72,7 @@ impl Writer {
             }
             let sending = runs.iter().any(|run| !run.steps.is_empty());
             if sending {
-                let until = clock.now() + self.timeout + self.settle;
+                let until = clock.moment().steady + self.timeout + self.settle;
                 for Run { plan, steps, .. } in runs.iter_mut().map(|run| &mut **run) {
                     steps.iter().for_each(|next| plan.launch(next, until));
                 }
@@ -104,7 +104,7 @@ impl Writer {
 
     /// Tells whether a request was rolled back. One refused before it has `begun` is just dropped.
     fn choose_steps(&self, runs: &mut Vec<&mut Run>, leaving: &mut Leaving, begun: bool) -> bool {
-        let now = self.clock.now();
+        let now = self.clock.moment();
         let mut rolled_back = false;
         runs.retain_mut(|run| {
             run.steps = run.plan.next_steps(leaving, now);
@@ -127,12 +127,13 @@ impl Writer {
         lease: &Lease,
         jitter: Option<f64>,
     ) -> Result<(), Error> {
+        let now = self.clock.moment();
         let mut commit = Commit {
-            at: self.clock.now(),
+            at: now.time,
             ..Commit::default()
         };
         for run in runs.iter_mut() {
-            run.plan.drain_into(&mut commit.delta, commit.at, jitter);
+            run.plan.drain_into(&mut commit.delta, now, jitter);
         }
         if !commit.delta.is_empty() {
             self.ledger.commit(commit, lease).await?;
@@ -169,7 +170,7 @@ impl Writer {
                 senders.into_iter().zip(answers)
             });
         let answers = join_all(Vec::from_iter(sends)).await;
-        let now = self.clock.now();
+        let now = self.clock.moment();
         for ((index, sent), answer) in answers.into_iter().flatten() {
             if let Some(run) = runs.get_mut(index) {
                 run.plan.land(&sent, answer, now);
@@ -207,7 +208,7 @@ impl Writer {
             expected: expected.into_values().collect(),
             everyone: false,
         }));
-        let read_at = self.clock.now();
+        let read_at = self.clock.moment();
         let keys = probes.iter().map(|probe| &probe.target.key);
         let readings: HashMap<_, _> = keys.zip(self.directory.read(&probes, None).await).collect();
         for TargetPlan { target_state, .. } in runs.iter_mut().flat_map(|run| run.unclear()) {

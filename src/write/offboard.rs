@@ -39,7 +39,7 @@ impl Writer {
             controller: controller.name().clone(),
             origin: request.origin.clone(),
             attempts: 0,
-            due_at: self.clock.now(),
+            due_at: self.clock.moment().steady,
         }));
         let mut recorded = BTreeMap::<ControllerName, Vec<Target>>::new();
         recorded.extend(
@@ -141,7 +141,7 @@ impl Writer {
                     stored: Some(records.record),
                     grants: records.grants,
                     reading: Reading::Failed(Error::stale()),
-                    read_at: commit.at,
+                    read_at: self.clock.moment(),
                 };
                 let mut target_state = self.directory.target_state(&unread, &[user], false);
                 lifted
@@ -199,7 +199,7 @@ impl Writer {
 
     /// Ends the offboardings of controllers with no gap that could close, and puts the others off.
     fn progress(&self, offboardings: Vec<Offboarding>, gaps: &[Gap]) -> Commit {
-        let (now, mut commit) = (self.clock.now(), Commit::default());
+        let (now, mut commit) = (self.clock.moment().steady, Commit::default());
         for one in offboardings {
             if gaps
                 .iter()

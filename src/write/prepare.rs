@@ -7,8 +7,8 @@ use super::run::Run;
 use super::submission::{Submission, TargetAction, subjects};
 use super::writer::Writer;
 use crate::access::{
-    Action, Error, Extent, Found, Kind, Leaving, Level, Naming, Plan, TargetKey, TargetPlan,
-    TargetRead, Time, UserName,
+    Action, Error, Extent, Found, Kind, Leaving, Level, Moment, Naming, Plan, TargetKey,
+    TargetPlan, TargetRead, UserName,
 };
 use crate::ledger::{Lease, Records};
 
@@ -26,7 +26,7 @@ impl Writer {
             Ok(gathered) => gathered,
             Err(error) => return vec![Err(error); submissions.len()],
         };
-        let (now, mut leaving) = (self.clock.now(), Leaving::new());
+        let (now, mut leaving) = (self.clock.moment(), Leaving::new());
         let mut runs = Vec::with_capacity(submissions.len());
         for Submission {
             initiator, items, ..
@@ -71,7 +71,7 @@ impl Writer {
         let mut loaded = directory.load(&subjects(submissions)).await?;
         self.add_departing_admins(&mut loaded).await?;
         for submission in submissions.iter_mut() {
-            drop_needless(submission, &loaded, self.clock.now());
+            drop_needless(submission, &loaded, self.clock.moment());
         }
         let actions = submissions
             .iter()
@@ -137,7 +137,7 @@ impl Writer {
 
 /// Spares Juju the read of a target whose work another writer has just done, and of a gone
 /// namesake that holds nothing for the request. One target stays at each address, to answer for it.
-fn drop_needless(submission: &mut Submission, loaded: &HashMap<TargetKey, Records>, now: Time) {
+fn drop_needless(submission: &mut Submission, loaded: &HashMap<TargetKey, Records>, now: Moment) {
     let holder = submission
         .initiator
         .request()

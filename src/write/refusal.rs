@@ -119,7 +119,7 @@ impl Writer {
             };
             snapshot.likely_refusal.clone().or(own)
         };
-        plan.rehearse(refuses, self.clock.now());
+        plan.rehearse(refuses, self.clock.moment());
         self.explain(&Refused::all(&plan)).await.map(|()| plan)
     }
 }

@@ -52,7 +52,7 @@ impl Writer {
 
     /// What gives up on the user's grant, if it has been pending for longer than a change can land.
     pub fn abandoning(&self, user: UserName) -> Action {
-        let stuck_since = self.clock.now() - self.settle;
+        let stuck_since = self.clock.moment().steady - self.settle;
         Action::Abandon { user, stuck_since }
     }
 

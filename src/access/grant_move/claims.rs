@@ -3,11 +3,11 @@
 use super::record::Record;
 use super::{Event, GrantMove, Purpose};
 use crate::access::work::{Floor, PendingRaise, Revoking, Work};
-use crate::access::{Claim, Failure, Grant, GrantRules, Happening, Holder, Level, Origin, Time};
+use crate::access::{Claim, Failure, Grant, GrantRules, Happening, Holder, Level, Moment, Origin};
 
 impl GrantMove {
     pub(in crate::access) fn before(&self) -> Option<&Grant> {
-        self.named.as_ref().map(|(before, _)| before)
+        self.named.as_ref().map(|(before, _)| &**before)
     }
 
     pub(in crate::access) fn purpose(&self) -> Purpose {
@@ -21,18 +21,18 @@ impl GrantMove {
         let grant = &self.record.grant;
         &mut self
             .named
-            .get_or_insert_with(|| (grant.clone(), Purpose::Upkeep))
+            .get_or_insert_with(|| (Box::new(grant.clone()), Purpose::Upkeep))
             .1
     }
 
     /// Makes the grant one that this plan moves.
-    pub(in crate::access) fn name(&mut self, origin: &Origin, now: Time) -> &mut Work {
+    pub(in crate::access) fn name(&mut self, origin: &Origin, now: Moment) -> &mut Work {
         self.resume();
         self.record.start_work(origin, now)
     }
 
     pub(in crate::access) fn work_mut(&mut self) -> Option<&mut Work> {
-        self.record.grant.work.as_mut()
+        self.record.grant.work.as_deref_mut()
     }
 
     /// Leaves the grant as it was before a repair named it.
@@ -41,7 +41,7 @@ impl GrantMove {
     }
 
     /// Rule 5: has the grant moved to wanted, in either direction.
-    pub(in crate::access) fn reconcile(&mut self, origin: &Origin, now: Time) {
+    pub(in crate::access) fn reconcile(&mut self, origin: &Origin, now: Moment) {
         self.name(origin, now);
         self.record.ask_for_leading_claim(origin);
     }
@@ -83,7 +83,7 @@ impl GrantMove {
         &mut self,
         happening: Happening,
         origin: &Origin,
-        now: Time,
+        now: Moment,
         ends: impl Fn(&Holder, &Claim) -> bool,
     ) -> bool {
         let ended = self
@@ -112,8 +112,8 @@ impl GrantMove {
         !ended.is_empty()
     }
 
-    pub(in crate::access) fn expire(&mut self, now: Time) {
-        let has_expired = |claim: &Claim| claim.terms.has_expired(now);
+    pub(in crate::access) fn expire(&mut self, now: Moment) {
+        let has_expired = |claim: &Claim| claim.terms.has_expired(now.time);
         if self.grant().claims.values().any(has_expired) {
             self.end_claims(Happening::Expired, &Origin::expiry(), now, |_, claim| {
                 has_expired(claim)
@@ -122,7 +122,7 @@ impl GrantMove {
     }
 
     /// Ends every claim, and the outside access that is not spared.
-    pub(in crate::access) fn revoke(&mut self, revoking: Revoking, origin: &Origin, now: Time) {
+    pub(in crate::access) fn revoke(&mut self, revoking: Revoking, origin: &Origin, now: Moment) {
         let happening = revoking.happening();
         let ended_claims = self.end_claims(happening, origin, now, |_, _| true);
         let work = self.name(origin, now);
@@ -200,7 +200,7 @@ impl GrantMove {
         &mut self,
         failure: &Failure,
         rules: GrantRules,
-        now: Time,
+        now: Moment,
     ) {
         self.on(Event::Withdrawn, rules);
         let Some(work) = self.work_mut() else { return };
@@ -236,7 +236,7 @@ impl GrantMove {
     }
 
     /// Puts back the claims and work from before this plan, and has its raise undone.
-    pub(in crate::access) fn roll_back(&mut self, origin: &Origin, rules: GrantRules, now: Time) {
+    pub(in crate::access) fn roll_back(&mut self, origin: &Origin, rules: GrantRules, now: Moment) {
         let Some((before, _)) = self.named.take() else {
             return;
         };
@@ -246,7 +246,7 @@ impl GrantMove {
             moved_from,
             imported,
             ..
-        } = &mut self.record;
+        } = &mut *self.record;
         let (moved_from, imported) = (*moved_from, imported.take());
         let claims = std::mem::replace(&mut grant.claims, before.claims);
         let may_be_raised = moved_from.is_some() || grant.unanswered != before.unanswered;

@@ -21,17 +21,18 @@ use transition::transition;
 
 use crate::access::retry::{FIRST_RETRY, LONGEST_RETRY, WATCH_INTERVAL, backoff};
 use crate::access::{
-    self, Failure, Finding, Grant, GrantRules, Held, Holder, Level, Step, Time, Unknown,
+    self, Failure, Finding, Grant, GrantRules, Held, Holder, Level, Moment, Step, Unknown,
 };
 
+/// Boxed throughout, because a map keeps room for eleven of these even where a target has one.
 #[derive(Clone, Debug, Default)]
 pub struct GrantMove {
-    record: Record,
+    record: Box<Record>,
     stage: Stage,
     /// What the ledger holds.
-    pub(super) stored: Grant,
+    pub(super) stored: Box<Grant>,
     /// The record before this plan named it, and why it did. Only a named grant moves.
-    named: Option<(Grant, Purpose)>,
+    named: Option<(Box<Grant>, Purpose)>,
 }
 
 /// What the request said about the grant.
@@ -95,12 +96,13 @@ impl GrantMove {
 impl GrantMove {
     pub(super) fn new(grant: Grant) -> Self {
         Self {
-            stored: grant.clone(),
-            record: Record {
+            stored: Box::new(grant.clone()),
+            record: Box::new(Record {
                 grant,
                 ..Record::default()
-            },
-            ..Self::default()
+            }),
+            stage: Stage::Unread,
+            named: None,
         }
     }
 
@@ -174,8 +176,8 @@ impl GrantMove {
 
     /// Sets when a job next looks at the grant. `jitter`, from 0 to 1, is given once this plan has
     /// given up, and spreads out retries that failed together.
-    pub(super) fn schedule(&mut self, now: Time, jitter: Option<f64>) {
-        let named = self.is_named();
+    pub(super) fn schedule(&mut self, now: Moment, jitter: Option<f64>) {
+        let (named, now) = (self.is_named(), now.steady);
         let grant = &mut self.record.grant;
         let work = grant.work.as_mut().filter(|work| !work.is_abandoned);
         grant.due_at = match (work, &grant.unanswered, jitter) {

@@ -3,8 +3,8 @@
 use super::stage::Sight;
 use crate::access::work::{Floor, PendingRaise, UnansweredChange, Work};
 use crate::access::{
-    Claim, Event, Finding, Grant, GrantRules, Happening, Held, Holder, Level, Origin, Step, Time,
-    Unknown,
+    Claim, Event, Finding, Grant, GrantRules, Happening, Held, Holder, Level, Moment, Origin,
+    SteadyTime, Step, Unknown,
 };
 
 /// A grant's record, and what this plan has done to it.
@@ -43,13 +43,15 @@ impl Record {
     }
 
     /// Unfinished work is carried on, and an unfinished lowering stays the doing of whoever began it.
-    pub fn start_work(&mut self, origin: &Origin, now: Time) -> &mut Work {
+    pub fn start_work(&mut self, origin: &Origin, now: Moment) -> &mut Work {
         let grant = &mut self.grant;
-        let is_lowering = grant.is_pending() && (grant.has_excess() || grant.revoking().is_some());
-        grant.due_at = Some(now);
-        let work = grant.work.get_or_insert_with(|| Work::new(origin, now));
+        let is_lowering = grant.is_lowering();
+        grant.due_at = Some(now.steady);
+        let work = grant
+            .work
+            .get_or_insert_with(|| Box::new(Work::new(origin, now)));
         if std::mem::take(&mut work.is_abandoned) {
-            work.since = now;
+            (work.since, work.steady_since) = (now.time, Some(now.steady));
         }
         if !is_lowering {
             work.put_down_to(origin);
@@ -140,7 +142,7 @@ impl Record {
         }
     }
 
-    pub fn take_finding(&mut self, finding: &Finding, began: Time) {
+    pub fn take_finding(&mut self, finding: &Finding, began: Moment) {
         match finding {
             Finding::Holds(held) => self.take_listed(Some(held), began),
             Finding::Nothing => self.take_listed(None, began),
@@ -156,11 +158,11 @@ impl Record {
         }
     }
 
-    pub fn take_listed(&mut self, held: Option<&Held>, at: Time) {
+    pub fn take_listed(&mut self, held: Option<&Held>, at: Moment) {
         self.take_level(held);
         self.grant.unverified = false;
         self.grant.inherited = None;
-        self.grant.observed_at = Some(at);
+        self.grant.observed_at = Some(at.time);
     }
 
     /// Rule 1.
@@ -206,11 +208,11 @@ impl Record {
     pub fn expect(
         &mut self,
         step: Step,
-        until: Time,
+        until: SteadyTime,
         rules: GrantRules,
-    ) -> Option<UnansweredChange> {
+    ) -> Option<Box<UnansweredChange>> {
         if rules.is_moving {
-            self.expect_copy(self.levels(), Time::default());
+            self.expect_copy(self.levels(), SteadyTime::default());
         }
         let grant = &mut self.grant;
         let origin = match step.is_raise() {
@@ -231,12 +233,12 @@ impl Record {
             }),
         };
         let earlier = grant.unanswered.take();
-        grant.unanswered = Some(sent.after(earlier.as_ref()));
+        grant.unanswered = Some(Box::new(sent.after(earlier.as_deref())));
         earlier
     }
 
     /// The model's copy on its new controller may hold any level that the grant has had meanwhile.
-    pub fn expect_copy(&mut self, Levels { live, known, .. }: Levels, until: Time) {
+    pub fn expect_copy(&mut self, Levels { live, known, .. }: Levels, until: SteadyTime) {
         let copy = UnansweredChange {
             level: known,
             until,
@@ -244,17 +246,17 @@ impl Record {
             origin: Origin::system("settle"),
             floor: Some(Floor { to: live }),
         };
-        self.grant.unanswered = Some(copy.after(self.grant.unanswered.as_ref()));
+        self.grant.unanswered = Some(Box::new(copy.after(self.grant.unanswered.as_deref())));
     }
 
     /// A step that has been answered cannot land later, so the next read ends the watch for it.
-    pub fn close_window(&mut self, earlier: Option<&UnansweredChange>, now: Time) {
+    pub fn close_window(&mut self, earlier: Option<&UnansweredChange>, now: Moment) {
         if let Some(sent) = &mut self.grant.unanswered {
-            sent.until = earlier.map_or(now, |earlier| earlier.until);
+            sent.until = earlier.map_or(now.steady, |earlier| earlier.until);
         }
     }
 
-    pub fn confirm_raise(&mut self, step: Step, sight: Sight, rules: GrantRules, at: Time) {
+    pub fn confirm_raise(&mut self, step: Step, sight: Sight, rules: GrantRules, at: Moment) {
         let after = step.destination();
         let held_at_most = match step {
             Step::Raise(level) => rules.kind.below(level),
@@ -262,7 +264,7 @@ impl Record {
         };
         self.cap_outside(held_at_most);
         let before = std::mem::replace(&mut self.grant.live, after).min(held_at_most);
-        self.grant.observed_at = Some(at);
+        self.grant.observed_at = Some(at.time);
         // The user's own level was lower than Juju showed.
         let shown = sight.unknown().and_then(Unknown::at_most);
         self.grant.inherited = shown.filter(|_| shown >= after && step != Step::Probe);
@@ -280,7 +282,13 @@ impl Record {
     }
 
     /// Juju has accepted a lowering to this level, and the grant has been read since.
-    pub fn check_lowering(&mut self, level: Option<Level>, sight: Sight, before: Levels, at: Time) {
+    pub fn check_lowering(
+        &mut self,
+        level: Option<Level>,
+        sight: Sight,
+        before: Levels,
+        at: Moment,
+    ) {
         let Some(origin) = self.grant.work.as_ref().map(|work| work.origin.clone()) else {
             return;
         };
@@ -310,7 +318,7 @@ impl Record {
         );
         self.cap_outside(level);
         self.grant.live = after;
-        self.grant.observed_at = Some(at);
+        self.grant.observed_at = Some(at.time);
         self.grant.inherited = why.at_most().filter(|&shown| Some(shown) > level);
         if from != after {
             self.note_move(from, origin);
@@ -346,7 +354,7 @@ impl Record {
     }
 
     /// After each read: mends what a late change has done, and ends the watch for it in time.
-    pub fn watch(&mut self, sight: Sight, before: Levels, began: Time, rules: GrantRules) {
+    pub fn watch(&mut self, sight: Sight, before: Levels, began: Moment, rules: GrantRules) {
         let (live, claimed) = (self.grant.live, self.grant.claimed());
         let late = self.grant.unanswered.as_ref();
         let mut fell_short =
@@ -358,7 +366,7 @@ impl Record {
         let ended = self
             .grant
             .unanswered
-            .take_if(|late| can_end && late.until <= began);
+            .take_if(|late| can_end && late.until <= began.steady);
         if let Some(late) = ended.filter(|_| sight != Sight::Listed) {
             self.presume_landed(Some(&late));
             fell_short |= late.floor.is_some_and(|floor| floor.to < claimed.min(live));

@@ -1,7 +1,7 @@
 //! Where a grant's move can stand, and what can happen to it. `docs/architecture.md` draws these.
 
 use crate::access::work::{Floor, UnansweredChange};
-use crate::access::{Answer, Failure, Finding, Level, Step, Time, Unknown};
+use crate::access::{Answer, Failure, Finding, Level, Moment, SteadyTime, Step, Unknown};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(super) enum Stage {
@@ -44,7 +44,7 @@ pub(super) struct Attempt {
     pub step: Step,
     pub sight: Sight,
     /// What is still unanswered once this step's fate is known.
-    pub earlier: Option<UnansweredChange>,
+    pub earlier: Option<Box<UnansweredChange>>,
 }
 
 #[derive(Clone, Debug)]
@@ -52,7 +52,7 @@ pub(in crate::access) enum Event<'a> {
     /// `began` is when the read did.
     Read {
         finding: &'a Finding,
-        began: Time,
+        began: Moment,
     },
     /// It is `lasting` if no waiting will mend it.
     ReadFailed {
@@ -66,11 +66,11 @@ pub(in crate::access) enum Event<'a> {
     /// The step is about to be sent, and can land at any time until `until`.
     Sending {
         step: Step,
-        until: Time,
+        until: SteadyTime,
     },
     Answer {
         answer: Answer,
-        at: Time,
+        at: Moment,
     },
     /// The plan has dealt with a refusal.
     Withdrawn,

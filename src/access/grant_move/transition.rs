@@ -6,7 +6,7 @@
 use super::record::Record;
 use super::stage::{Attempt, Event, Sight, Stage};
 use super::step::next_step;
-use crate::access::{Answer, Cause, Failure, Finding, GrantRules, Step, Time, Unknown};
+use crate::access::{Answer, Cause, Failure, Finding, GrantRules, Moment, Step, Unknown};
 
 pub(super) fn transition(
     stage: Stage,
@@ -116,7 +116,7 @@ fn review(sight: Sight, is_essential: bool, record: &mut Record, rules: GrantRul
 fn answered(
     attempt: Attempt,
     answer: Answer,
-    at: Time,
+    at: Moment,
     record: &mut Record,
     rules: GrantRules,
 ) -> Stage {
@@ -133,7 +133,7 @@ fn answered(
         }
         (Answer::Failed(failure), _) => {
             record.blame(&failure.message);
-            record.close_window(attempt.earlier.as_ref(), at);
+            record.close_window(attempt.earlier.as_deref(), at);
             Stage::Answered(attempt, Err(failure))
         }
         (Answer::HoldsNothing, _) => {
@@ -143,7 +143,7 @@ fn answered(
         }
         // What a lowering leaves behind would pass for outside access, so it is read back.
         (Answer::Done | Answer::AlreadyHas, Step::Lower(_)) => {
-            record.close_window(attempt.earlier.as_ref(), at);
+            record.close_window(attempt.earlier.as_deref(), at);
             Stage::Answered(attempt, Ok(()))
         }
         (answer @ (Answer::Done | Answer::AlreadyHas), Step::Raise(_) | Step::Probe) => {
@@ -168,7 +168,7 @@ fn answered(
 fn read(
     stage: Stage,
     finding: &Finding,
-    began: Time,
+    began: Moment,
     record: &mut Record,
     rules: GrantRules,
 ) -> Stage {
@@ -179,7 +179,7 @@ fn read(
         Stage::Answered(attempt, outcome) => {
             let unanswered = std::mem::replace(&mut record.grant.unanswered, attempt.earlier);
             if rules.is_moving {
-                record.expect_copy(before, began);
+                record.expect_copy(before, began.steady);
             }
             match (attempt.step, outcome) {
                 (Step::Lower(level), Ok(())) => {
@@ -194,7 +194,7 @@ fn read(
                     if sight != Sight::Listed && step.is_raise() && !failure.stored_nothing() {
                         match record.awaits_proof(sight) {
                             true => record.grant.unanswered = unanswered,
-                            false => record.presume_landed(unanswered.as_ref()),
+                            false => record.presume_landed(unanswered.as_deref()),
                         }
                     }
                     after_error(step, failure, sight, record)

@@ -16,8 +16,8 @@ use super::consent::{self, Leaving, concerns};
 use super::planner::Planner;
 use super::warning::aftermath;
 use super::{
-    Action, Caution, Code, Error, GrantMove, Holder, Initiator, Kind, Request, TargetId,
-    TargetState, Time, UserName, Warning, rights,
+    Action, Caution, Code, Error, GrantMove, Holder, Initiator, Kind, Moment, Request, TargetId,
+    TargetState, UserName, Warning, rights,
 };
 
 #[derive(Clone, Debug)]
@@ -38,7 +38,7 @@ impl Plan {
         target_plans: Vec<TargetPlan>,
         blocked: &[UserName],
         leaving: &mut Leaving,
-        now: Time,
+        now: Moment,
     ) -> Result<Self, Error> {
         target_plans
             .iter()
@@ -90,7 +90,7 @@ impl Plan {
         &mut self,
         request: &Request,
         blocked: &[UserName],
-        now: Time,
+        now: Moment,
     ) -> Result<(), Error> {
         self.is_new = !self
             .target_plans

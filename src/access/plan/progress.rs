@@ -5,8 +5,8 @@ use super::{Plan, TargetPlan};
 use crate::access::consent::{self, Leaving};
 use crate::access::grant_move::Event as MoveEvent;
 use crate::access::{
-    Answer, Cause, Caution, Delta, Event, Failure, Happening, Origin, Step, Target, Time, UserName,
-    Warning,
+    Answer, Cause, Caution, Delta, Event, Failure, Happening, Moment, Origin, SteadyTime, Step,
+    Target, UserName, Warning,
 };
 
 /// A step to send, and where its answer belongs.
@@ -23,7 +23,7 @@ pub struct PlannedStep {
 
 impl Plan {
     /// The steps that can be sent now. None while a refusal awaits [`Self::roll_back`].
-    pub fn next_steps(&mut self, leaving: &mut Leaving, now: Time) -> Vec<PlannedStep> {
+    pub fn next_steps(&mut self, leaving: &mut Leaving, now: Moment) -> Vec<PlannedStep> {
         let may_be_refused = self.review(now);
         if self.refusals().next().is_some() {
             return Vec::new();
@@ -55,7 +55,7 @@ impl Plan {
     }
 
     /// Has each named grant choose its next step. Tells whether the request may still be refused.
-    fn review(&mut self, now: Time) -> bool {
+    fn review(&mut self, now: Moment) -> bool {
         let holder = self.initiator.request().map(|request| &request.holder);
         let mut may_be_refused = false;
         for TargetPlan { target_state, .. } in &mut self.target_plans {
@@ -88,7 +88,7 @@ impl Plan {
     }
 
     /// Notes that the step is about to be sent, and can land at any time until `until`.
-    pub fn launch(&mut self, next: &PlannedStep, until: Time) {
+    pub fn launch(&mut self, next: &PlannedStep, until: SteadyTime) {
         self.tell(
             next,
             MoveEvent::Sending {
@@ -98,7 +98,7 @@ impl Plan {
         );
     }
 
-    pub fn land(&mut self, sent: &PlannedStep, answer: Answer, at: Time) {
+    pub fn land(&mut self, sent: &PlannedStep, answer: Answer, at: Moment) {
         self.splits_calls |= matches!(&answer, Answer::Failed(one) if one.cause == Cause::Shared);
         self.tell(sent, MoveEvent::Answer { answer, at });
     }
@@ -114,7 +114,7 @@ impl Plan {
     }
 
     /// Puts back everything that the request changed. What follows are the steps that undo its raises.
-    pub fn roll_back(&mut self, now: Time) {
+    pub fn roll_back(&mut self, now: Moment) {
         let refusal = self.refusals().next();
         let origin = Origin {
             reason: refusal.map(|(_, user, failure)| format!("{user}: {}", failure.message)),
@@ -138,7 +138,7 @@ impl Plan {
     }
 
     /// Shows the named grants as pending, as the ledger still has them after a failed commit.
-    pub fn reopen(&mut self, error: &str, now: Time) {
+    pub fn reopen(&mut self, error: &str, now: Moment) {
         let origin = self.initiator.origin();
         for TargetPlan { target_state, .. } in &mut self.target_plans {
             target_state.for_each_named(|_, grant_move, _| {
@@ -151,7 +151,7 @@ impl Plan {
     pub fn rehearse(
         &mut self,
         refuses: impl Fn(&TargetPlan, &UserName) -> Option<Failure>,
-        now: Time,
+        now: Moment,
     ) {
         let mut leaving = Leaving::new();
         // No grant takes more steps than this: up each level, a question, and down.
@@ -163,7 +163,7 @@ impl Plan {
                     (Some(failure), true) => Answer::Failed(failure),
                     (Some(_), false) | (None, _) => Answer::Done,
                 };
-                self.launch(&next, now);
+                self.launch(&next, now.steady);
                 self.land(&next, answer, now);
             }
             for TargetPlan { target_state, .. } in &mut self.target_plans {
@@ -184,7 +184,7 @@ impl Plan {
 
     /// Adds what changed since the last call to `delta`. Giving `jitter`, from 0 to 1, hands what
     /// is unfinished over to the jobs.
-    pub fn drain_into(&mut self, delta: &mut Delta, now: Time, jitter: Option<f64>) {
+    pub fn drain_into(&mut self, delta: &mut Delta, now: Moment, jitter: Option<f64>) {
         for TargetPlan { target_state, .. } in &mut self.target_plans {
             target_state
                 .moves

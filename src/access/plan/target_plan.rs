@@ -3,7 +3,8 @@
 use crate::access::consent::{Leaving, concerns};
 use crate::access::planner::offboard;
 use crate::access::{
-    Action, Code, Error, GrantMove, Holder, Origin, Reading, TargetId, TargetState, Time, UserName,
+    Action, Code, Error, GrantMove, Holder, Moment, Origin, Reading, TargetId, TargetState,
+    UserName,
 };
 
 #[derive(Clone, Debug)]
@@ -76,7 +77,7 @@ impl TargetPlan {
     }
 
     /// Names the grants that a job should move.
-    pub(super) fn plan_job(&mut self, origin: &Origin, now: Time) {
+    pub(super) fn plan_job(&mut self, origin: &Origin, now: Moment) {
         if let Action::Offboard(user) = &self.action {
             return offboard(&mut self.target_state, user, origin, now);
         }
@@ -93,7 +94,7 @@ impl TargetPlan {
     }
 
     /// Nobody is there to consent, so drift whose repair would need it is left alone.
-    fn repair(&mut self, now: Time) {
+    fn repair(&mut self, now: Moment) {
         let target_state = &mut self.target_state;
         let drifted = target_state.moves.iter();
         let drifted = drifted

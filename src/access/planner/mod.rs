@@ -10,8 +10,8 @@ use super::action::distinct;
 use super::grant_move::Purpose;
 use super::work::Revoking;
 use super::{
-    Action, Caution, Claim, Code, Error, Happening, Inert, Origin, Reading, Request, TargetState,
-    Terms, Time, UserName, Warning, Wish, rights,
+    Action, Caution, Claim, Code, Error, Happening, Inert, Moment, Origin, Reading, Request,
+    SteadyTime, TargetState, Terms, Time, UserName, Warning, Wish, rights,
 };
 
 /// A retry's `ttl` is counted from a later moment, and is stored to the millisecond.
@@ -24,7 +24,7 @@ pub(super) struct Planner<'a> {
     /// The address that the request used no longer leads to this target.
     pub missing: bool,
     pub warnings: &'a mut Vec<Warning>,
-    pub now: Time,
+    pub now: Moment,
 }
 
 /// How a claim that cannot be made affects the rest of its request.
@@ -341,7 +341,7 @@ impl Planner<'_> {
     }
 
     /// Rule 14.
-    fn abandon(&mut self, user: &UserName, stuck_since: Time) -> Result<(), Error> {
+    fn abandon(&mut self, user: &UserName, stuck_since: SteadyTime) -> Result<(), Error> {
         let is_here = !self.target_state.is_gone();
         let grant_move = self.target_state.grant_move(user);
         let work = grant_move
@@ -349,7 +349,7 @@ impl Planner<'_> {
             .work
             .as_ref()
             .filter(|work| is_here && !work.is_abandoned);
-        let Some(work) = work.filter(|work| work.since < stuck_since) else {
+        let Some(work) = work.filter(|work| work.began_before(stuck_since)) else {
             let detail = "Only a grant that has been pending for longer than `juju.settle` can be \
                           abandoned, and this one has not.";
             return Err(Error::new(Code::NotStuck, detail));
@@ -397,7 +397,7 @@ impl Planner<'_> {
     ) -> Result<(), Error> {
         let (expired, current): (Vec<_>, Vec<_>) = wishes
             .iter()
-            .partition(|wish| wish.terms.has_expired(self.now));
+            .partition(|wish| wish.terms.has_expired(self.now.time));
         for wish in expired {
             self.warn(
                 &wish.user,
@@ -425,7 +425,7 @@ pub(super) fn offboard(
     target_state: &mut TargetState,
     user: &UserName,
     origin: &Origin,
-    now: Time,
+    now: Moment,
 ) {
     let revoking = Revoking {
         spared: target_state

@@ -127,7 +127,7 @@ impl Planner<'_> {
                 self.warn(&user, Caution::TimedClaim, detail);
             } else if self.admit(&user, Manner::List)? {
                 caller.scope.require_level(level)?;
-                let now = self.now;
+                let now = self.now.time;
                 let grant_move = self.target_state.grant_move(&user);
                 grant_move.adopt(origin, spared);
                 if earlier.is_none_or(|terms| terms.level < level) {

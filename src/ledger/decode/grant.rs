@@ -6,8 +6,8 @@ use sqlx::any::AnyRow;
 
 use super::values::{Millis, holder, parsed, unreadable};
 use crate::access::{
-    AccountId, Claim, Grant, Holder, Identity, Inert, Level, State, TargetKey, Terms, Time,
-    UserName,
+    AccountId, Claim, Grant, Holder, Identity, Inert, Level, State, SteadyTime, TargetKey, Terms,
+    Time, UserName,
 };
 
 /// From `grants g LEFT JOIN claims c`: one row for each claim.
@@ -160,7 +160,7 @@ impl FromRow<'_, AnyRow> for StoredGrant {
             observed_at: row.observed_at.map(Into::into),
             unanswered: doubt.unwrap_or_default(),
             work: work.unwrap_or_default(),
-            due_at: row.due_at.map(Into::into),
+            due_at: row.due_at.map(|due| SteadyTime(due.0)),
         };
         if let Some(holder) = holder(row.manager, row.set_name)? {
             let claim = StoredClaim::from_row(joined)?;

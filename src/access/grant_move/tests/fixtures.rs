@@ -5,7 +5,7 @@ use chrono::TimeDelta;
 use crate::access::grant_move::{Event, GrantMove, Purpose};
 use crate::access::{
     Answer, Cause, Claim, Failure, Finding, GrantRules, Happening, Held, Holder, Kind, Level,
-    Origin, SetName, Terms, Time,
+    Moment, Origin, SetName, SteadyTime, Terms, Time,
 };
 
 pub const RULES: GrantRules = GrantRules {
@@ -15,8 +15,10 @@ pub const RULES: GrantRules = GrantRules {
     is_moving: false,
 };
 
-pub fn second(count: i64) -> Time {
-    Time::default() + TimeDelta::seconds(count)
+pub fn second(count: i64) -> Moment {
+    let time = Time::default() + TimeDelta::seconds(count);
+    let steady = SteadyTime(time);
+    Moment { time, steady }
 }
 
 pub fn holder() -> Holder {
@@ -44,7 +46,7 @@ pub fn failed(cause: Cause) -> Answer {
 }
 
 impl GrantMove {
-    pub(super) fn claim(&mut self, level: Level, now: Time) {
+    pub(super) fn claim(&mut self, level: Level, now: Moment) {
         let (origin, earlier) = (
             caller("claimer"),
             self.grant().claims.get(&holder()).cloned(),
@@ -57,7 +59,7 @@ impl GrantMove {
             },
             actor: origin.actor.clone(),
             on_behalf_of: None,
-            created_at: now,
+            created_at: now.time,
             inert: None,
         };
         self.name(&origin, now);
@@ -69,7 +71,7 @@ impl GrantMove {
         self.ask(&holder(), earlier, &origin);
     }
 
-    pub(super) fn release(&mut self, now: Time) {
+    pub(super) fn release(&mut self, now: Moment) {
         self.end_claims(Happening::Released, &caller("releaser"), now, |_, _| true);
     }
 

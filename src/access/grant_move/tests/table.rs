@@ -73,7 +73,7 @@ fn outcome(acts: &[Act]) -> String {
             ReviewEssential => Event::Review { is_essential: true },
             Send => Event::Sending {
                 step: moving.due_step().unwrap(),
-                until: second(1),
+                until: second(1).steady,
             },
             Hear(answer) => Event::Answer { answer, at: now },
             Withdraw => Event::Withdrawn,

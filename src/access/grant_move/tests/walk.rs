@@ -160,7 +160,7 @@ impl World {
                 self.moving.on(
                     Event::Sending {
                         step,
-                        until: second(1),
+                        until: second(1).steady,
                     },
                     RULES,
                 );

@@ -1,0 +1,1 @@
+//! The other side as it really is: issuers, Kubernetes, Prometheus and HTTP clients.

@@ -1,0 +1,1 @@
+//! Bounds under load, stalls and clock jumps, as counts and orderings.

@@ -1,0 +1,1 @@
+//! PostgreSQL as people run it. `.ci/postgres` starts what these need.
