@@ -105,6 +105,18 @@ pub struct Probe {
     pub expected: Vec<Expectation>,
     /// Whether it must also find users whom nobody expects. On a cloud or controller that is slow.
     pub everyone: bool,
+    pub priority: Priority,
+}
+
+/// Whose calls go first when a controller has as many as it may.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Priority {
+    #[default]
+    Ordinary,
+    Lowering,
+    /// The first try for claims that have just expired. A target that is slow to read is given up on,
+    /// so that it holds up no other.
+    Expiry,
 }
 
 pub struct Order<'a> {
@@ -114,6 +126,7 @@ pub struct Order<'a> {
     pub step: Step,
     /// It must not share its fate with orders for other targets.
     pub alone: bool,
+    pub priority: Priority,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
+use chrono::TimeDelta;
 use tokio_util::sync::CancellationToken;
 
 use crate::access::Protection;
@@ -25,6 +26,8 @@ pub struct Gateway {
     tasks: Tasks,
     /// Time for a write that has just begun to read, send and be answered.
     grace: Duration,
+    /// How far the ledger's clock was ahead of steady time at the start.
+    clock_lead: TimeDelta,
 }
 
 impl Gateway {
@@ -41,6 +44,7 @@ impl Gateway {
             .transpose()
             .with_context(source)?;
         let ledger = Arc::new(Ledger::open(&config.database).await?);
+        let clock_lead = ledger.join_time_line(&clock).await?;
         let accounts = controllers
             .iter()
             .map(|one| (one.name().clone(), one.account().clone()));
@@ -94,6 +98,7 @@ impl Gateway {
             jobs: Arc::new(jobs),
             tasks,
             grace: config.juju.timeout * 2,
+            clock_lead,
         })
     }
 
@@ -103,7 +108,7 @@ impl Gateway {
 
     /// Starts expiry, retries, the drift scan and reconnecting.
     pub fn start_jobs(&self) {
-        self.jobs.start();
+        self.jobs.start(self.clock_lead);
     }
 
     /// Does once what the jobs would do now.

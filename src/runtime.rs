@@ -4,10 +4,11 @@
 use std::sync::atomic::AtomicI64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use chrono::{SubsecRound, TimeDelta, Utc};
 use tokio::task::JoinHandle;
+use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
@@ -103,9 +104,19 @@ impl Tasks {
         })
     }
 
-    /// A loop that is dropped wherever it is when the gateway stops.
+    /// Work that is dropped wherever it is when the gateway stops. It then yields `None`, as after a
+    /// panic.
+    pub fn attempt<F>(&self, work: F) -> impl Future<Output = Option<F::Output>> + use<F>
+    where
+        F: Future<Output: Send + 'static> + Send + 'static,
+    {
+        let task = self.finish(self.stopping.clone().run_until_cancelled_owned(work));
+        async { task.await.ok().flatten().flatten() }
+    }
+
+    /// A loop that runs until the gateway stops.
     pub fn repeat(&self, work: impl Future<Output = ()> + Send + 'static) {
-        self.finish(self.stopping.clone().run_until_cancelled_owned(work));
+        drop(self.attempt(work));
     }
 
     /// Cancelling it drops every task at its next await, as a crash would.
@@ -119,6 +130,41 @@ impl Tasks {
         _ = tokio::time::timeout(grace, self.tracker.wait()).await;
         self.killed.cancel();
         self.tracker.wait().await;
+    }
+}
+
+/// Ends a wait that something more urgent is held up by. The default ends none.
+#[derive(Default)]
+pub struct Cutoff {
+    is_asked_for: CancellationToken,
+    grace: Duration,
+}
+
+impl Cutoff {
+    pub fn new(is_asked_for: CancellationToken, grace: Duration) -> Self {
+        Self {
+            is_asked_for,
+            grace,
+        }
+    }
+
+    /// Whether what began at that instant should end now.
+    pub fn ends(&self, began: Instant) -> bool {
+        self.is_asked_for.is_cancelled() && began.elapsed() >= self.grace
+    }
+
+    /// `None` if the work was dropped.
+    pub async fn run<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+        let began = Instant::now();
+        let reached = async {
+            self.is_asked_for.cancelled().await;
+            sleep_until(began + self.grace).await;
+        };
+        tokio::select! {
+            biased;
+            output = work => Some(output),
+            () = reached => None,
+        }
     }
 }
 

@@ -46,8 +46,11 @@ pub enum Action {
     },
     Import,
     Reconcile,
-    /// Ends expired claims and continues unfinished work: what is due, or `everything`.
+    /// Calls off what an offboarding has not done, under each name whose block is lifted.
+    LiftBlock(Vec<UserName>),
+    /// Ends these users' expired claims and continues their work: what is due, or `everything`.
     Resume {
+        users: Vec<UserName>,
         everything: bool,
     },
     /// Records what Juju holds, and with `repair` undoes drift that needs no consent.
@@ -142,11 +145,8 @@ impl Action {
             Self::Edit { wishes, releases } => (wishes, releases),
             Self::ReplacePolicy { wishes, .. } => (wishes, &[]),
             Self::ReplaceUser { user, wishes } => (wishes, std::slice::from_ref(user)),
-            Self::DeletePolicy
-            | Self::Import
-            | Self::Reconcile
-            | Self::Resume { .. }
-            | Self::Scan { .. } => (&[], &[]),
+            Self::LiftBlock(users) | Self::Resume { users, .. } => (&[], users),
+            Self::DeletePolicy | Self::Import | Self::Reconcile | Self::Scan { .. } => (&[], &[]),
         }
     }
 
@@ -163,8 +163,12 @@ impl Action {
     pub fn is_whole(&self) -> bool {
         matches!(
             self,
-            Self::ReplacePolicy { .. } | Self::DeletePolicy | Self::Import | Self::Reconcile
-        ) || self.is_job()
+            Self::ReplacePolicy { .. }
+                | Self::DeletePolicy
+                | Self::Import
+                | Self::Reconcile
+                | Self::Scan { .. }
+        )
     }
 
     /// Whether it must know of users whom neither it nor the ledger names.
@@ -189,7 +193,13 @@ impl Action {
 
     /// Whether a job with this action carries on with the grant.
     pub fn resumes(&self, grant: &Grant, now: Moment) -> bool {
-        let everything = matches!(self, Self::Resume { everything: true });
+        let everything = matches!(
+            self,
+            Self::Resume {
+                everything: true,
+                ..
+            }
+        );
         grant.is_due(now) || (everything && grant.due_at.is_some())
     }
 

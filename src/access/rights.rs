@@ -35,7 +35,7 @@ fn needs(action: &Action) -> Needs {
         Action::Abandon { .. } => Needs::Role(Role::Admin, "Abandoning a change"),
         Action::Import => IMPORT,
         Action::Reconcile => Needs::Role(Role::Admin, "Reconciling a target"),
-        Action::Offboard(_) => OFFBOARDING,
+        Action::Offboard(_) | Action::LiftBlock(_) => OFFBOARDING,
         Action::Resume { .. } | Action::Scan { .. } => Needs::System,
     }
 }

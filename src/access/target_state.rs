@@ -200,13 +200,6 @@ impl TargetState {
         self.moves.entry(key).or_default()
     }
 
-    /// Rule 12, for a block that is lifted.
-    pub fn end_offboarding(&mut self, user: &UserName) {
-        if let Some(grant_move) = self.moves.get_mut(&self.target().naming.key(user)) {
-            grant_move.end_offboarding();
-        }
-    }
-
     pub fn grant(&self, user: &UserName) -> Option<(&UserName, &Grant)> {
         let (user, grant_move) = self.moves.get_key_value(&self.target().naming.key(user))?;
         Some((user, grant_move.grant()))

@@ -3,13 +3,16 @@
 mod inventory;
 mod read;
 mod resolve;
+mod strays;
 mod subject;
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 pub use inventory::Inventory;
+pub use read::Reach;
 pub use resolve::{Located, Lookup};
+pub use strays::not_searched;
 pub use subject::{Census, Subject};
 
 use crate::access::{
@@ -57,12 +60,16 @@ impl Directory {
         all.filter(|one| scope.reaches(one.name())).collect()
     }
 
+    pub fn find(&self, name: &ControllerName) -> Option<&Arc<dyn Backend>> {
+        self.controllers.get(name)
+    }
+
     pub fn controller(
         &self,
         name: &ControllerName,
         scope: &Scope,
     ) -> Result<&Arc<dyn Backend>, Error> {
-        self.controllers.get(name).ok_or_else(|| {
+        self.find(name).ok_or_else(|| {
             let names = self.names(scope);
             Error::new(
                 Code::UnknownController,

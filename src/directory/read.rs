@@ -5,13 +5,29 @@ use std::sync::Arc;
 
 use futures_util::future::join_all;
 
+use super::strays::keyed;
 use super::{Directory, Subject};
 use crate::access::{
-    Absence, Code, ControllerName, Error, Extent, Holder, Kind, Reading, Scope, Target, TargetKey,
-    TargetRead, TargetState, UserName,
+    Absence, Code, ControllerName, Error, Extent, Holder, Reading, Target, TargetKey, TargetRead,
+    TargetState, UserName,
 };
-use crate::backend::{Backend, Probe, Reader, Wanted};
+use crate::backend::{Priority, Probe, Reader};
 use crate::ledger::Records;
+use crate::runtime::Cutoff;
+
+/// How a read goes about it. By default it asks every controller that it needs, and waits for each.
+#[derive(Clone, Copy, Default)]
+pub struct Reach<'a> {
+    /// Stands in for its own controller.
+    pub scanner: Option<&'a dyn Reader>,
+    /// Ends the wait for a controller that not all of the targets are on.
+    pub cutoff: Option<&'a Cutoff>,
+    /// A target that its controller lacks is not looked for, and so cannot be read.
+    pub leaves_strays: bool,
+    /// Nothing is asked, and every target fails with this.
+    pub failure: Option<&'a Error>,
+    pub priority: Priority,
+}
 
 impl Directory {
     pub async fn load(
@@ -28,19 +44,19 @@ impl Directory {
         Ok(loaded)
     }
 
-    /// Reads Juju, and pairs each subject's reading with its records. `scanner` stands in for its
-    /// own controller.
+    /// Reads Juju, and pairs each subject's reading with its records.
     pub async fn read_targets(
         &self,
         subjects: &[Subject<'_>],
         mut loaded: HashMap<TargetKey, Records>,
-        scanner: Option<&dyn Reader>,
+        reach: Reach<'_>,
     ) -> Vec<TargetRead> {
         let read_at = self.clock.moment();
         let probes = subjects.iter();
-        let probes =
-            Vec::from_iter(probes.map(|one| one.probe(loaded.get(&one.target.key), read_at)));
-        let readings = self.read(&probes, scanner).await;
+        let probes = Vec::from_iter(
+            probes.map(|one| one.probe(loaded.get(&one.target.key), read_at, reach.priority)),
+        );
+        let readings = self.read(&probes, reach).await;
         let read = subjects.iter().zip(probes).zip(readings);
         let target_reads = read.map(|((subject, probe), mut reading)| {
             if let (Reading::Seen(snapshot), Some(census)) = (&mut reading, subject.census) {
@@ -83,7 +99,7 @@ impl Directory {
     /// its writer left it, since the read could take the write for outside access.
     pub async fn glimpse(&self, subjects: &[Subject<'_>]) -> Result<Vec<TargetState>, Error> {
         let target_reads = self
-            .read_targets(subjects, self.load(subjects).await?, None)
+            .read_targets(subjects, self.load(subjects).await?, Reach::default())
             .await;
         let mut later = self.load(subjects).await?;
         let target_states = subjects
@@ -108,7 +124,10 @@ impl Directory {
     }
 
     /// One reading for each probe. A target that its controller lacks is looked for on the others.
-    pub async fn read(&self, probes: &[Probe], scanner: Option<&dyn Reader>) -> Vec<Reading> {
+    pub async fn read(&self, probes: &[Probe], reach: Reach<'_>) -> Vec<Reading> {
+        if let Some(error) = reach.failure {
+            return vec![Reading::Failed(error.clone()); probes.len()];
+        }
         let mut by_controller = BTreeMap::<&ControllerName, Vec<&Probe>>::new();
         for probe in probes {
             by_controller
@@ -116,17 +135,26 @@ impl Directory {
                 .or_default()
                 .push(probe);
         }
+        let never = &Cutoff::default();
+        let cutoff = reach.cutoff.unwrap_or(never);
+        let among_others = if by_controller.len() > 1 {
+            cutoff
+        } else {
+            never
+        };
         let reads = by_controller.into_iter().map(|(name, probes)| async move {
             let own = self.controllers.get(name).map(|one| &**one as &dyn Reader);
-            let readings = match scanner.filter(|one| one.name() == name).or(own) {
-                Some(reader) => reader.read(&probes).await,
-                None => vec![Reading::Gone(Absence::Unconfigured); probes.len()],
+            let readings = match reach.scanner.filter(|one| one.name() == name).or(own) {
+                Some(reader) => among_others.run(reader.read(&probes)).await,
+                None => Some(vec![Reading::Gone(Absence::Unconfigured); probes.len()]),
             };
-            keyed(&probes, readings)
+            let cut_off = || vec![Reading::Failed(gave_way(name)); probes.len()];
+            keyed(&probes, readings.unwrap_or_else(cut_off))
         });
         let read = join_all(Vec::from_iter(reads)).await.into_iter().flatten();
         let mut readings: HashMap<_, _> = read.collect();
-        self.follow_strays(probes, &mut readings).await;
+        let search = (!reach.leaves_strays).then_some(cutoff);
+        self.follow_strays(probes, &mut readings, search).await;
         let in_order = probes.iter().map(|probe| {
             let reading = readings.remove(&probe.target.key);
             let reading = reading.unwrap_or_else(|| Reading::Failed(Error::stale()));
@@ -137,81 +165,14 @@ impl Directory {
         });
         in_order.collect()
     }
-
-    /// Rule 11. A model is not gone while a controller to which it may have moved cannot be asked.
-    async fn follow_strays(&self, probes: &[Probe], readings: &mut HashMap<TargetKey, Reading>) {
-        let mut unproved = BTreeSet::new();
-        for controller in self.controllers(&Scope::default()) {
-            let strays = probes.iter().filter(|probe| {
-                let reading = readings.get(&probe.target.key);
-                probe.target.id.controller != *controller.name()
-                    && matches!(reading, Some(Reading::Gone(_) | Reading::OutOfSight(_)))
-            });
-            let strays = Vec::from_iter(strays);
-            match self.search(&**controller, &strays).await {
-                Some(found) => readings.extend(found),
-                None => {
-                    let movable = strays.iter().filter(|one| one.target.model_uuid.is_some());
-                    unproved.extend(movable.map(|probe| &probe.target.key));
-                }
-            }
-        }
-        for key in unproved {
-            if let Some(reading @ Reading::Gone(_)) = readings.get_mut(key) {
-                let detail = "The target has left its controller, and another one, to which it may \
-                              have moved, does not answer.";
-                *reading = Reading::Failed(Error::new(Code::JujuUnavailable, detail));
-            }
-        }
-    }
-
-    /// Reads those of the strays that have moved to this controller. `None` if it cannot be asked.
-    async fn search(
-        &self,
-        controller: &dyn Backend,
-        strays: &[&Probe],
-    ) -> Option<Vec<(TargetKey, Reading)>> {
-        if strays.is_empty() {
-            return Some(Vec::new());
-        }
-        let listing = self.list(controller, Wanted::MODELS).await.ok()?.targets;
-        let models = listing.iter().filter(|one| one.kind() == Kind::Model);
-        let models: HashMap<_, _> = models.map(|one| (&one.model_uuid, one)).collect();
-        let moved = strays.iter().filter_map(|&stray| {
-            let mut probe = stray.clone();
-            let target = &mut probe.target;
-            if target.model_uuid.is_some() {
-                let host = models.get(&target.model_uuid)?;
-                let offer = (target.kind() == Kind::Offer).then(|| target.id.name());
-                target.id = host.id.clone().with_offer(offer);
-                target.owner_spelling.clone_from(&host.owner_spelling);
-            }
-            Some(probe)
-        });
-        let moved = Vec::from_iter(moved);
-        let moved = Vec::from_iter(&moved);
-        let found = keyed(&moved, controller.read(&moved).await).into_iter();
-        let found = found
-            .zip(&moved)
-            .filter_map(|((key, reading), probe)| match reading {
-                Reading::Seen(_) => Some((key, reading)),
-                Reading::Gone(_) => None,
-                _ if probe.target.model_uuid.is_none() => None,
-                // The cause would name the new address, which may be outside the caller's scope.
-                _ => {
-                    let detail =
-                        "The target has moved to a controller where it cannot be read yet.";
-                    Some((
-                        key,
-                        Reading::Failed(Error::new(Code::JujuUnavailable, detail)),
-                    ))
-                }
-            });
-        Some(found.collect())
-    }
 }
 
-fn keyed(probes: &[&Probe], readings: Vec<Reading>) -> Vec<(TargetKey, Reading)> {
-    let keys = probes.iter().map(|probe| probe.target.key.clone());
-    keys.zip(readings).collect()
+fn gave_way(controller: &ControllerName) -> Error {
+    let detail = format!(
+        "Controller {controller} had not answered when an expiry needed one of this request's targets."
+    );
+    Error {
+        stale: true,
+        ..Error::new(Code::JujuUnavailable, detail)
+    }
 }

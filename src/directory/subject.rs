@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use crate::access::{
     Action, Expectation, Grant, Holder, Kind, Moment, Snapshot, Target, TargetRecord, UserName,
 };
-use crate::backend::Probe;
+use crate::backend::{Priority, Probe};
 use crate::ledger::Records;
 
 /// A target, and whose grants on it matter.
@@ -84,7 +84,12 @@ impl<'a> Subject<'a> {
         self.everyone || actions.any(|&(action, holder)| action.needs_everyone(holds(holder)))
     }
 
-    pub(super) fn probe(&self, records: Option<&Records>, now: Moment) -> Probe {
+    pub(super) fn probe(
+        &self,
+        records: Option<&Records>,
+        now: Moment,
+        priority: Priority,
+    ) -> Probe {
         let everyone = self.needs_everyone(records.map(|records| &records.record));
         let is_reached = |grant: &Grant| {
             let mut actions = self.actions.iter();
@@ -124,6 +129,7 @@ impl<'a> Subject<'a> {
             target,
             expected: expected.into_values().collect(),
             everyone: everyone && self.census.is_none(),
+            priority,
         }
     }
 

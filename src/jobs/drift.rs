@@ -11,10 +11,10 @@ use tokio::time::{Instant, sleep};
 use super::Jobs;
 use super::rota::Rota;
 use crate::access::{
-    Action, Code, Delta, Error, Kind, Reading, Scope, Target, TargetId, TargetKey, TargetRead,
+    Code, Delta, Error, Kind, Reading, Scope, Target, TargetId, TargetKey, TargetRead,
 };
 use crate::backend::{Backend, Reader, Wanted};
-use crate::directory::{Inventory, Subject};
+use crate::directory::{Inventory, Reach, Subject};
 use crate::ledger::{Commit, Lease};
 
 /// Few enough that the scan leaves most of a controller's calls in flight to requests.
@@ -65,10 +65,10 @@ impl Jobs {
     }
 
     async fn scan(&self, controller: &dyn Backend) -> Result<(), Error> {
-        let Some(lane) = self.lanes.get(controller.name()) else {
+        let Some(memory) = self.scans.get(controller.name()) else {
             return Ok(());
         };
-        let (mut memory, reader) = (lane.scans.lock().await, controller.scanner());
+        let (mut memory, reader) = (memory.lock().await, controller.scanner());
         let mut scan = Scan {
             jobs: self,
             reader: &*reader,
@@ -158,10 +158,11 @@ impl Scan<'_> {
                 ..Commit::default()
             };
             let mut changed = Vec::new();
-            for target_read in directory
-                .read_targets(&subjects, loaded, Some(self.reader))
-                .await
-            {
+            let reach = Reach {
+                scanner: Some(self.reader),
+                ..Reach::default()
+            };
+            for target_read in directory.read_targets(&subjects, loaded, reach).await {
                 match self.differs(&target_read) {
                     Some(true) => changed.push(target_read.target),
                     Some(false) => unchanged.surveyed.push(target_read.target.key),
@@ -174,11 +175,8 @@ impl Scan<'_> {
                     .commit(unchanged, &Lease::default())
                     .await?;
             }
-            let action = Action::Scan {
-                repair: drift.repair,
-            };
             let first = changed.first().map(|target| target.id.clone());
-            if let (Err(error), Some(id)) = (writer.maintain(changed, &action).await, first) {
+            if let (Err(error), Some(id)) = (writer.scan(changed, drift.repair).await, first) {
                 self.skip(id, &error);
             }
         }

@@ -2,26 +2,26 @@
 //!
 //! Jobs act on what the ledger holds, never on events, so a restart or another replica loses nothing.
 
+mod agenda;
 mod drift;
-mod due;
+mod lookout;
 mod rota;
+mod worker;
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use chrono::TimeDelta;
 use serde::Deserialize;
-use tokio::sync::Semaphore;
+use tokio::sync::{Mutex, watch};
 
 use crate::access::{ControllerName, Scope};
 use crate::directory::Directory;
 use crate::ledger::Ledger;
-use crate::runtime::{Clock, Guarded, Tasks};
+use crate::runtime::{Clock, Tasks};
 use crate::settings;
 use crate::write::Writer;
-
-/// For each controller, so that one that hangs holds up no other.
-const TARGETS_AT_ONCE: usize = 32;
 
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -40,12 +40,6 @@ impl Default for DriftSettings {
     }
 }
 
-/// What the jobs keep for one controller.
-struct Lane {
-    room: Semaphore,
-    scans: tokio::sync::Mutex<drift::Memory>,
-}
-
 pub struct Jobs {
     directory: Arc<Directory>,
     ledger: Arc<Ledger>,
@@ -53,9 +47,7 @@ pub struct Jobs {
     writer: Arc<Writer>,
     tasks: Tasks,
     drift: DriftSettings,
-    lanes: BTreeMap<ControllerName, Lane>,
-    /// What is being worked on, so that the next look at the ledger does not start it again.
-    running: Guarded<HashSet<String>>,
+    scans: BTreeMap<ControllerName, Mutex<drift::Memory>>,
 }
 
 impl Jobs {
@@ -68,31 +60,27 @@ impl Jobs {
         tasks: Tasks,
     ) -> Self {
         let controllers = directory.controllers(&Scope::default()).into_iter();
-        let lane = || Lane {
-            room: Semaphore::new(TARGETS_AT_ONCE),
-            scans: Default::default(),
-        };
-        let lanes = controllers.map(|one| (one.name().clone(), lane()));
+        let scans = controllers.map(|one| (one.name().clone(), Mutex::default()));
         Self {
-            lanes: lanes.collect(),
+            scans: scans.collect(),
             directory,
             ledger,
             clock,
             writer,
             tasks,
             drift,
-            running: Guarded::default(),
         }
     }
 
-    pub fn start(self: &Arc<Self>) {
-        self.tasks.repeat(self.clone().watch_the_ledger());
+    /// `clock_lead` is how far the ledger's clock is ahead of steady time.
+    pub fn start(self: &Arc<Self>, clock_lead: TimeDelta) {
+        let (sender, looks) = watch::channel(Arc::default());
+        for worker in self.workers() {
+            self.tasks.repeat(worker.work_for_ever(looks.clone()));
+        }
+        self.tasks.repeat(self.clone().keep_lookout(sender));
+        self.tasks.repeat(self.clone().keep_time(clock_lead));
         for controller in self.directory.controllers(&Scope::default()) {
-            let logins = controller.logins();
-            self.tasks.repeat(
-                self.clone()
-                    .resume_on_login(controller.name().clone(), logins),
-            );
             self.tasks
                 .repeat(self.clone().scan_for_ever(controller.clone()));
             let controller = controller.clone();

@@ -50,6 +50,8 @@ pub struct Controller {
     settings: Settings,
     link: Link,
     calls_in_flight: Semaphore,
+    /// Ordinary calls wait here, so that a lowering finds at most one of them ahead of it.
+    anteroom: tokio::sync::Mutex<()>,
     /// For the calls that ask for one model apart, many of which may never be answered.
     calls_apart: Semaphore,
     /// Listing every user keeps Juju busy for long, so only one such call is made at a time.
@@ -75,6 +77,7 @@ impl Controller {
             settings,
             link: Link::main(),
             calls_in_flight: Semaphore::new(settings.calls_in_flight.get().into()),
+            anteroom: tokio::sync::Mutex::default(),
             calls_apart: Semaphore::new(usize::from(settings.calls_in_flight.get()).div_ceil(2)),
             listing_users: tokio::sync::Mutex::default(),
             pace: Pace::new(settings),

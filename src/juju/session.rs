@@ -19,6 +19,7 @@ use super::rpc::CallError;
 use super::scanner::Scanner;
 use super::wire::{FacadeMethod, Item, Nature, Results, entities};
 use crate::access::{Code, Error, Naming, Snapshot, Target, UserName};
+use crate::backend::Priority;
 
 /// After one read times out the rest fail at once, so a stalled controller costs one time-out.
 pub(super) struct Session<'a> {
@@ -29,6 +30,7 @@ pub(super) struct Session<'a> {
     /// Whether the account's rights are still those of its login.
     pub standing: OnceCell<Result<(), Error>>,
     outdated: AtomicBool,
+    priority: OnceLock<Priority>,
 }
 
 /// Why a read failed.
@@ -67,6 +69,7 @@ impl<'a> Session<'a> {
             stalled: OnceLock::new(),
             standing: OnceCell::new(),
             outdated: AtomicBool::new(false),
+            priority: OnceLock::new(),
         }
     }
 
@@ -93,6 +96,15 @@ impl<'a> Session<'a> {
     /// How long a call that waits on a cloud may take before other ways are tried beside it.
     pub fn patience(&self) -> Duration {
         self.timeout() / 8
+    }
+
+    pub fn priority(&self) -> Priority {
+        self.priority.get().copied().unwrap_or_default()
+    }
+
+    /// Takes the highest priority among what the operation is for.
+    pub fn prioritise(&self, priorities: impl Iterator<Item = Priority>) {
+        _ = self.priority.set(priorities.max().unwrap_or_default());
     }
 
     /// Whether what it knew from the login has turned out not to hold.
@@ -137,7 +149,14 @@ impl<'a> Session<'a> {
         deadline: impl FnOnce() -> Instant,
     ) -> Result<T, CallError> {
         let (controller, link) = (self.controller, self.link_for(call));
-        let room = timeout_at(latest_start, controller.calls_in_flight.acquire()).await;
+        let room = async {
+            let _next = match self.priority() {
+                Priority::Ordinary => Some(controller.anteroom.lock().await),
+                Priority::Lowering | Priority::Expiry => None,
+            };
+            controller.calls_in_flight.acquire().await
+        };
+        let room = timeout_at(latest_start, room).await;
         // A process that was paused wakes with its deadline, and perhaps its lease, long past.
         if room.is_err() || Instant::now() >= latest_start {
             return Err(CallError::NotSent);

@@ -34,7 +34,7 @@ pub use lease::Lease;
 pub use load::Records;
 pub use open::{Location, diagnose};
 pub use page::{AuditFilter, GrantFilter, Page};
-pub use schedule::Offboarding;
+pub use schedule::{DueTarget, Offboarding, Urgency};
 use sql::{Sql, decoded};
 
 use crate::access::{Code, Error};

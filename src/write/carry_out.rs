@@ -8,33 +8,37 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use tokio::time::{Instant, sleep, timeout_at};
 
+use super::locks::Hold;
 use super::run::{Refused, Run};
 use super::writer::Writer;
 use crate::access::{
     Answer, Error, Expectation, Leaving, Scope, TargetKey, TargetPlan, TargetRead,
 };
-use crate::backend::{Order, Probe};
+use crate::backend::{Order, Priority, Probe};
+use crate::directory::Reach;
 use crate::ledger::{Commit, Lease};
+use crate::runtime::Cutoff;
 
-type TargetReads = HashMap<TargetKey, TargetRead>;
+pub(super) type TargetReads = HashMap<TargetKey, TargetRead>;
+
+/// What the plans that are carried out together have in common.
+#[derive(Clone, Copy)]
+pub(super) struct Setting<'a> {
+    pub target_reads: &'a TargetReads,
+    pub hold: &'a Hold,
+    pub reach: Reach<'a>,
+}
 
 /// Sends that had to be followed by a read. Past this, the locks are better given to others and a job goes on.
 const MOST_SETBACKS: u32 = 5;
+const GAVE_WAY: &str = "Juju had not answered when an expiry needed one of the request's targets";
 const FIRST_PAUSE: Duration = Duration::from_millis(25);
 const LONGEST_PAUSE: Duration = Duration::from_millis(400);
 
 impl Writer {
-    pub(super) async fn carry_out(
-        &self,
-        mut runs: Vec<&mut Run>,
-        target_reads: &TargetReads,
-        lease: &Lease,
-    ) {
+    pub(super) async fn carry_out(&self, mut runs: Vec<&mut Run>, setting: Setting<'_>) {
         let mut begun = false;
-        if let Err(error) = self
-            .rounds(&mut runs, target_reads, lease, &mut begun)
-            .await
-        {
+        if let Err(error) = self.rounds(&mut runs, setting, &mut begun).await {
             let now = self.clock.moment();
             for run in runs {
                 if !begun {
@@ -51,11 +55,12 @@ impl Writer {
     async fn rounds(
         &self,
         runs: &mut Vec<&mut Run>,
-        target_reads: &TargetReads,
-        lease: &Lease,
+        setting: Setting<'_>,
         begun: &mut bool,
     ) -> Result<(), Error> {
-        let clock = &self.clock;
+        let (clock, began) = (&self.clock, Instant::now());
+        let Hold { lease, cutoff, .. } = setting.hold;
+        let never = Cutoff::default();
         let is_awaited = runs
             .iter()
             .any(|run| run.plan.initiator.request().is_some());
@@ -67,7 +72,14 @@ impl Writer {
                 // The undo gets time of its own.
                 (deadline, setbacks) = (Instant::now() + self.timeout, 0);
             }
-            if (*begun && Instant::now() >= deadline) || setbacks >= MOST_SETBACKS {
+            // An expiry on one controller must not wait for another, so the jobs get the rest.
+            let among_others = if spans_controllers(runs) {
+                cutoff
+            } else {
+                &never
+            };
+            let must_end = || Instant::now() >= deadline || among_others.ends(began);
+            if (*begun && must_end()) || setbacks >= MOST_SETBACKS {
                 break;
             }
             let sending = runs.iter().any(|run| !run.steps.is_empty());
@@ -78,23 +90,25 @@ impl Writer {
                 }
                 self.commit(runs, lease, None).await?;
                 *begun = true;
-                self.send(runs, deadline).await;
+                self.send(runs, deadline, among_others, setting.reach.priority)
+                    .await;
             }
             let unclear = runs.iter_mut().any(|run| run.unclear().next().is_some());
             match (unclear, sending) {
                 (false, true) => continue,
                 (true, true) => setbacks += 1,
                 // Juju is away. A caller waits for it, and a job comes back later.
-                (true, false) if is_awaited => {}
+                (true, false) if is_awaited && !cutoff.ends(began) => {}
                 (_, false) => break,
             }
             let reading = async {
                 if !pause.is_zero() {
                     sleep(pause).await;
                 }
-                self.read_again(runs, target_reads).await;
+                self.read_again(runs, setting).await;
             };
-            if Instant::now() >= deadline || timeout_at(deadline, reading).await.is_err() {
+            let reading = timeout_at(deadline, among_others.run(reading));
+            if must_end() || reading.await != Ok(Some(())) {
                 break;
             }
             pause = (pause * 2).clamp(FIRST_PAUSE, LONGEST_PAUSE);
@@ -142,7 +156,13 @@ impl Writer {
         Ok(())
     }
 
-    async fn send(&self, runs: &mut [&mut Run], deadline: Instant) {
+    async fn send(
+        &self,
+        runs: &mut [&mut Run],
+        deadline: Instant,
+        cutoff: &Cutoff,
+        priority: Priority,
+    ) {
         let mut by_controller = BTreeMap::<_, (Vec<_>, Vec<_>)>::new();
         for (index, run) in runs.iter().enumerate() {
             for next in &run.steps {
@@ -157,6 +177,7 @@ impl Writer {
                     user: &next.spelling,
                     step: next.step,
                     alone: next.alone,
+                    priority,
                 });
             }
         }
@@ -164,7 +185,11 @@ impl Writer {
             .into_iter()
             .map(|(name, (senders, orders))| async move {
                 let answers = match self.directory.controller(name, &Scope::default()) {
-                    Ok(controller) => controller.apply(&orders, deadline).await,
+                    Ok(controller) => {
+                        let answers = cutoff.run(controller.apply(&orders, deadline)).await;
+                        answers
+                            .unwrap_or_else(|| vec![Answer::Unknown(GAVE_WAY.into()); orders.len()])
+                    }
                     Err(error) => vec![Answer::NotSent(error.detail); orders.len()],
                 };
                 senders.into_iter().zip(answers)
@@ -178,7 +203,12 @@ impl Writer {
         }
     }
 
-    async fn read_again(&self, runs: &mut [&mut Run], target_reads: &TargetReads) {
+    async fn read_again(&self, runs: &mut [&mut Run], setting: Setting<'_>) {
+        let Setting {
+            target_reads,
+            reach,
+            ..
+        } = setting;
         let mut unclear = HashMap::new();
         for TargetPlan { target_state, .. } in runs.iter_mut().flat_map(|run| run.unclear()) {
             let target = target_state.target();
@@ -207,14 +237,24 @@ impl Writer {
             target,
             expected: expected.into_values().collect(),
             everyone: false,
+            priority: reach.priority,
         }));
         let read_at = self.clock.moment();
         let keys = probes.iter().map(|probe| &probe.target.key);
-        let readings: HashMap<_, _> = keys.zip(self.directory.read(&probes, None).await).collect();
+        let readings: HashMap<_, _> = keys
+            .zip(self.directory.read(&probes, reach).await)
+            .collect();
         for TargetPlan { target_state, .. } in runs.iter_mut().flat_map(|run| run.unclear()) {
             if let Some(reading) = readings.get(&target_state.target().key) {
                 target_state.observe(reading.clone(), read_at);
             }
         }
     }
+}
+
+fn spans_controllers(runs: &[&mut Run]) -> bool {
+    let states = runs.iter().flat_map(|run| run.plan.target_states());
+    let mut controllers = states.map(|one| &one.target().id.controller);
+    let first = controllers.next();
+    controllers.any(|other| Some(other) != first)
 }

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::submission::{Submission, subjects};
 use crate::access::{Error, Kind, Reading, TargetKey};
-use crate::directory::{Census, Directory};
+use crate::directory::{Census, Directory, Reach};
 use crate::ledger::Ledger;
 
 #[derive(Default)]
@@ -33,7 +33,10 @@ impl Censuses {
         let loaded = directory.load(&subjects).await?;
         subjects.retain(|one| one.needs_everyone(loaded.get(&one.target.key).map(|r| &r.record)));
         let mut failed = HashSet::new();
-        for target_read in directory.read_targets(&subjects, loaded, None).await {
+        for target_read in directory
+            .read_targets(&subjects, loaded, Reach::default())
+            .await
+        {
             match target_read.reading {
                 Reading::Seen(snapshot) => {
                     let outdated = HashSet::new();

@@ -1,45 +1,42 @@
-//! One writer at a time for each target: a mutex within the process, then a lease among replicas.
+//! One writer at a time for each target: a line within the process, then a lease among replicas.
 //!
-//! Targets are locked in key order, and a user before any target, so nothing can deadlock.
+//! Targets are locked in key order, and a user before any target, so nothing can deadlock. A worker
+//! pushes in, and then takes only what is free.
 
-use std::collections::HashMap;
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::{Mutex, OwnedMutexGuard};
 use tokio::time::{Instant, timeout_at};
 
+use super::lines::{Lines, Party, Place};
 use crate::access::{Code, Error, TargetKey, UserName};
 use crate::ledger::{Lease, Ledger};
-use crate::runtime::Guarded;
+use crate::runtime::Cutoff;
+
+/// How long a write may keep an expiry waiting, while it waits itself for a lock or for another
+/// controller.
+const GRACE: Duration = Duration::from_millis(300);
+/// Long enough for a write on another replica to notice an expiry, and give way.
+const WORKERS_PATIENCE: Duration = Duration::from_secs(1);
 
 pub(super) struct Locks {
-    /// Holds a mutex only while somebody has it or waits for it.
-    mutexes: Guarded<HashMap<String, Arc<Mutex<()>>>>,
+    lines: Lines,
     ledger: Arc<Ledger>,
     /// How long a lock is waited for, and a lease lasts.
     patience: Duration,
 }
 
-pub(super) struct Hold<'a> {
+pub(super) struct Hold {
     pub lease: Lease,
-    locks: &'a Locks,
-    keys: Vec<String>,
-    guards: Vec<OwnedMutexGuard<()>>,
+    pub cutoff: Cutoff,
+    places: Vec<Place>,
 }
 
-impl Drop for Hold<'_> {
-    fn drop(&mut self) {
-        self.guards.clear();
-        let mut mutexes = self.locks.mutexes.lock();
-        for key in &self.keys {
-            if mutexes
-                .get(key)
-                .is_some_and(|mutex| Arc::strong_count(mutex) == 1)
-            {
-                mutexes.remove(key);
-            }
-        }
+impl Hold {
+    pub fn keys(&self) -> Vec<TargetKey> {
+        let keys = self.places.iter().map(|place| place.key.clone());
+        keys.map(TargetKey::from_stored).collect()
     }
 }
 
@@ -52,42 +49,86 @@ pub(super) fn busy() -> Error {
 
 impl Locks {
     pub fn new(ledger: Arc<Ledger>, patience: Duration) -> Self {
-        let mutexes = Guarded::default();
         Self {
-            mutexes,
+            lines: Lines::default(),
             ledger,
             patience,
         }
     }
 
-    pub async fn user(&self, user: &UserName) -> Result<Hold<'_>, Error> {
-        self.lock(vec![format!("user:{}", user.folded())]).await
+    /// Until when a write that begins now waits for its locks.
+    pub fn deadline(&self) -> Instant {
+        Instant::now() + self.patience
     }
 
+    pub async fn user(&self, user: &UserName) -> Result<Hold, Error> {
+        self.lock(vec![format!("user:{}", user.folded())], self.deadline())
+            .await
+    }
+
+    /// Locks that are free are taken even after the deadline.
     pub fn targets<'k>(
         &self,
         keys: impl IntoIterator<Item = &'k TargetKey>,
-    ) -> impl Future<Output = Result<Hold<'_>, Error>> {
-        self.lock(keys.into_iter().map(ToString::to_string).collect())
+        deadline: Instant,
+    ) -> impl Future<Output = Result<Hold, Error>> {
+        self.lock(
+            keys.into_iter().map(ToString::to_string).collect(),
+            deadline,
+        )
     }
 
-    async fn lock(&self, mut keys: Vec<String>) -> Result<Hold<'_>, Error> {
+    async fn lock(&self, mut keys: Vec<String>, deadline: Instant) -> Result<Hold, Error> {
         keys.sort();
         keys.dedup();
-        let deadline = Instant::now() + self.patience;
-        let mut hold = Hold {
-            lease: Lease::default(),
-            locks: self,
-            guards: Vec::with_capacity(keys.len()),
-            keys,
-        };
-        for key in &hold.keys {
-            let mutex = self.mutexes.lock().entry(key.clone()).or_default().clone();
-            let guard = timeout_at(deadline, mutex.lock_owned()).await;
-            hold.guards.push(guard.map_err(|_| busy())?);
+        loop {
+            let party = Arc::new(Party::default());
+            let cutoff = Cutoff::new(party.is_in_the_way.clone(), GRACE);
+            if let Some(taken) = cutoff.run(self.take(&keys, &party, deadline)).await {
+                let (lease, places) = taken?;
+                return Ok(Hold {
+                    lease,
+                    cutoff,
+                    places,
+                });
+            }
         }
-        let lease = self.ledger.lease(&hold.keys, self.patience, deadline);
-        hold.lease = lease.await?.ok_or_else(busy)?;
-        Ok(hold)
+    }
+
+    async fn take(
+        &self,
+        keys: &[String],
+        party: &Arc<Party>,
+        deadline: Instant,
+    ) -> Result<(Lease, Vec<Place>), Error> {
+        let mut places = Vec::with_capacity(keys.len());
+        for key in keys {
+            let place = self.lines.join(key, party);
+            let turn = timeout_at(deadline, place.come_first()).await;
+            turn.map_err(|_| busy())?;
+            places.push(place);
+        }
+        let lease = self.ledger.lease(keys, self.patience, deadline).await?;
+        Ok((lease.ok_or_else(busy)?, places))
+    }
+
+    pub fn push_in(&self, key: &TargetKey, party: &Arc<Party>) -> Place {
+        self.lines.push_in(key.as_str(), party)
+    }
+
+    /// Of the places, which must be first in their lines, keeps those that no other replica has.
+    pub async fn lease_some(&self, mut places: Vec<Place>) -> Result<Hold, Error> {
+        let mut keys = Vec::from_iter(places.iter().map(|place| place.key.clone()));
+        keys.sort();
+        let deadline = Instant::now() + WORKERS_PATIENCE;
+        let leasing = self.ledger.lease_some(&keys, self.patience, deadline);
+        let (lease, leased) = leasing.await?;
+        let leased: HashSet<_> = leased.into_iter().collect();
+        places.retain(|place| leased.contains(&place.key));
+        Ok(Hold {
+            lease,
+            cutoff: Cutoff::default(),
+            places,
+        })
     }
 }

@@ -5,16 +5,19 @@
 
 mod carry_out;
 mod census;
+mod lines;
 mod locks;
 mod offboard;
 mod prepare;
 mod queue;
 mod refusal;
+mod resume;
 mod run;
 mod submission;
 mod submit;
 mod writer;
 
+pub use lines::{Party, Place};
 pub use offboard::Departure;
 pub use submit::Outcome;
 pub use writer::Writer;

@@ -6,15 +6,17 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use futures_util::future::join_all;
+use tokio::time::{Instant, timeout_at};
 
+use super::census::Censuses;
 use super::submission::Submission;
 use super::writer::Writer;
 use crate::access::{
-    Action, AuditRecord, ControllerName, Error, Event, Extent, Happening, Initiator, LONGEST_RETRY,
-    Naming, Origin, Plan, Reading, Request, Scope, Target, TargetRead, UserName, Warning, backoff,
-    rights,
+    Action, AuditRecord, Code, ControllerName, Error, Event, Happening, Initiator, LONGEST_RETRY,
+    Naming, Origin, Plan, Request, Scope, Target, UserName, Warning, backoff, rights,
 };
-use crate::backend::Gap;
+use crate::backend::{Gap, Priority};
+use crate::directory::Reach;
 use crate::ledger::{Commit, Offboarding};
 
 /// Targets that are locked at a time, so that other requests get their turns.
@@ -112,7 +114,7 @@ impl Writer {
         let blocks = self.directory.blocks_on(user).await?;
         let was_blocked = !blocks.is_empty();
         if was_blocked && !request.options.dry_run {
-            self.call_off_revokes(user, &blocks).await?;
+            self.call_off_revokes(request, user, &blocks).await?;
             let mut commit = self.noting(Happening::Unblocked, user, &request.origin);
             commit.unblocked = blocks;
             self.ledger.commit(commit, &hold.lease).await?;
@@ -121,37 +123,38 @@ impl Writer {
     }
 
     /// A revoke that is still to be sent would take whatever the user is given after the block.
-    async fn call_off_revokes(&self, user: &UserName, lifted: &[UserName]) -> Result<(), Error> {
-        let recorded = self.ledger.targets_of(user, None).await?;
-        for recorded in recorded.chunks(TARGETS_PER_CHANGE) {
-            let keys = Vec::from_iter(recorded.iter().map(|record| &record.target.key));
-            let hold = self.locks.targets(keys.iter().copied()).await?;
-            let mut commit = Commit {
-                at: self.clock.now(),
-                ..Commit::default()
-            };
-            for records in self
-                .ledger
-                .load(&keys, &Extent::of([user]))
-                .await?
-                .into_values()
-            {
-                let unread = TargetRead {
-                    target: records.record.target.clone(),
-                    stored: Some(records.record),
-                    grants: records.grants,
-                    reading: Reading::Failed(Error::stale()),
-                    read_at: self.clock.moment(),
-                };
-                let mut target_state = self.directory.target_state(&unread, &[user], false);
-                lifted
-                    .iter()
-                    .for_each(|one| target_state.end_offboarding(one));
-                target_state.drain_into(&mut commit.delta);
-            }
-            self.ledger.commit(commit, &hold.lease).await?;
+    async fn call_off_revokes(
+        &self,
+        request: &Request,
+        user: &UserName,
+        lifted: &[UserName],
+    ) -> Result<(), Error> {
+        let recorded = self.directory.recorded(user, None).await?;
+        let action = Action::LiftBlock(lifted.to_vec());
+        let unasked = Error::new(Code::JujuUnavailable, "Juju was not asked.");
+        for targets in recorded.chunks(TARGETS_PER_CHANGE) {
+            let submission = Submission::uniform(request.into(), targets.to_vec(), &action);
+            self.run_by(submission, self.locks.deadline(), Some(&unasked))
+                .await?;
         }
         Ok(())
+    }
+
+    /// `deadline` is for the locks. With a `failure`, only the ledger changes.
+    async fn run_by(
+        &self,
+        submission: Submission,
+        deadline: Instant,
+        failure: Option<&Error>,
+    ) -> Result<Plan, Error> {
+        let hold = self.locks.targets(submission.keys(), deadline).await?;
+        let reach = Reach {
+            failure,
+            priority: Priority::Lowering,
+            ..Reach::default()
+        };
+        self.execute_one(submission, &Censuses::default(), hold, reach)
+            .await
     }
 
     /// Revokes on all that is listed on one controller, and on what the ledger has of the user there.
@@ -162,11 +165,22 @@ impl Writer {
         name: ControllerName,
         recorded: Vec<Target>,
     ) -> Departure {
-        let (mut targets, gaps) = match self.directory.controller(&name, &Scope::default()) {
+        let (deadline, everywhere) = (Instant::now() + self.timeout * 2, Scope::default());
+        let too_slow = Error::new(
+            Code::JujuUnavailable,
+            format!("Controller {name} is slow to answer, so a job does the rest."),
+        );
+        let (mut targets, gaps) = match self.directory.controller(&name, &everywhere) {
             Ok(controller) => {
-                self.directory
-                    .inventory(&**controller, user, &Scope::default())
-                    .await
+                let listing = self.directory.inventory(&**controller, user, &everywhere);
+                let unlisted = || (Vec::new(), vec![Gap::controller(&name, too_slow.clone())]);
+                // Nobody waits for a job, which must get to the end of the longest listing.
+                match initiator.request() {
+                    Some(_) => timeout_at(deadline, listing)
+                        .await
+                        .unwrap_or_else(|_| unlisted()),
+                    None => listing.await,
+                }
             }
             Err(_) => Default::default(),
         };
@@ -183,7 +197,9 @@ impl Writer {
         let action = Action::Offboard(user.clone());
         for targets in targets.chunks(TARGETS_PER_CHANGE) {
             let submission = Submission::uniform(initiator.clone(), targets.to_vec(), &action);
-            match self.run(submission).await {
+            // From then on the revokes are only recorded, and the controller's worker sends them.
+            let failure = (Instant::now() >= deadline).then_some(&too_slow);
+            match self.run_by(submission, deadline, failure).await {
                 Ok(plan) => {
                     departure.warnings.extend(plan.warnings());
                     departure

@@ -2,27 +2,43 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::carry_out::{Setting, TargetReads};
 use super::census::Censuses;
+use super::locks::Hold;
 use super::run::Run;
 use super::submission::{Submission, TargetAction, subjects};
 use super::writer::Writer;
 use crate::access::{
-    Action, Error, Extent, Found, Kind, Leaving, Level, Moment, Naming, Plan, TargetKey,
-    TargetPlan, TargetRead, UserName,
+    Error, Extent, Found, Kind, Leaving, Level, Naming, Plan, TargetKey, TargetPlan, UserName,
 };
-use crate::ledger::{Lease, Records};
-
-type TargetReads = HashMap<TargetKey, TargetRead>;
+use crate::directory::Reach;
+use crate::ledger::Records;
 
 impl Writer {
-    /// One outcome for each set. They must name distinct grants, and the caller holds their locks.
+    pub(super) async fn execute_one(
+        &self,
+        submission: Submission,
+        censuses: &Censuses,
+        hold: Hold,
+        reach: Reach<'_>,
+    ) -> Result<Plan, Error> {
+        let mut outcomes = self.execute(vec![submission], censuses, hold, reach).await;
+        outcomes.pop().unwrap_or_else(|| Err(Error::stale()))
+    }
+
+    /// One outcome for each submission. They must name distinct grants, on the targets that are held.
     pub(super) async fn execute(
         &self,
         mut submissions: Vec<Submission>,
         censuses: &Censuses,
-        lease: &Lease,
+        hold: Hold,
+        reach: Reach<'_>,
     ) -> Vec<Result<Plan, Error>> {
-        let (target_reads, blocked) = match self.gather(&mut submissions, censuses).await {
+        let reach = Reach {
+            cutoff: Some(&hold.cutoff),
+            ..reach
+        };
+        let (target_reads, blocked) = match self.gather(&mut submissions, censuses, reach).await {
             Ok(gathered) => gathered,
             Err(error) => return vec![Err(error); submissions.len()],
         };
@@ -32,31 +48,34 @@ impl Writer {
             initiator, items, ..
         } in submissions
         {
-            let dry_run = initiator.is_dry_run();
             let target_plans = items
                 .into_iter()
                 .filter_map(|item| self.target_plan(item, &target_reads));
-            runs.push(
-                match Plan::new(
-                    initiator,
-                    target_plans.collect(),
-                    &blocked,
-                    &mut leaving,
-                    now,
-                ) {
-                    Ok(plan) if dry_run => Err(self.rehearse(plan).await),
-                    Ok(plan) => Ok(Run::new(plan)),
-                    Err(error) => Err(Err(error)),
-                },
+            let plan = Plan::new(
+                initiator,
+                target_plans.collect(),
+                &blocked,
+                &mut leaving,
+                now,
             );
+            runs.push(plan.map(Run::new));
         }
-        self.carry_out(runs.iter_mut().flatten().collect(), &target_reads, lease)
-            .await;
+        let real = runs.iter_mut().flatten();
+        let real = real.filter(|run| !run.plan.initiator.is_dry_run());
+        let setting = Setting {
+            target_reads: &target_reads,
+            hold: &hold,
+            reach,
+        };
+        self.carry_out(real.collect(), setting).await;
+        // What is left can take more calls to Juju, and needs no lock.
+        drop((hold, target_reads));
         let mut outcomes = Vec::with_capacity(runs.len());
         for run in runs {
             outcomes.push(match run {
+                Ok(run) if run.plan.initiator.is_dry_run() => self.rehearse(run.plan).await,
                 Ok(run) => self.conclude(run).await,
-                Err(settled) => settled,
+                Err(error) => Err(error),
             });
         }
         outcomes
@@ -66,12 +85,13 @@ impl Writer {
         &self,
         submissions: &mut [Submission],
         censuses: &Censuses,
+        reach: Reach<'_>,
     ) -> Result<(TargetReads, Vec<UserName>), Error> {
         let directory = &self.directory;
         let mut loaded = directory.load(&subjects(submissions)).await?;
         self.add_departing_admins(&mut loaded).await?;
         for submission in submissions.iter_mut() {
-            drop_needless(submission, &loaded, self.clock.moment());
+            drop_needless(submission, &loaded);
         }
         let actions = submissions
             .iter()
@@ -91,7 +111,7 @@ impl Writer {
             subject.census = censuses.taken.get(&subject.target.key);
         }
         let (target_reads, blocked) =
-            tokio::join!(directory.read_targets(&subjects, loaded, None), blocked);
+            tokio::join!(directory.read_targets(&subjects, loaded, reach), blocked);
         let keyed = target_reads
             .into_iter()
             .map(|one| (one.target.key.clone(), one));
@@ -135,25 +155,15 @@ impl Writer {
     }
 }
 
-/// Spares Juju the read of a target whose work another writer has just done, and of a gone
-/// namesake that holds nothing for the request. One target stays at each address, to answer for it.
-fn drop_needless(submission: &mut Submission, loaded: &HashMap<TargetKey, Records>, now: Moment) {
-    let holder = submission
-        .initiator
-        .request()
-        .map(|request| &request.holder);
+/// Spares Juju the read of a gone namesake that holds nothing for the request. One target stays at
+/// each address, to answer for it.
+fn drop_needless(submission: &mut Submission, loaded: &HashMap<TargetKey, Records>) {
+    let Some(request) = submission.initiator.request() else {
+        return;
+    };
     let is_needed = |item: &TargetAction| {
-        let records = loaded.get(&item.target.key);
-        match (&item.action, holder) {
-            (Action::Resume { .. }, _) => records.is_some_and(|records| {
-                let mut grants = records.grants.values();
-                grants.any(|grant| item.action.resumes(grant, now))
-            }),
-            (action, Some(holder)) if item.found == Found::InLedger => {
-                records.is_some_and(|one| action.finds(holder, &one.record, &one.grants))
-            }
-            _ => true,
-        }
+        let finds = |one: &Records| item.action.finds(&request.holder, &one.record, &one.grants);
+        item.found != Found::InLedger || loaded.get(&item.target.key).is_some_and(finds)
     };
     if submission.items.iter().all(is_needed) {
         return;
@@ -163,5 +173,5 @@ fn drop_needless(submission: &mut Submission, loaded: &HashMap<TargetKey, Record
     let mut answered: HashSet<_> = needed.map(address).collect();
     submission
         .items
-        .retain(|item| is_needed(item) || (holder.is_some() && answered.insert(address(item))));
+        .retain(|item| is_needed(item) || answered.insert(address(item)));
 }

@@ -24,7 +24,7 @@ pub(super) struct TargetAction {
 }
 
 impl Submission {
-    fn new(initiator: Initiator) -> Self {
+    pub fn new(initiator: Initiator) -> Self {
         Self {
             initiator,
             items: Vec::new(),
@@ -41,7 +41,7 @@ impl Submission {
         submission
     }
 
-    fn add(&mut self, target: Target, found: Found, action: Action) {
+    pub fn add(&mut self, target: Target, found: Found, action: Action) {
         match self.positions.entry(target.key.clone()) {
             Entry::Vacant(vacant) => {
                 vacant.insert(self.items.len());

@@ -14,6 +14,7 @@ use crate::access::{
     Action, Caution, Code, Error, FoldedName, Initiator, Origin, Plan, Request, Target, TargetKey,
     TargetRef, UserName, Warning, Wish, rights,
 };
+use crate::directory::Reach;
 
 /// How often a request starts afresh because its names or its lease went stale.
 const ATTEMPTS: usize = 3;
@@ -56,12 +57,11 @@ impl Writer {
         Action::Abandon { user, stuck_since }
     }
 
-    /// The gateway's own work on these targets.
-    pub async fn maintain(&self, targets: Vec<Target>, action: &Action) -> Result<(), Error> {
+    /// Records what a drift scan has found to differ on these targets.
+    pub async fn scan(&self, targets: Vec<Target>, repair: bool) -> Result<(), Error> {
         let initiator = Initiator::System(Origin::system("settle"));
-        self.run(Submission::uniform(initiator, targets, action))
-            .await
-            .map(drop)
+        let submission = Submission::uniform(initiator, targets, &Action::Scan { repair });
+        self.run(submission).await.map(drop)
     }
 
     async fn attempt(
@@ -115,15 +115,13 @@ impl Writer {
         warnings.collect()
     }
 
-    pub(super) async fn run(&self, mut submission: Submission) -> Result<Plan, Error> {
+    async fn run(&self, mut submission: Submission) -> Result<Plan, Error> {
         let mut censuses = Censuses::take(&self.directory, &self.ledger, &mut submission).await?;
-        let hold = self.locks.targets(submission.keys()).await?;
+        let locking = self.locks.targets(submission.keys(), self.locks.deadline());
+        let hold = locking.await?;
         censuses.mark_outdated(&self.ledger).await?;
-        let outcome = self
-            .execute(vec![submission], &censuses, &hold.lease)
+        self.execute_one(submission, &censuses, hold, Reach::default())
             .await
-            .pop();
-        outcome.unwrap_or_else(|| Err(Error::stale()))
     }
 
     async fn submit(self: &Arc<Self>, submission: Submission) -> Result<Plan, Error> {
@@ -153,13 +151,13 @@ impl Writer {
     async fn work_through(self: Arc<Self>, key: TargetKey) {
         let mut turn = self.queues.turn(&key);
         while !turn.is_over() {
-            let hold = self.locks.targets([&key]).await;
+            let hold = self.locks.targets([&key], self.locks.deadline()).await;
             let batch = turn.take_batch().into_iter();
             let (submissions, answers): (Vec<_>, Vec<_>) =
                 batch.map(|one| (one.submission, one.answer)).unzip();
             let outcomes = match hold {
                 Ok(hold) => {
-                    self.execute(submissions, &Censuses::default(), &hold.lease)
+                    self.execute(submissions, &Censuses::default(), hold, Reach::default())
                         .await
                 }
                 Err(error) => vec![Err(error); submissions.len()],

@@ -187,6 +187,7 @@ impl Plan {
                 | Action::Release(_)
                 | Action::Revoke(_)
                 | Action::Offboard(_)
+                | Action::LiftBlock(_)
                 | Action::Abandon { .. }
                 | Action::ReplacePolicy { .. }
                 | Action::DeletePolicy

@@ -65,6 +65,12 @@ impl Planner<'_> {
                 self.warn_if_protected(user);
                 Ok(())
             }
+            Action::LiftBlock(users) => {
+                for user in users {
+                    self.target_state.grant_move(user).end_offboarding();
+                }
+                Ok(())
+            }
             Action::Abandon { user, stuck_since } => self.abandon(user, *stuck_since),
             Action::Edit { wishes, releases } => self.edit(wishes, releases),
             Action::ReplacePolicy { wishes, exclusive } => self.replace_policy(wishes, *exclusive),

@@ -34,7 +34,8 @@ impl Planner<'_> {
         }
         if exclusive {
             for grant_move in self.target_state.moves.values_mut() {
-                grant_move.name(origin, self.now);
+                // An unfinished undo would leave the outside access alone.
+                grant_move.name(origin, self.now).undo = None;
             }
         }
         self.replace(wishes, |_| true)

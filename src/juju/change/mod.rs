@@ -31,6 +31,7 @@ type Numbered<'o> = (usize, &'o Order<'o>);
 
 impl Session<'_> {
     pub async fn apply(&self, orders: &[Order<'_>], deadline: Instant) -> Vec<Answer> {
+        self.prioritise(orders.iter().map(|order| order.priority));
         let mut answers = vec![None; orders.len()];
         let mut groups = BTreeMap::<_, Vec<Numbered>>::new();
         let straggling = self.controller.stragglers.still_coming(orders);

@@ -44,6 +44,7 @@ impl From<Result<Outcome, Error>> for Outcome {
 
 impl Session<'_> {
     pub async fn read(&self, probes: &[&Probe]) -> Vec<Reading> {
+        self.prioritise(probes.iter().map(|probe| probe.priority));
         let lesser_standing = async {
             // Nothing else would show that the account has become a superuser.
             if !self.login().is_superuser {

@@ -7,6 +7,7 @@
 
 use std::collections::HashMap;
 use std::sync::atomic::Ordering;
+use std::time::Duration;
 
 use futures_util::future::join_all;
 use serde::Deserialize;
@@ -18,13 +19,16 @@ use super::hedge::hedged;
 use super::summaries::Summaries;
 use super::{Outcome, Probed};
 use crate::access::{Cause, Error, Failure, Level, Snapshot, Target, TargetKey, Unknown};
-use crate::backend::Probe;
+use crate::backend::{Priority, Probe};
 use crate::juju::list::ModelIdentity;
 use crate::juju::refusal::Refusal;
 use crate::juju::session::{ReadError, Session};
 use crate::juju::wire::{
     Item, MODEL_INFO, MODEL_USERS, Results, Tag, UserAccess, entities, or_empty,
 };
+
+/// How long expiries wait for the models that they are read with: together, and then each apart.
+const EXPIRYS_PATIENCE: Duration = Duration::from_secs(1);
 
 #[derive(Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -96,6 +100,7 @@ impl Session<'_> {
             target: target.model(),
             expected: Vec::new(),
             everyone: true,
+            priority: self.priority(),
         }));
         let outcomes = self.read_models(&Vec::from_iter(&probes)).await;
         let level = |(probe, outcome): Probed| match outcome {
@@ -137,6 +142,9 @@ impl ModelRead<'_, '_> {
         // Many models are slow even when all is well.
         let patience = match probes {
             [_] => session.patience(),
+            _ if session.priority() == Priority::Expiry => {
+                EXPIRYS_PATIENCE.min(session.timeout() / 2)
+            }
             _ => session.timeout() / 2,
         };
         hedged(together, patience, apart, |(_, suffices)| *suffices)
@@ -253,7 +261,12 @@ impl ModelRead<'_, '_> {
                 .into()
         };
         let otherwise = async { self.without_info(probe, None, deadline).await.into() };
-        hedged(info, session.patience(), otherwise, |one| !falls_short(one)).await
+        let outcome = hedged(info, session.patience(), otherwise, |one| !falls_short(one));
+        if session.priority() != Priority::Expiry {
+            return outcome.await;
+        }
+        let outcome = tokio::time::timeout(EXPIRYS_PATIENCE, outcome).await;
+        outcome.unwrap_or_else(|_| Outcome::Failed(session.unavailable("was slow to describe it")))
     }
 
     async fn without_cloud(

@@ -4,7 +4,7 @@ use sqlx::any::{AnyRow, AnyTypeInfo, AnyValueRef};
 use sqlx::error::BoxDynError;
 use sqlx::{Any, Decode, FromRow, Row, Type};
 
-use crate::access::{Holder, Naming, SetName, Time, UserName};
+use crate::access::{Holder, Naming, SetName, TargetKey, Time, UserName};
 
 pub(super) fn unreadable(what: impl std::fmt::Display) -> sqlx::Error {
     sqlx::Error::Decode(format!("the ledger holds {what}").into())
@@ -64,5 +64,15 @@ pub(in crate::ledger) struct User(pub UserName);
 impl FromRow<'_, AnyRow> for User {
     fn from_row(row: &AnyRow) -> sqlx::Result<Self> {
         parsed(&row.try_get::<String, _>("user_name")?, UserName::parse).map(Self)
+    }
+}
+
+/// A row's `target_key` and `user_name`.
+pub(in crate::ledger) struct GrantKey(pub TargetKey, pub UserName);
+
+impl FromRow<'_, AnyRow> for GrantKey {
+    fn from_row(row: &AnyRow) -> sqlx::Result<Self> {
+        let key = TargetKey::from_stored(row.try_get("target_key")?);
+        Ok(Self(key, User::from_row(row)?.0))
     }
 }
