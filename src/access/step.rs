@@ -69,8 +69,8 @@ impl Failure {
     /// Whether Juju gives this error before it stores anything.
     pub(super) fn stored_nothing(&self) -> bool {
         match self.cause {
-            Cause::Retryable | Cause::Rights | Cause::UnknownUser | Cause::DisabledUser => true,
-            Cause::Shared | Cause::TargetGone | Cause::Other => false,
+            Cause::Rights | Cause::UnknownUser | Cause::DisabledUser => true,
+            Cause::Retryable | Cause::Shared | Cause::TargetGone | Cause::Other => false,
         }
     }
 }

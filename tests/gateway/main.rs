@@ -34,3 +34,7 @@ mod recipes;
 mod replicas;
 mod simulation;
 mod simulator;
+
+/// As in the program.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

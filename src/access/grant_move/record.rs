@@ -42,6 +42,14 @@ impl Record {
         }
     }
 
+    /// How many lowerings are audited, and not yet committed.
+    pub fn lowerings(&self) -> usize {
+        let events = self.events.iter();
+        events
+            .filter(|one| one.happening == Happening::Lowered)
+            .count()
+    }
+
     /// Unfinished work is carried on, and an unfinished lowering stays the doing of whoever began it.
     pub fn start_work(&mut self, origin: &Origin, now: Moment) -> &mut Work {
         let grant = &mut self.grant;
@@ -325,19 +333,34 @@ impl Record {
         }
     }
 
-    /// Audits a revoke that Juju has accepted for a hidden grant, if no move has told of it.
-    pub fn note_blind_revoke(&mut self, sight: Sight) {
-        let revoking = self.grant.revoking();
-        let revoking = revoking.filter(|one| !one.importing && self.moved_from.is_none());
-        if let Some((revoking, work)) = revoking.zip(self.grant.work.as_ref()) {
-            self.revoked_unseen = sight != Sight::Listed;
-            self.note(revoking.happening(), work.origin.clone(), None);
+    /// Audits a lowering that Juju has accepted for a grant that was hidden before or after it, if
+    /// no move has told of it. `has_moved` tells whether the read-back has recorded one.
+    pub fn note_blind_lowering(&mut self, sight: Sight, before: Levels, has_moved: bool) {
+        let Some(work) = self.grant.work.as_ref().filter(|_| !has_moved) else {
+            return;
+        };
+        let origin = work.origin.clone();
+        match work.revoking {
+            _ if before.known > self.grant.live => self.note_move(before.known, origin),
+            Some(revoking) if revoking.importing => {
+                let reason =
+                    Some("Juju does not show this grant, which may have been higher".into());
+                self.note(Happening::Lowered, Origin { reason, ..origin }, None);
+            }
+            Some(revoking) => {
+                self.revoked_unseen = sight != Sight::Listed;
+                self.note(revoking.happening(), origin, None);
+            }
+            None => {}
         }
     }
 
     /// A disabled user's claim is met on the ledger's word, which must not rest on a presumption.
     pub fn awaits_proof(&self, sight: Sight) -> bool {
-        matches!(sight.unknown(), Some(Unknown::Disabled { .. })) && self.grant.asked().is_some()
+        let Some(Unknown::Disabled { revocable }) = sight.unknown() else {
+            return false;
+        };
+        self.grant.asked().is_some() || (!revocable && self.grant.known() > self.grant.live)
     }
 
     /// Nothing will tell whether a raise of a hidden grant was stored, so it counts as stored.

@@ -172,7 +172,7 @@ fn read(
     record: &mut Record,
     rules: GrantRules,
 ) -> Stage {
-    let before = record.levels();
+    let (before, lowerings) = (record.levels(), record.lowerings());
     record.take_finding(finding, began);
     let sight = Sight::of(finding, stage.sight());
     let stage = match stage {
@@ -185,7 +185,8 @@ fn read(
                 (Step::Lower(level), Ok(())) => {
                     record.check_lowering(level, sight, before, began);
                     if (attempt.sight, sight) != (Sight::Listed, Sight::Listed) {
-                        record.note_blind_revoke(sight);
+                        let has_moved = record.lowerings() > lowerings;
+                        record.note_blind_lowering(sight, before, has_moved);
                     }
                     Stage::Read(sight.having_lowered(level))
                 }

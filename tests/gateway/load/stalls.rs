@@ -127,7 +127,7 @@ async fn a_model_with_a_silent_cloud_holds_up_no_other_expiry() {
     let models = [Target::web(), Target::db(), Target::model("alice/silent")];
     lend(&app, &models).await.ok();
     stall(&app.juju, move |call| {
-        call.params.to_string().contains(&silent)
+        call.method == "ModelInfo" && call.params.to_string().contains(&silent)
     });
     expire(&app).await;
     assert_eq!(held(&app, &models[..2]), 0);

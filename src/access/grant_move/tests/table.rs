@@ -44,6 +44,10 @@ fn unknown(why: Unknown) -> Act {
     See(Finding::Unknown(why))
 }
 
+fn disabled() -> Finding {
+    Finding::Unknown(Unknown::Disabled { revocable: false })
+}
+
 fn error(cause: Cause) -> Act {
     Hear(failed(cause))
 }
@@ -180,6 +184,7 @@ fn a_raise_of_a_listed_grant() {
         (&[lost(), holds(Admin), Review], "Read: admin/read watched"),
         (&[lost(), SeeLater(listed(Some(Admin))), Review], "Read: admin/read"),
         (&[lost(), Release, holds(Read), Review, holds(Admin), Review], "Due Lower(Some(Read)): admin/read work watched"),
+        (&[lost(), Release, SeeLater(disabled()), Claim(Admin), Review], "Refused: read/read work watched"),
         (&[error(Cause::Other)], "Answered: read/read work watched"),
         (&[error(Cause::Other), ReadFails { is_lasting: false }], "Answered: read/read work watched"),
         (&[error(Cause::Other), holds(Admin), Review], "Read: admin/read"),
@@ -237,7 +242,8 @@ fn a_hidden_grant() {
         (&[lost(), SeeLater(Finding::Unknown(Unknown::Unlistable))], "Read: consume/read work"),
         (&[error(Cause::Other), UNLISTABLE], "Refused: consume/read work"),
         (&[error(Cause::UnknownUser), UNLISTABLE], "Refused: read/read work"),
-        (&[error(Cause::Retryable), UNLISTABLE, Review], "Due Raise(Consume): read/read work"),
+        (&[error(Cause::Retryable), UNLISTABLE, Review], "Due Raise(Consume): consume/read work"),
+        (&[error(Cause::Retryable), UNLISTABLE, Review, Send, already(), Review], "Read: consume/read"),
         (&[DONE, Review, Release, Review], "Due Lower(Some(Read)): consume/read work"),
         (&[DONE, Review, Release, Review, Send, DONE, UNLISTABLE, Review], "Read: read/read"),
         (&[DONE, Review, Claim(Read), PutOff, UNLISTABLE, Review], "Due Lower(Some(Read)): consume/read work"),

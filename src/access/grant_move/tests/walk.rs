@@ -189,7 +189,7 @@ impl World {
             }
             Act::FailBefore => {
                 self.sent.take()?;
-                self.answer(failed(Cause::Retryable));
+                self.answer(failed(Cause::Rights));
             }
             Act::StopShort => {
                 let step = self

@@ -246,7 +246,9 @@ impl Oracle {
         (grant.covered, grant.owed) = (grant.covered.max(taken), grant.owed.min(kept));
         grant.is_being_revoked |= matches!(request.route, Route::Revoke(..));
         if matches!(request.route, Route::Offboard(_)) && !reply.complete {
-            grant.offboarding = grant.offboarding.max(Some(grant.spared));
+            grant.offboarding = grant
+                .offboarding
+                .max(Some(grant.widest_span().high.min(key.0.top())));
         }
         if !is_certain {
             return;
@@ -262,9 +264,12 @@ impl Oracle {
 
     /// What the offboarding has not reached by now, it may leave.
     fn lift_block(&mut self, key: GrantKey, is_lifted: bool) {
+        // A migration's copy may hold more than the model does by now.
+        let is_migrating = self.estate.site(key.0).is_migrating;
         let grant = self.grant(key);
         if let Some(spared) = grant.offboarding {
-            grant.spared = grant.spared.max(spared.min(grant.level));
+            let held = if is_migrating { spared } else { grant.level };
+            grant.spared = grant.spared.max(spared.min(held));
             grant.circumstances.insert("LiftBlock".into());
             grant.offboarding = grant.offboarding.filter(|_| !is_lifted);
         }

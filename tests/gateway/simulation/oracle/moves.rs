@@ -25,7 +25,10 @@ pub enum Fate {
 
 impl Grant {
     /// The answer would have told that a hidden grant already held this much.
-    fn lose_answer_to_raise(&mut self, to: Level) {
+    fn lose_answer_to_raise(&mut self, key: GrantKey, to: Level) {
+        if self.is_hidden && key == (Site::Offer, EVERYONE) && self.step.lowest_raise == Some(1) {
+            self.allow(Limit::HiddenGrant, Span::up_to(1));
+        }
         if self.is_hidden && self.owed >= to {
             let last_read = self.unseen.map_or(to - 1, |span| span.low.min(to - 1));
             let just_learnt = self.step.lowest_raise.filter(|lowest| *lowest < to);
@@ -63,7 +66,7 @@ impl Oracle {
         let Some(step) = &mut self.step else { return };
         (step.has_lost_answers, step.is_troubled) = (true, true);
         let (until, has_crashed) = (self.clock.now() + TIMEOUT + SETTLE, step.has_crashed);
-        for grant in self.grants.values_mut() {
+        for (&key, grant) in &mut self.grants {
             if grant.step.is_written {
                 grant.unanswered_until = Some(until);
                 let recent = grant
@@ -73,7 +76,7 @@ impl Oracle {
                 recent.for_each(|one| one.is_confirmed = false);
             }
             if let Some(to) = grant.step.lowest_raise {
-                grant.lose_answer_to_raise(to);
+                grant.lose_answer_to_raise(key, to);
             }
             if has_crashed && (grant.step.is_written || grant.step.wish.is_some()) {
                 grant.circumstances.insert("Crash".into());
@@ -113,7 +116,7 @@ impl Oracle {
             let lowest = grant.step.lowest_raise.get_or_insert(order.to);
             *lowest = order.to.min(*lowest);
             if fate != Fate::Answered || !is_active {
-                grant.lose_answer_to_raise(order.to);
+                grant.lose_answer_to_raise(order.key, order.to);
             }
         }
         match fate {
@@ -300,7 +303,15 @@ impl Oracle {
             .max(grant.spared)
             .max(wish.map_or(0, |wish| wish.level));
         if grant.level > given {
-            let excuse = grant.excuse_for_holding(grant.level);
+            // The gateway asks whether a level that is shown for the user is their own.
+            let everyone = &self.grants[&(key.0, EVERYONE)];
+            let inherited = match everyone.step.disturbance.is_some() || everyone.step.is_written {
+                true => key.0.top(),
+                false => everyone.level,
+            };
+            let is_question = key.0 == Site::Cloud && key.1 != EVERYONE && grant.is_hidden;
+            let question = (is_question && grant.level <= inherited).then_some(Limit::HiddenGrant);
+            let excuse = grant.excuse_for_holding(grant.level).or(question);
             self.object(Breach::AccessNeverGiven, key, excuse);
         }
     }

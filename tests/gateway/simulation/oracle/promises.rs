@@ -37,7 +37,11 @@ impl Oracle {
             for key in self.keys(|(one, _)| one == site) {
                 let grant = &self.grants[&key];
                 if grant.level > grant.claimed_by(|_| true).max(protected_level(key)) {
-                    let hidden = grant.is_hidden.then_some(Limit::HiddenGrant);
+                    let is_unlistable = site.is_controller()
+                        && is_external(key.1)
+                        && !self.estate.is_4(self.estate.site(site).home);
+                    let hidden = grant.is_hidden || (is_unlistable && grant.state.is_empty());
+                    let hidden = hidden.then_some(Limit::HiddenGrant);
                     self.object(
                         Breach::SuccessUntrue,
                         key,
@@ -96,7 +100,8 @@ impl Oracle {
             if grant.level > harmless {
                 let hidden = (grant.is_hidden && !is_own).then_some(Limit::HiddenGrant);
                 let is_twin = !is_own && holder != EVERYONE;
-                let unlisted = (is_twin && site.is_controller()).then_some(Limit::UnlistedSpelling);
+                let unlisted = (is_twin && site.is_controller() && grant.state.is_empty())
+                    .then_some(Limit::UnlistedSpelling);
                 let excuse = grant.step.disturbance.or(hidden).or(unlisted);
                 self.object(Breach::CompleteUntrue, key, excuse);
             }
