@@ -32,9 +32,4 @@ mod real_controller;
 mod real_juju;
 mod recipes;
 mod replicas;
-mod simulation;
 mod simulator;
-
-/// As in the program.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

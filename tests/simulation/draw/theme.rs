@@ -3,7 +3,7 @@
 use fastrand::Rng;
 
 use super::weighted;
-use crate::simulation::history::*;
+use crate::history::*;
 
 /// One release from each span in which the simulator behaves alike.
 const BEFORE_4: [&str; 5] = ["2.9.57", "3.4.6", "3.6.3", "3.6.14", "3.6.20"];

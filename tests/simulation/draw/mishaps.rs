@@ -2,7 +2,7 @@
 
 use super::theme::Ingredient;
 use super::{Draw, weighted};
-use crate::simulation::history::*;
+use crate::history::*;
 
 impl Draw {
     /// Early calls are favoured, since most steps make few.

@@ -2,7 +2,7 @@
 
 use super::Draw;
 use super::theme::Ingredient;
-use crate::simulation::history::*;
+use crate::history::*;
 
 impl Draw {
     pub(super) fn request_of(&mut self, ingredient: Ingredient) -> Option<Request> {

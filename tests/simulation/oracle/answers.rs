@@ -2,9 +2,9 @@
 
 use super::grant::{DuringStep, Span, Terms};
 use super::{Breach, CurrentStep, Limit, Oracle, SETTLE, TIMEOUT, protected_level};
-use crate::simulation::estate::GrantKey;
-use crate::simulation::history::*;
-use crate::simulation::http::{ListedGrant, Reply};
+use crate::estate::GrantKey;
+use crate::history::*;
+use crate::http::{ListedGrant, Reply};
 
 impl Oracle {
     pub fn begin(&mut self, work: &Work) {

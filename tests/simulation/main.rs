@@ -16,6 +16,9 @@ mod http;
 mod oracle;
 mod play;
 mod shrink;
+#[path = "../gateway/support/mod.rs"]
+#[allow(unused, reason = "it serves the other tests too")]
+mod support;
 mod tally;
 mod wire;
 
@@ -26,6 +29,10 @@ use history::History;
 use oracle::Verdict;
 use play::Stage;
 use tally::Tally;
+
+/// As in the program.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 const DEFAULT_HISTORIES: u64 = 140;
 /// More than there are cores, so that one gateway's pause before a retry is another's turn.

@@ -11,7 +11,8 @@ pub enum Limit {
     CoveredByClaim,
     /// A hidden grant's earlier level is learnt from Juju's answer to a raise. If that answer is lost
     /// or is an error, the level counts as the claim's. A later hand change to a hidden grant is not
-    /// seen, nor is a call that lands on it late, and a revoke of one cannot be read back.
+    /// seen, nor is a call that lands on it late, and a revoke of one cannot be read back. Asking can
+    /// briefly give a user what they inherit, and an exclusive policy cannot remove what is not shown.
     HiddenGrant,
     /// A reader whom a cut offer list has never shown is taken to have had nothing.
     CutOfferList,

@@ -1,8 +1,8 @@
 //! What must hold once the jobs have run undisturbed.
 
 use super::{Breach, Limit, Oracle};
-use crate::simulation::estate::GrantKey;
-use crate::simulation::history::Level;
+use crate::estate::GrantKey;
+use crate::history::Level;
 
 impl Oracle {
     /// Only a model that moved under the gateway's hands may wait for a scan.

@@ -2,9 +2,9 @@
 
 use super::grant::Move;
 use super::{Breach, Limit, Oracle};
-use crate::simulation::estate::site_named;
-use crate::simulation::history::Site;
-use crate::simulation::http::AuditRecord;
+use crate::estate::site_named;
+use crate::history::Site;
+use crate::http::AuditRecord;
 
 /// One record may stand for several steps in one direction.
 fn accounts_for(record: &AuditRecord, site: Site, moved: &Move) -> bool {

@@ -2,8 +2,8 @@
 
 use super::grant::{Grant, Span};
 use super::{Limit, Oracle};
-use crate::simulation::estate::GrantKey;
-use crate::simulation::history::*;
+use crate::estate::GrantKey;
+use crate::history::*;
 
 impl Grant {
     /// What a race excuses, once there is a write for it to race with.

@@ -2,9 +2,9 @@
 
 use super::grant::{Claim, Terms};
 use super::{Breach, Limit, Oracle, protected_level};
-use crate::simulation::estate::{GrantKey, site_named};
-use crate::simulation::history::*;
-use crate::simulation::http::{ListedClaim, ListedGrant};
+use crate::estate::{GrantKey, site_named};
+use crate::history::*;
+use crate::http::{ListedClaim, ListedGrant};
 
 fn claim(site: Site, listed: &ListedClaim) -> Claim {
     let mut callers = Caller::ALL.into_iter();

@@ -2,8 +2,8 @@
 
 use super::grant::{Grant, Move, Span};
 use super::{Breach, Limit, Oracle, SETTLE, TIMEOUT, protected_level};
-use crate::simulation::estate::GrantKey;
-use crate::simulation::history::*;
+use crate::estate::GrantKey;
+use crate::history::*;
 use crate::support::Place;
 
 /// One item of a change that the gateway sent.

@@ -1,9 +1,9 @@
 //! Whether 200, 201 and `complete` are true when they are said.
 
 use super::{Breach, Limit, Oracle, protected_level};
-use crate::simulation::estate::GrantKey;
-use crate::simulation::history::*;
-use crate::simulation::http::Reply;
+use crate::estate::GrantKey;
+use crate::history::*;
+use crate::http::Reply;
 
 impl Oracle {
     pub(super) fn judge_success(&mut self, request: &Request, reply: &Reply, named: Vec<GrantKey>) {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use chrono::{DateTime, Utc};
 
 use super::Limit;
-use crate::simulation::history::{Caller, Level};
+use crate::history::{Caller, Level};
 
 pub type Time = DateTime<Utc>;
 
