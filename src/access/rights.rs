@@ -148,3 +148,6 @@ pub(super) fn require_raise(caller: &Caller, user: &UserName) -> Result<(), Erro
         false => Ok(()),
     }
 }
+
+#[cfg(test)]
+mod tests;
