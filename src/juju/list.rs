@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::session::{ReadError, Session};
@@ -19,7 +19,7 @@ const WALKS: usize = 3;
 #[serde(rename_all = "kebab-case")]
 pub(super) struct ModelIdentity {
     name: String,
-    uuid: String,
+    pub uuid: String,
     owner_tag: String,
 }
 
@@ -38,6 +38,15 @@ pub(super) struct Offer {
 pub(super) struct Relation {
     #[serde(default)]
     pub username: String,
+}
+
+/// Picks the offers in the model of `target`, or only the one of this name.
+pub(super) fn offer_filter(target: &Target, name: Option<&str>) -> Value {
+    json!({
+        "owner-name": target.owner_spelling.as_deref().unwrap_or_default(),
+        "model-name": target.id.model().unwrap_or_default(),
+        "offer-name": name.map(|name| format!("^{name}$")).unwrap_or_default(),
+    })
 }
 
 impl Session<'_> {
@@ -185,8 +194,7 @@ impl Session<'_> {
     ) -> Result<Result<Vec<Offer>, Error>, Error> {
         let owner = target.owner_spelling.as_deref().unwrap_or_default();
         let model = target.id.model().unwrap_or_default();
-        let pattern = name.map(|name| format!("^{name}$")).unwrap_or_default();
-        let mut filter = json!({"owner-name": owner, "model-name": model, "offer-name": pattern});
+        let mut filter = offer_filter(target, name);
         if !consumers.is_empty() {
             filter["allowed-users"] = consumers.into();
         }

@@ -29,11 +29,7 @@ impl Pace {
         }
     }
 
-    pub(super) fn window<'t>(
-        &self,
-        kind: Kind,
-        targets: impl Iterator<Item = &'t Target>,
-    ) -> usize {
+    pub fn window<'t>(&self, kind: Kind, targets: impl Iterator<Item = &'t Target>) -> usize {
         let learnt = self.windows.lock().get(&kind).copied();
         let offer_windows = self.offer_windows.lock();
         let foreseen = targets

@@ -4,6 +4,7 @@
 //! on it.
 
 mod absences;
+mod bundles;
 mod clouds;
 mod controller;
 mod hedge;

@@ -5,7 +5,7 @@
 //! Changing access needs no cloud, and neither do the other two ways to read it: `ModelUserInfo`,
 //! for an account with a grant of its own, and each user's `summaries`.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
@@ -82,16 +82,17 @@ impl Session<'_> {
         probes.iter().copied().zip(outcomes).collect()
     }
 
-    /// Whether the model of an offer is being migrated, if its cloud lets Juju say so promptly.
-    pub(super) async fn is_moving(&self, probe: &Probe) -> bool {
-        let (params, deadline) = (entities(&tags(&[probe])), Instant::now() + self.patience());
+    /// The UUIDs of those of the offers' models that are being migrated, if their clouds let Juju
+    /// say so promptly.
+    pub(super) async fn moving_models(&self, probes: &[&Probe]) -> Option<HashSet<String>> {
+        if probes.is_empty() {
+            return Some(HashSet::new());
+        }
+        let (params, deadline) = (entities(&tags(probes)), Instant::now() + self.patience());
         let answer = self.ask_until(MODEL_INFO, &params, deadline).await;
-        let mut infos = self
-            .aligned::<ModelInfo>(answer, 1)
-            .into_iter()
-            .flatten()
-            .flatten();
-        infos.any(|info| info.is_moving())
+        let infos = self.aligned::<ModelInfo>(answer, probes.len()).ok()?;
+        let moving = infos.flatten().filter(ModelInfo::is_moving);
+        Some(moving.map(|info| info.identity.uuid).collect())
     }
 
     /// For each model or offer, the account's own level on the model.

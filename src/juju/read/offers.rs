@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use tokio::sync::OnceCell;
 
+use super::bundles::{Bundled, watched};
 use super::{Outcome, Probed, spelled};
 use crate::access::{Code, Error, Finding, Level, Snapshot, Target, Unknown, UserName};
 use crate::backend::Probe;
@@ -21,9 +22,31 @@ impl Session<'_> {
             let model = (&probe.target.owner_spelling, probe.target.id.model());
             by_model.entry(model).or_default().push(probe);
         }
-        let groups = by_model.into_values().collect();
-        let outcomes = self.each(groups, |group| self.read_siblings(group)).await;
-        outcomes.into_iter().flatten().collect()
+        let models = Vec::from_iter(by_model.into_values());
+        let bundled = &self.read_bundles(&models).await;
+        let outcomes = self.each(models, |siblings| async move {
+            match self.take_bundled(&siblings, bundled).await {
+                Some(outcomes) => outcomes,
+                None => self.read_siblings(siblings).await,
+            }
+        });
+        outcomes.await.into_iter().flatten().collect()
+    }
+
+    /// `None` unless all of them were shown.
+    async fn take_bundled<'p>(
+        &self,
+        probes: &[&'p Probe],
+        bundled: &Bundled,
+    ) -> Option<Vec<Probed<'p>>> {
+        let found = probes.iter().map(|probe| bundled.get(probe.target.uuid()?));
+        let found: Vec<_> = found.collect::<Option<_>>()?;
+        let (own_level, mut outcomes) = (OwnLevel::new(), Vec::with_capacity(probes.len()));
+        for (&probe, (offer, is_moving)) in probes.iter().zip(found) {
+            let outcome = self.read_offer(probe, offer, *is_moving, &own_level).await;
+            outcomes.push((probe, outcome.into()));
+        }
+        Some(outcomes)
     }
 
     async fn read_siblings<'p>(&self, probes: Vec<&'p Probe>) -> Vec<Probed<'p>> {
@@ -32,13 +55,8 @@ impl Session<'_> {
         };
         let name = (probes.len() == 1).then(|| target.id.name());
         // Before the list, so that a migration which ends in between is seen by one of the two.
-        let mut watched = probes
-            .iter()
-            .filter(|probe| probe.expected.iter().any(|one| one.is_watched));
-        let is_moving = match watched.next() {
-            Some(probe) => self.is_moving(probe).await,
-            None => false,
-        };
+        let moving = self.moving_models(watched(&probes).as_slice()).await;
+        let is_moving = moving.is_some_and(|moving| !moving.is_empty());
         let mut offers = self.offers_in(target, name, &[]).await;
         if let Ok(Ok(listed)) = &offers
             && self.release().swallows_offer_errors()
@@ -55,17 +73,17 @@ impl Session<'_> {
         }
         let (own_level, mut outcomes) = (OwnLevel::new(), Vec::with_capacity(probes.len()));
         for &probe in &probes {
-            let mut outcome = match &offers {
+            let outcome = match &offers {
                 Ok(Ok(offers)) => match find(offers, &probe.target) {
-                    Some(offer) => self.read_offer(probe, offer, &own_level).await.into(),
+                    Some(offer) => self
+                        .read_offer(probe, offer, is_moving, &own_level)
+                        .await
+                        .into(),
                     None => Outcome::Gone,
                 },
                 Ok(Err(barred)) => Outcome::OutOfSight(barred.clone()),
                 Err(error) => Outcome::Failed(error.clone()),
             };
-            if let Outcome::Seen(snapshot) = &mut outcome {
-                snapshot.is_moving = is_moving;
-            }
             outcomes.push((probe, outcome));
         }
         outcomes
@@ -75,6 +93,7 @@ impl Session<'_> {
         &self,
         probe: &Probe,
         offer: &Offer,
+        is_moving: bool,
         own_level: &OwnLevel,
     ) -> Result<Outcome, Error> {
         // An earlier release could record an offer under another's name, and would change that one.
@@ -83,6 +102,7 @@ impl Session<'_> {
             return Ok(Outcome::OutOfSight(Error::new(Code::JujuRights, detail)));
         };
         let mut snapshot = self.listed(&found, &offer.users);
+        snapshot.is_moving = is_moving;
         let related = offer.connections.iter();
         for user in related.filter_map(|relation| UserName::parse(&relation.username).ok()) {
             let key = self.naming().key(&user);

@@ -16,6 +16,29 @@ async fn claims_that_expire_together_share_their_calls() {
 }
 
 #[tokio::test]
+async fn offers_in_many_models_share_their_reads() {
+    for release in BOTH {
+        let app = start(release).await;
+        let mut offers = Vec::new();
+        // Two owners' models have the same names, which Juju confuses within one call.
+        for (owner, number) in each(&["alice", "carol"], &Vec::from_iter(0..40)) {
+            let url = format!("{owner}/m{number}.db");
+            app.juju.add_model(owner, &format!("m{number}"));
+            app.juju.add_offer(&url);
+            offers.push(Target::offer(&url));
+        }
+        offers[41].set_by_hand(&app, "bob", "consume");
+        lend(&app, &offers).await.ok();
+        app.juju.clear_calls();
+        app.after(3601).await;
+        assert_eq!(held(&app, &offers), 1);
+        assert_eq!(offers[41].level(&app, "bob"), "consume");
+        let calls = count_calls(&app, |_| true);
+        assert!(calls <= 20, "{calls}");
+    }
+}
+
+#[tokio::test]
 async fn destroyed_models_that_are_found_together_share_a_listing() {
     for has_edge in [false, true] {
         let mut app = start("3.6.20").await;
