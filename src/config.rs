@@ -1,5 +1,7 @@
 //! The configuration: a TOML file, with the environment over it. Each module owns its own settings.
 
+mod service_links;
+
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -7,6 +9,8 @@ use std::sync::Arc;
 use anyhow::{Context, anyhow, bail, ensure};
 use config::{ConfigError, File, FileFormat, Value, ValueKind};
 use serde::Deserialize;
+
+use service_links::is_service_link;
 
 use crate::access::{ControllerName, UserName, listing};
 use crate::backend::{Backend, CallCounts};
@@ -16,7 +20,9 @@ const PREFIX: &str = "JAG_";
 /// Names the file, and so is no key in it.
 pub const FILE_VARIABLE: &str = "JAG_CONFIG";
 /// The keys that can be read from a file, by adding `_file`.
-const FILE_KEYS: [&str; 6] = ["secret", "password", "ca_cert", "database", "cert", "key"];
+const FILE_KEYS: [&str; 7] = [
+    "secret", "password", "ca_cert", "database", "cert", "key", "jwks",
+];
 /// Those of terraform-provider-juju, and the key that each stands for.
 const PROVIDER_VARIABLES: [(&str, &str); 4] = [
     ("JUJU_CONTROLLER_ADDRESSES", "addresses"),
@@ -74,7 +80,7 @@ impl Config {
             Some((name.into_string().ok()?, value.into_string().ok()?))
         });
         let variables: Variables = variables
-            .filter(|(name, _)| name != FILE_VARIABLE)
+            .filter(|(name, value)| name != FILE_VARIABLE && !is_service_link(name, value))
             .collect();
         let Some(file) = file else {
             return Self::merge(

@@ -5,15 +5,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
-use jsonwebtoken::jwk::{Jwk, PublicKeyUse};
-use jsonwebtoken::{AlgorithmFamily, DecodingKey, Header};
 use reqwest::{Client, Url};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
-use super::{rejected, verified};
+use super::keys::{Header, KeySet};
+use super::{local, rejected};
 use crate::access::{Code, Error, SetName};
 use crate::runtime::Guarded;
 
@@ -33,26 +32,25 @@ pub(super) struct Settings {
     audience: String,
     /// PEM, in place of the system's roots.
     ca_cert: Option<String>,
+    /// A JWK Set, in place of discovery.
+    jwks: Option<String>,
 }
 
 pub(super) struct Issuer {
     pub name: String,
     pub url: String,
     audience: String,
-    client: Client,
-    keys: Guarded<Arc<Vec<Key>>>,
+    /// `None` if the keys are configured, and so are never fetched.
+    client: Option<Client>,
+    keys: Guarded<Arc<KeySet>>,
     /// Held during a fetch, so that callers share it.
     fetches: tokio::sync::Mutex<Fetches>,
-}
-
-pub(super) struct Key {
-    id: Option<String>,
-    key: DecodingKey,
 }
 
 #[derive(Default)]
 struct Fetches {
     last_failed: bool,
+    any_succeeded: bool,
     /// When a token last caused one, other than the first that succeeded.
     last_on_demand: Option<Instant>,
 }
@@ -72,6 +70,28 @@ fn trustworthy(text: &str) -> anyhow::Result<Url> {
     Ok(url)
 }
 
+fn client(url: &str, ca_cert: Option<&str>) -> anyhow::Result<Client> {
+    // A redirect could lead away from HTTPS.
+    let mut client = Client::builder()
+        .timeout(FETCH_TIMEOUT)
+        .redirect(reqwest::redirect::Policy::none());
+    if is_loopback(&trustworthy(url).context("`url`")?) {
+        client = client.no_proxy();
+    }
+    if let Some(pem) = ca_cert {
+        let roots = reqwest::Certificate::from_pem_bundle(pem.as_bytes()).unwrap_or_default();
+        ensure!(!roots.is_empty(), "`ca_cert`: it holds no PEM certificate");
+        client = client.tls_certs_only(roots);
+    }
+    Ok(client.build()?)
+}
+
+fn configured_keys(jwks: &str) -> anyhow::Result<KeySet> {
+    let keys = KeySet::parse(&jwks.parse().unwrap_or_default())?;
+    keys.require_usable()?;
+    Ok(keys)
+}
+
 impl Issuer {
     pub fn new(settings: &Settings) -> anyhow::Result<Self> {
         let name = SetName::parse(&settings.name)
@@ -82,33 +102,32 @@ impl Issuer {
             name.context("`name`: use letters, digits and hyphens, but not local or system")?;
         let (url, audience) = (settings.url.trim(), settings.audience.trim());
         ensure!(!audience.is_empty(), "`audience`: it is empty");
-        // A redirect could lead away from HTTPS.
-        let mut client = Client::builder()
-            .timeout(FETCH_TIMEOUT)
-            .redirect(reqwest::redirect::Policy::none());
-        if is_loopback(&trustworthy(url).context("`url`")?) {
-            client = client.no_proxy();
-        }
-        if let Some(pem) = &settings.ca_cert {
-            let roots = reqwest::Certificate::from_pem_bundle(pem.as_bytes()).unwrap_or_default();
-            ensure!(!roots.is_empty(), "`ca_cert`: it holds no PEM certificate");
-            client = client.tls_certs_only(roots);
-        }
-        Ok(Self {
+        ensure!(
+            !["", local::NAME].contains(&url),
+            "`url`: set it to the `iss` of the issuer's tokens"
+        );
+        let (client, keys) = match &settings.jwks {
+            Some(jwks) => (None, configured_keys(jwks).context("`jwks_file`")?),
+            None => (
+                Some(client(url, settings.ca_cert.as_deref())?),
+                KeySet::default(),
+            ),
+        };
+        let issuer = Self {
             name,
             url: url.to_owned(),
             audience: audience.to_owned(),
-            client: client.build()?,
+            client,
             keys: Guarded::default(),
             fetches: tokio::sync::Mutex::default(),
-        })
+        };
+        *issuer.keys.lock() = Arc::new(keys);
+        Ok(issuer)
     }
 
     /// The token's claims.
     pub async fn verify(&self, token: &str) -> Result<Value, Error> {
-        let header = jsonwebtoken::decode_header(token).ok();
-        let header = header.filter(|header| header.alg.family() != AlgorithmFamily::Hmac);
-        let header = header.ok_or_else(|| rejected("is not signed with an asymmetric key"))?;
+        let header = Header::of(token)?;
         if let Some(outcome) = self.try_keys(token, &header) {
             return outcome;
         }
@@ -116,14 +135,14 @@ impl Issuer {
         let recently = |at: Instant| at.elapsed() < UNKNOWN_KEY_INTERVAL;
         if self.try_keys(token, &header).is_none() && !fetches.last_on_demand.is_some_and(recently)
         {
-            let is_first = self.keys.lock().is_empty();
+            let is_first = !fetches.any_succeeded;
             self.refresh(&mut fetches).await;
             fetches.last_on_demand = (!is_first || fetches.last_failed).then(Instant::now);
         }
         self.try_keys(token, &header).unwrap_or_else(|| {
             if !fetches.last_failed {
                 return Err(rejected(
-                    "is signed with a key that its issuer does not publish",
+                    "is signed with a key that its issuer does not publish, or that cannot be used",
                 ));
             }
             let detail = format!(
@@ -137,15 +156,11 @@ impl Issuer {
     /// `None` if no cached key could be the token's.
     fn try_keys(&self, token: &str, header: &Header) -> Option<Result<Value, Error>> {
         let keys = self.keys.lock().clone();
-        let possible = keys.iter().filter(|Key { id, key }| {
-            key.family() == header.alg.family() && (header.kid.is_none() || *id == header.kid)
-        });
-        let outcomes = possible.map(|one| verified(token, (&one.key, header.alg), &self.audience));
-        outcomes.reduce(Result::or)
+        keys.verify(token, header, &self.audience)
     }
 
     pub async fn keep_fresh(self: Arc<Self>) {
-        loop {
+        while self.client.is_some() {
             let mut fetches = self.fetches.lock().await;
             self.refresh(&mut fetches).await;
             let failed = fetches.last_failed;
@@ -161,10 +176,16 @@ impl Issuer {
 
     /// While the issuer is down, its cached keys stay.
     async fn refresh(&self, fetches: &mut Fetches) {
-        let fetched = self.fetch_keys().await;
+        let fetched = self.current_keys().await;
         let failed_before = std::mem::replace(&mut fetches.last_failed, fetched.is_err());
         match fetched {
-            Ok(keys) => *self.keys.lock() = Arc::new(keys),
+            Ok(keys) => {
+                if let Err(error) = keys.require_usable() {
+                    tracing::warn!(issuer = self.name, "cannot accept its tokens: {error}");
+                }
+                fetches.any_succeeded = true;
+                *self.keys.lock() = keys;
+            }
             Err(_) if failed_before => {}
             Err(error) => {
                 tracing::warn!(issuer = self.name, "cannot fetch signing keys: {error:#}")
@@ -172,54 +193,41 @@ impl Issuer {
         }
     }
 
-    pub async fn fetch_keys(&self) -> anyhow::Result<Vec<Key>> {
+    pub async fn current_keys(&self) -> anyhow::Result<Arc<KeySet>> {
         #[derive(Deserialize)]
         struct Discovery {
             issuer: String,
             jwks_uri: String,
         }
-        #[derive(Deserialize)]
-        struct KeySet {
-            keys: Vec<Value>,
-        }
+        let Some(client) = &self.client else {
+            return Ok(self.keys.lock().clone());
+        };
         let base = self.url.trim_end_matches('/');
-        let Discovery { issuer, jwks_uri } = self
-            .get(&format!("{base}/.well-known/openid-configuration"))
-            .await?;
+        let Discovery { issuer, jwks_uri } =
+            get(client, &format!("{base}/.well-known/openid-configuration")).await?;
         ensure!(
             issuer == self.url,
             "it calls itself {issuer:?}. Set `url` to exactly that."
         );
-        let KeySet { keys } = self.get(&jwks_uri).await?;
-        // One key of an unknown type must not spoil the others.
-        let keys = keys.into_iter().filter_map(|key| {
-            let jwk: Jwk = serde_json::from_value(key).ok()?;
-            let key = DecodingKey::from_jwk(&jwk).ok()?;
-            let signs = jwk
-                .common
-                .public_key_use
-                .is_none_or(|one| one == PublicKeyUse::Signature);
-            let id = jwk.common.key_id;
-            (signs && key.family() != AlgorithmFamily::Hmac).then_some(Key { id, key })
-        });
-        Ok(keys.collect())
+        let keys = KeySet::parse(&get(client, &jwks_uri).await?);
+        Ok(Arc::new(keys.context(jwks_uri)?))
     }
+}
 
-    async fn get<T: DeserializeOwned>(&self, url: &str) -> anyhow::Result<T> {
-        let mut response = self.client.get(trustworthy(url)?).send().await?;
-        ensure!(
-            response.status().is_success(),
-            "{url} answers {}",
-            response.status()
-        );
-        let mut body = Vec::new();
-        while let Some(chunk) = response.chunk().await? {
-            body.extend(chunk);
-            if body.len() > LARGEST_DOCUMENT {
-                bail!("{url} answers with more than 1 MiB");
-            }
+async fn get<T: DeserializeOwned>(client: &Client, url: &str) -> anyhow::Result<T> {
+    let mut response = client.get(trustworthy(url)?).send().await?;
+    ensure!(
+        response.status().is_success(),
+        "{url} answers {}",
+        response.status()
+    );
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await? {
+        body.extend(chunk);
+        if body.len() > LARGEST_DOCUMENT {
+            bail!("{url} answers with more than 1 MiB");
         }
-        serde_json::from_slice(&body)
-            .with_context(|| format!("{url} is not what OpenID Connect specifies"))
     }
+    serde_json::from_slice(&body)
+        .with_context(|| format!("{url} is not what OpenID Connect specifies"))
 }

@@ -4,6 +4,7 @@
 //! that a token says about its own signature is believed.
 
 mod issuer;
+mod keys;
 mod local;
 mod rules;
 
@@ -25,6 +26,7 @@ use crate::runtime::Tasks;
 
 /// How far ahead an issuer's clock may be. Expiry has no such grace.
 const CLOCK_SKEW_SECONDS: u64 = 30;
+const NOT_SIGNED: &str = "does not carry its issuer's signature";
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -93,13 +95,14 @@ impl Authenticator {
     pub async fn diagnose(&self) -> Vec<(String, anyhow::Result<String>)> {
         let mut findings = Vec::new();
         for issuer in &self.issuers {
-            let finding = issuer.fetch_keys().await.and_then(|keys| {
+            let finding = issuer.current_keys().await.and_then(|keys| {
+                keys.require_usable()?;
                 let has_rule = self.rules.iter().any(|rule| rule.issuer == issuer.name);
                 ensure!(
                     has_rule,
                     "no rule names it, so its tokens get 403. Add [[auth.rules]]."
                 );
-                Ok(format!("signing keys: {}", keys.len()))
+                Ok(keys.summary())
             });
             findings.push((issuer.name.clone(), finding));
         }
@@ -133,7 +136,7 @@ fn verified<T: DeserializeOwned>(
             ErrorKind::MissingRequiredClaim(claim) | ErrorKind::InvalidClaimFormat(claim) => {
                 rejected(&format!("has no usable `{claim}` claim"))
             }
-            _ => rejected("does not carry its issuer's signature"),
+            _ => rejected(NOT_SIGNED),
         })
 }
 

@@ -10,6 +10,9 @@ use super::actor;
 use crate::access::{Caller, Error, Level, Pattern, Role, Scope, free_text, listing};
 use crate::settings::optional_list;
 
+/// The claims that hold a list as one text with spaces (RFC 8693, 4.2). Entra uses the second.
+const SCOPE_CLAIMS: [&str; 2] = ["scope", "scp"];
+
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Settings {
@@ -98,6 +101,16 @@ impl Rule {
             powers: Powers::parse(&rule.role, &rule.manager, &rule.targets, &rule.levels)?,
         })
     }
+
+    /// The names of the claims that it asks for in vain.
+    fn unmet<'a>(&'a self, claims: &'a Value) -> impl Iterator<Item = &'a str> {
+        let unmet = self.claims.iter().filter(|(name, wanted)| {
+            let claim = &claims[name];
+            let is_scope = SCOPE_CLAIMS.contains(&name.as_str());
+            !(satisfies(claim, wanted) || is_scope && has_scopes(claim, wanted))
+        });
+        unmet.map(|(name, _)| name.as_str())
+    }
 }
 
 /// A table in a rule reaches into a claim that is an object, such as Keycloak's `realm_access`.
@@ -113,16 +126,41 @@ fn satisfies(claim: &Value, wanted: &Value) -> bool {
     }
 }
 
+fn has_scopes(claim: &Value, wanted: &Value) -> bool {
+    let (Value::String(held), Value::String(wanted)) = (claim, wanted) else {
+        return false;
+    };
+    let is_held = |scope: &str| !scope.is_empty() && held.split(' ').any(|one| one == scope);
+    wanted.split(' ').all(is_held)
+}
+
+/// An issuer may only point to a claim (OpenID Connect Core, 5.6.2), as Entra does above 200 groups.
+/// In a token that must fit a URL, it says `hasgroups`.
+fn is_left_out(claims: &Value, name: &str) -> bool {
+    let is_elsewhere = !claims["_claim_names"][name].is_null()
+        || (name == "groups" && satisfies(&claims["hasgroups"], &"true".into()));
+    is_elsewhere && claims[name].is_null()
+}
+
 pub(super) fn caller(rules: &[Rule], issuer: &str, claims: &Value) -> Result<Caller, Error> {
     let actor = actor(issuer, claims["sub"].as_str().unwrap_or_default())?;
-    let matches = |rule: &&Rule| {
-        let mut wanted = rule.claims.iter();
-        rule.issuer == issuer && wanted.all(|(name, value)| satisfies(&claims[name], value))
-    };
-    match rules.iter().find(matches) {
-        Some(rule) => Ok(rule.powers.clone().given_to(actor)),
-        None => Err(Error::forbidden(format!(
-            "No rule gives {actor} a role. Ask the gateway's operator for one in auth.rules."
-        ))),
+    let rules = rules.iter().filter(|rule| rule.issuer == issuer);
+    if let Some(rule) = rules
+        .clone()
+        .find(|rule| rule.unmet(claims).next().is_none())
+    {
+        return Ok(rule.powers.clone().given_to(actor));
     }
+    let undecided = rules.filter(|rule| rule.unmet(claims).all(|name| is_left_out(claims, name)));
+    let advice = match undecided.flat_map(|rule| rule.unmet(claims)).next() {
+        Some(name) => format!(
+            "The issuer left the {name} out of the token, as it does when there are too many, and \
+             the gateway does not fetch them. Have the issuer send only those of this application, \
+             or ask the gateway's operator for a rule on another claim, such as `roles`."
+        ),
+        None => "Ask the gateway's operator for one in auth.rules.".to_owned(),
+    };
+    Err(Error::forbidden(format!(
+        "No rule gives {actor} a role. {advice}"
+    )))
 }

@@ -178,6 +178,7 @@ async fn the_example_configuration_is_valid_with_every_comment_taken_in() {
         "local-secret",
         "prod-password",
         "prod-ca.pem",
+        "corp-keys.json",
         "cert.pem",
         "key.pem",
     ] {

@@ -58,28 +58,31 @@ impl Key {
 
 #[derive(Default)]
 struct Published {
-    keys: Vec<Jwk>,
+    keys: Vec<Value>,
     fetches: usize,
     is_down: bool,
 }
 
-struct Issuer {
-    url: String,
+pub struct Issuer {
+    pub url: String,
     published: Arc<Mutex<Published>>,
 }
 
 impl Issuer {
     async fn start(key: &Key) -> Self {
+        Self::publishing(vec![json!({"kty": "future"}), json!(key.public())]).await
+    }
+
+    pub async fn publishing(keys: Vec<Value>) -> Self {
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("http://{}/realm", listener.local_addr().unwrap());
         let published = Arc::new(Mutex::new(Published::default()));
-        published.lock().unwrap().keys.push(key.public());
+        published.lock().unwrap().keys = keys;
         let discovery = json!({"issuer": url, "jwks_uri": format!("{url}/keys")});
         let keys = async |State(published): State<Arc<Mutex<Published>>>| {
             let mut published = published.lock().unwrap();
             published.fetches += 1;
-            let unknown = [json!({"kty": "future"})].into_iter();
-            let keys = Value::from_iter(unknown.chain(published.keys.iter().map(|key| json!(key))));
+            let keys = &published.keys;
             (!published.is_down)
                 .then(|| Json(json!({"keys": keys})))
                 .ok_or(StatusCode::BAD_GATEWAY)
@@ -93,6 +96,10 @@ impl Issuer {
             .with_state(published.clone());
         tokio::spawn(axum::serve(listener, router).into_future());
         Self { url, published }
+    }
+
+    pub fn fetches(&self) -> usize {
+        self.published.lock().unwrap().fetches
     }
 
     async fn gateway(&self) -> TestApp {
@@ -223,20 +230,17 @@ async fn a_new_key_is_fetched_once_and_unknown_ones_not_again() {
     let [old, new, unknown] = ["old", "new", "unknown"].map(|id| Key::new(id, Algorithm::ES256));
     let issuer = Issuer::start(&old).await;
     let (app, claims) = (issuer.gateway().await, issuer.claims());
-    eventually("the keys are fetched", async || {
-        issuer.published.lock().unwrap().fetches == 1
-    })
-    .await;
+    eventually("the keys are fetched", async || issuer.fetches() == 1).await;
     probe(&app, &old.sign(&claims)).await.ok();
 
-    issuer.published.lock().unwrap().keys = vec![new.public()];
+    issuer.published.lock().unwrap().keys = vec![json!(new.public())];
     probe(&app, &new.sign(&claims)).await.ok();
     for key in [&old, &unknown, &unknown] {
         probe(&app, &key.sign(&claims))
             .await
             .problem(401, "unauthenticated");
     }
-    assert_eq!(issuer.published.lock().unwrap().fetches, 2);
+    assert_eq!(issuer.fetches(), 2);
 }
 
 #[tokio::test]
