@@ -53,3 +53,15 @@ CREATE TABLE periods (
     CONSTRAINT periods_have_length CHECK (ended_at > began_at)
 );
 CREATE INDEX periods_by_user ON periods (lower(user_name), target_key, began_at);
+
+-- A lease's length in milliseconds. Another replica ends a lease that it has seen go unrenewed for
+-- so long. It is NULL in the leases of the previous release, which goes by `expires_at` alone.
+ALTER TABLE leases ADD COLUMN lasts BIGINT;
+
+-- The replicas that are waiting for each lease. The lowest ticket is first. Empty on SQLite.
+CREATE TABLE lease_requests (
+    lease_key TEXT NOT NULL,
+    replica TEXT NOT NULL,
+    ticket BIGINT NOT NULL,
+    PRIMARY KEY (lease_key, replica)
+);

@@ -27,6 +27,7 @@ pub use cli::run;
 pub mod harness {
     pub use crate::config::Config;
     pub use crate::gateway::Gateway;
+    pub use crate::ledger::{Commit, Lease, Ledger, Location};
     pub use crate::runtime::Clock;
 }
 

@@ -81,7 +81,10 @@ impl Metrics {
         ledger: &Ledger,
         now: Time,
     ) -> Result<String, std::fmt::Error> {
-        let backlog = ledger.backlog(now).await;
+        let backlog = match ledger.require_ready().await {
+            Ok(()) => ledger.backlog(now).await,
+            Err(error) => Err(error),
+        };
         let mut gauges = Registry::with_prefix(PREFIX);
         let mut gauge =
             |name, help, value: i64| gauges.register(name, help, ConstGauge::new(value));
@@ -96,7 +99,7 @@ impl Metrics {
         );
         gauge(
             "ledger_up",
-            "Whether the ledger can be read",
+            "Whether the ledger can be read and written",
             backlog.is_ok().into(),
         );
         if let Ok(backlog) = backlog {

@@ -34,12 +34,23 @@ impl Directory {
         &self,
         subjects: &[Subject<'_>],
     ) -> Result<HashMap<TargetKey, Records>, Error> {
+        self.load_for(subjects, false).await
+    }
+
+    async fn load_for(
+        &self,
+        subjects: &[Subject<'_>],
+        showing: bool,
+    ) -> Result<HashMap<TargetKey, Records>, Error> {
         let (whole, partial): (Vec<_>, Vec<_>) = subjects.iter().partition(|one| one.loads_whole());
         let users = Extent::of(partial.iter().flat_map(|one| one.users.iter().copied()));
         let mut loaded = HashMap::new();
         for (subjects, extent) in [(whole, Extent::Whole), (partial, users)] {
             let keys = Vec::from_iter(subjects.iter().map(|one| &one.target.key));
-            loaded.extend(self.ledger.load(&keys, &extent).await?);
+            loaded.extend(match showing {
+                true => self.ledger.load_to_show(&keys, &extent).await?,
+                false => self.ledger.load(&keys, &extent).await?,
+            });
         }
         Ok(loaded)
     }
@@ -95,13 +106,27 @@ impl Directory {
         Ok(records.into_iter().map(|record| record.target).collect())
     }
 
+    /// The same for a caller who only shows them.
+    pub async fn recorded_to_show(
+        &self,
+        user: &UserName,
+        holder: Option<&Holder>,
+    ) -> Result<Vec<Target>, Error> {
+        let records = self.ledger.targets_to_show(user, holder).await?;
+        Ok(records.into_iter().map(|record| record.target).collect())
+    }
+
     /// States for showing, made under no lock. A grant that was written during the read is shown as
     /// its writer left it, since the read could take the write for outside access.
     pub async fn glimpse(&self, subjects: &[Subject<'_>]) -> Result<Vec<TargetState>, Error> {
         let target_reads = self
-            .read_targets(subjects, self.load(subjects).await?, Reach::default())
+            .read_targets(
+                subjects,
+                self.load_for(subjects, true).await?,
+                Reach::default(),
+            )
             .await;
-        let mut later = self.load(subjects).await?;
+        let mut later = self.load_for(subjects, true).await?;
         let target_states = subjects
             .iter()
             .zip(&target_reads)

@@ -1,13 +1,14 @@
 //! Durable writes. Commits that arrive together share one transaction, and so one flush to disk.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use sqlx::{AnyConnection, AnyPool};
 use tokio::sync::{mpsc, oneshot};
 
-use super::lease::{Tenure, renew};
+use super::lease::{Tenure, confirm};
+use super::pool::Pool;
 use super::store::store;
-use super::{Lease, Ledger, Offboarding, bounded, history, turn, unavailable};
+use super::{Lease, Ledger, Offboarding, bounded, history, unavailable};
 use crate::access::{ControllerName, Delta, Error, TargetKey, Time, UserName};
 
 const MOST_IN_A_TRANSACTION: usize = 256;
@@ -28,12 +29,12 @@ pub struct Commit {
 
 pub(super) struct Queued {
     commit: Commit,
-    tenure: Option<Tenure>,
+    tenure: Option<Arc<Tenure>>,
     done: oneshot::Sender<Result<(), Error>>,
 }
 
 impl Ledger {
-    /// Writes nothing, and fails as stale, if the lease has run out.
+    /// Writes nothing, and fails as stale, if the lease has been taken over.
     pub async fn commit(&self, commit: Commit, lease: &Lease) -> Result<(), Error> {
         let (done, outcome) = oneshot::channel();
         _ = self.commits.send(Queued {
@@ -49,17 +50,14 @@ impl Ledger {
     }
 }
 
-pub(super) async fn serve(pool: AnyPool, mut queue: mpsc::UnboundedReceiver<Queued>, shared: bool) {
+pub(super) async fn serve(pool: Arc<Pool>, mut queue: mpsc::UnboundedReceiver<Queued>) {
     let mut batch = Vec::new();
     while queue.recv_many(&mut batch, MOST_IN_A_TRANSACTION).await > 0 {
-        let outcome = bounded(async {
-            let mut connection = pool.acquire().await?;
-            transact(&mut connection, &batch, shared).await
-        });
-        let outcome = outcome.await;
+        let outcome = bounded(transact(&pool, &batch)).await;
         let mut finished = Vec::with_capacity(batch.len());
         for (index, queued) in batch.drain(..).enumerate() {
             finished.push(queued.commit);
+            drop(queued.tenure);
             _ = queued.done.send(match &outcome {
                 Ok(written) if written.get(index) == Some(&true) => Ok(()),
                 Ok(_) => Err(Error::stale()),
@@ -73,21 +71,22 @@ pub(super) async fn serve(pool: AnyPool, mut queue: mpsc::UnboundedReceiver<Queu
 }
 
 /// Tells which of the commits still had their lease, and were written.
-async fn transact(
-    connection: &mut AnyConnection,
-    batch: &[Queued],
-    shared: bool,
-) -> sqlx::Result<Vec<bool>> {
+async fn transact(pool: &Pool, batch: &[Queued]) -> sqlx::Result<Vec<bool>> {
+    let shared = pool.is_shared();
     // First, while the grants are still as another replica left them.
     if shared {
-        history::catch_up(connection, shared).await;
+        history::catch_up(pool).await;
     }
-    let mut transaction = turn::begin(connection, shared).await?;
-    let tenures = Vec::from_iter(batch.iter().filter_map(|queued| queued.tenure.as_ref()));
-    let held = renew(&mut transaction, &tenures).await?;
-    let is_valid = |queued: &Queued| queued.tenure.as_ref().is_none_or(|one| held.contains(&one));
+    let mut transaction = pool.begin().await?;
+    let tenures = Vec::from_iter(batch.iter().filter_map(|queued| queued.tenure.as_deref()));
+    confirm(&mut transaction, &tenures).await?;
+    let is_valid = |queued: &Queued| queued.tenure.as_ref().is_none_or(|one| !one.is_lost());
     let valid = batch.iter().filter(|queued| is_valid(queued));
     let commits = Vec::from_iter(valid.map(|queued| &queued.commit));
+    let grants = commits.iter().map(|commit| commit.delta.grants.len());
+    if grants.sum::<usize>() > MOST_IN_A_TRANSACTION {
+        transaction.plan_afresh().await?;
+    }
     store(&mut transaction, &commits, shared).await?;
     transaction.commit().await?;
     Ok(batch.iter().map(is_valid).collect())

@@ -5,15 +5,15 @@ use std::path::Path;
 use anyhow::{Context, bail, ensure};
 use futures_util::{StreamExt, TryStreamExt};
 use sqlx::any::AnyRow;
-use sqlx::{AnyPool, AssertSqlSafe, Row};
+use sqlx::{AssertSqlSafe, Connection, Row};
 
-use super::open::Purpose;
 use super::rows::{AUDIT, CLAIM, GRANT, OFFBOARDING, PERIOD, TARGET};
-use super::sql::{Sql, Value, decoded, insert, number, run_all, text};
+use super::session::Purpose;
+use super::sql::{Sql, Value, insert, number, run_all, text};
 use super::time_line::CLOCK_JUMPS;
-use super::{Location, fetch, history};
+use super::{Location, history};
 
-/// Every table but `leases` and `counters`, each after those that it refers to.
+/// Every table but `counters` and those of the leases, each after those that it refers to.
 const TABLES: [(&str, &str); 7] = [
     ("targets", TARGET),
     ("grants", GRANT),
@@ -40,9 +40,9 @@ fn is_number(column: &str) -> bool {
         .contains(&column)
 }
 
-async fn open_existing(location: &Location, otherwise: &str) -> anyhow::Result<AnyPool> {
+fn require_file(location: &Location, otherwise: &str) -> anyhow::Result<()> {
     match location {
-        Location::Sqlite(path) if path.exists() => location.connect(Purpose::Writing).await,
+        Location::Sqlite(path) if path.exists() => Ok(()),
         Location::Sqlite(_) => bail!("{location} does not exist"),
         Location::Postgres(_) => bail!("{otherwise}"),
     }
@@ -53,13 +53,14 @@ pub async fn backup(location: &Location, file: &Path) -> anyhow::Result<()> {
     let shown = file.display();
     ensure!(!file.exists(), "{shown} exists. Name a new file.");
     let advice = "`backup` copies a SQLite ledger. For PostgreSQL, use pg_dump.";
-    let source = open_existing(location, advice).await?;
+    require_file(location, advice)?;
+    let (_, mut source) = location.connect(Purpose::Writing).await?;
     let folder = std::path::absolute(file)?.with_file_name("");
     let partial = tempfile::NamedTempFile::new_in(&folder)
         .with_context(|| format!("cannot write in {}", folder.display()))?;
     let copying = Sql::new("VACUUM INTO ").bind(text(partial.path().display()));
-    let copied = fetch(&source, copying).await;
-    source.close().await;
+    let copied = source.fetch(copying).await;
+    _ = source.connection.close().await;
     copied.map_err(|cause| anyhow::anyhow!("cannot copy {location}: {cause}"))?;
     partial.as_file().sync_all()?;
     partial.persist_noclobber(file)?;
@@ -75,11 +76,12 @@ pub async fn copy_to_postgres(
         matches!(to, Location::Postgres(_)),
         "database: set it to the postgres:// URL of the empty database to copy into"
     );
-    let source = open_existing(from, "the ledger to copy must be a SQLite file").await?;
+    require_file(from, "the ledger to copy must be a SQLite file")?;
     let _stopped = from.lock()?;
-    from.migrate(&source).await?;
-    let destination = to.connect(Purpose::Writing).await?;
-    to.migrate(&destination).await?;
+    let (_, migrated) = from.migrate().await?;
+    migrated.close().await;
+    let mut source = from.connect(Purpose::Reading).await?.1.connection;
+    let (_, destination) = to.migrate().await?;
 
     let mut transaction = destination.begin().await?;
     // A gateway that is already serving commits nothing meanwhile.
@@ -91,7 +93,7 @@ pub async fn copy_to_postgres(
         let is_empty = any.fetch(&mut transaction).await?.is_empty();
         ensure!(is_empty, "{to} already holds {table}. Use an empty one.");
         let select = AssertSqlSafe(format!("SELECT {columns} FROM {table}"));
-        let rows = sqlx::query(select).fetch(&source);
+        let rows = sqlx::query(select).fetch(&mut source);
         let mut pages = rows
             .and_then(|row| std::future::ready(values(&row, columns)))
             .chunks(1024);
@@ -109,14 +111,15 @@ pub async fn copy_to_postgres(
     }
     let kept = [&history::COUNTERS[..], &[CLOCK_JUMPS]].concat();
     let counters = Sql::new("SELECT name, value FROM counters WHERE name IN ").list(&kept);
-    let counters = fetch(&source, counters).await?;
-    let counters = decoded::<(String, i64)>(&counters)?.into_iter();
+    let counters = counters.fetch_as::<(String, i64)>(&mut source).await?;
+    let counters = counters.into_iter();
     let rows = counters.map(|(name, value)| vec![text(name), number(value)]);
     let replacing = " ON CONFLICT (name) DO UPDATE SET value = excluded.value";
     let copying = insert(("counters", "name, value"), rows, replacing);
     run_all(&mut transaction, copying).await?;
     transaction.commit().await?;
-    source.close().await;
+    destination.close().await;
+    _ = source.close().await;
     Ok(counts)
 }
 

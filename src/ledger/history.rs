@@ -5,10 +5,12 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use sqlx::{AnyConnection, FromRow};
 
+use super::Commit;
 use super::decode::{GRANT_WITH_CLAIM, JOIN_CLAIMS, Millis, StoredGrant, gather_claims};
 use super::periods::{self, Sighting};
-use super::sql::{Sql, insert, number, run_all, text, time};
-use super::{Commit, turn};
+use super::pool::Pool;
+use super::sql::{Sql, insert, number, text, time};
+use super::turn::{self, Newest};
 use crate::access::{Happening, Time};
 
 /// The rows of `counters` that belong to the periods.
@@ -74,23 +76,17 @@ pub(super) async fn record(
 
 /// Opens a period for each grant, unless history has begun. It can be repeated after a crash, and
 /// by several replicas at once.
-pub(super) async fn begin(
-    connection: &mut AnyConnection,
-    shared: bool,
-    now: Time,
-) -> sqlx::Result<()> {
+pub(super) async fn begin(pool: &Pool, now: Time) -> sqlx::Result<()> {
     let begun = Sql::new("SELECT 1 FROM counters WHERE name = ").bind(text(KNOWN_SINCE));
-    if !begun.fetch(connection).await?.is_empty() {
+    if !pool.fetch(begun).await?.is_empty() {
         return Ok(());
     }
-    let newest = turn::newest_record(connection).await?;
+    let newest = pool.fetch_as::<Newest>(Newest::select()).await?.pop();
+    let newest = newest.unwrap_or_default();
     let existing = Sql::new("SELECT target_key FROM targets WHERE gone_at IS NULL");
-    let keys = existing
-        .fetch_as::<(String,)>(connection)
-        .await?
-        .into_iter();
+    let keys = pool.fetch_as::<(String,)>(existing).await?.into_iter();
     let targets = keys.map(|(key,)| (key, all_at(now))).collect();
-    restate_all(connection, shared, &targets).await?;
+    restate_all(pool, &targets).await?;
     let counters = [
         vec![text(KNOWN_SINCE), time(now)],
         vec![text(HISTORY_SEQ), number(newest.seq)],
@@ -100,7 +96,10 @@ pub(super) async fn begin(
         counters.into_iter(),
         " ON CONFLICT DO NOTHING",
     );
-    run_all(connection, noted).await
+    for sql in noted {
+        pool.fetch(sql).await?;
+    }
+    Ok(())
 }
 
 /// Numbers of the audit records that the previous release wrote.
@@ -122,13 +121,13 @@ struct Unkeyed {
 /// to one grant since the last call, only the outcome is kept.
 ///
 /// A lowering must not fail for the sake of history, so a failure is left to the next call.
-pub(super) async fn catch_up(connection: &mut AnyConnection, shared: bool) {
-    if let Err(cause) = take_in_unkeyed(connection, shared).await {
+pub(super) async fn catch_up(pool: &Pool) {
+    if let Err(cause) = take_in_unkeyed(pool).await {
         tracing::warn!(%cause, "could not add an older replica's changes to the history");
     }
 }
 
-async fn take_in_unkeyed(connection: &mut AnyConnection, shared: bool) -> sqlx::Result<()> {
+async fn take_in_unkeyed(pool: &Pool) -> sqlx::Result<()> {
     const UNKEYED: &str = " FROM audit WHERE target_key IS NULL AND address IS NOT NULL";
     // Asked apart, so that the usual answer costs one look into an index on any query plan.
     let progress = Sql::new("SELECT value AS taken_in, (SELECT coalesce(max(seq), 0)")
@@ -137,7 +136,7 @@ async fn take_in_unkeyed(connection: &mut AnyConnection, shared: bool) -> sqlx::
             ") AS newest FROM counters WHERE name = ",
             Some(text(HISTORY_SEQ)),
         );
-    let progress = progress.fetch_as::<Progress>(connection).await?.pop();
+    let progress = pool.fetch_as::<Progress>(progress).await?.pop();
     let Some(Progress { taken_in, newest }) = progress.filter(|one| one.taken_in < one.newest)
     else {
         return Ok(());
@@ -147,9 +146,8 @@ async fn take_in_unkeyed(connection: &mut AnyConnection, shared: bool) -> sqlx::
         .then(UNKEYED)
         .given(" AND seq > ", Some(number(taken_in)))
         .given(" AND seq <= ", Some(number(newest)))
-        .then(" GROUP BY 1, 2")
-        .fetch_as::<Unkeyed>(connection)
-        .await?;
+        .then(" GROUP BY 1, 2");
+    let records = pool.fetch_as::<Unkeyed>(records).await?;
     let mut by_address = HashMap::<String, Dates>::new();
     for record in records {
         let (dates, at) = (
@@ -164,29 +162,23 @@ async fn take_in_unkeyed(connection: &mut AnyConnection, shared: bool) -> sqlx::
     let mut targets = Targets::new();
     for (address, dates) in by_address {
         let namesakes = Sql::new("SELECT target_key FROM targets WHERE lower(address) = ");
-        let keys = namesakes
-            .bind(text(address))
-            .fetch_as::<(String,)>(connection)
+        let keys = pool
+            .fetch_as::<(String,)>(namesakes.bind(text(address)))
             .await?;
         targets.extend(keys.into_iter().map(|(key,)| (key, dates.clone())));
     }
-    restate_all(connection, shared, &targets).await?;
-    Sql::new("UPDATE counters SET value = ")
+    restate_all(pool, &targets).await?;
+    let advance = Sql::new("UPDATE counters SET value = ")
         .bind(number(newest))
         .given(" WHERE name = ", Some(text(HISTORY_SEQ)))
-        .given(" AND value < ", Some(number(newest)))
-        .execute(connection)
-        .await
+        .given(" AND value < ", Some(number(newest)));
+    pool.fetch(advance).await.map(drop)
 }
 
-async fn restate_all(
-    connection: &mut AnyConnection,
-    shared: bool,
-    targets: &Targets,
-) -> sqlx::Result<()> {
+async fn restate_all(pool: &Pool, targets: &Targets) -> sqlx::Result<()> {
     for some in Vec::from_iter(targets).chunks(TARGETS_PER_TRANSACTION) {
-        let mut transaction = turn::begin(connection, shared).await?;
-        turn::take(&mut transaction, shared).await?;
+        let mut transaction = pool.begin().await?;
+        turn::take(&mut transaction, pool.is_shared()).await?;
         for (key, dates) in some {
             restate(&mut transaction, key, dates).await?;
         }
@@ -210,7 +202,7 @@ async fn restate(connection: &mut AnyConnection, key: &str, dates: &Dates) -> sq
         .await?;
     let mut grants = Vec::<StoredGrant>::new();
     if gone.is_none() {
-        grants = Sql::new("SELECT ")
+        grants = Sql::new("SELECT g.target_key, ")
             .then(GRANT_WITH_CLAIM)
             .then(" FROM grants g")
             .then(JOIN_CLAIMS)

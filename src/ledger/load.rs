@@ -3,10 +3,15 @@
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use sqlx::any::AnyRow;
+use sqlx::{FromRow, Row};
+
 use super::decode::{GRANT_WITH_CLAIM, JOIN_CLAIMS, StoredGrant, User, parsed};
+use super::lookup::Lookup;
+use super::pool::Pool;
 use super::rows::TARGET;
-use super::sql::{LONGEST_LIST, Sql, number, text};
-use super::{Ledger, unavailable};
+use super::sql::{LONGEST_LIST, ROWS_PER_STATEMENT, Sql, number, text};
+use super::{Ledger, bounded, unavailable};
 use crate::access::{
     ControllerName, Error, Extent, FoldedName, Grant, Holder, TargetId, TargetKey, TargetRecord,
     UserName,
@@ -24,6 +29,17 @@ pub(super) fn select_targets() -> Sql {
         .then(" FROM targets WHERE ")
 }
 
+fn select_targets_of(user: &UserName, holder: Option<&Holder>) -> Sql {
+    select_targets()
+        .then("target_key IN (SELECT g.target_key FROM grants g")
+        .then(JOIN_CLAIMS)
+        .then(" WHERE lower(g.user_name) = ")
+        .bind(text(user.folded()))
+        .given(" AND c.manager = ", holder.map(|one| text(&one.manager)))
+        .given(" AND c.set_name = ", holder.map(|one| text(&one.set)))
+        .then(")")
+}
+
 /// The users of an extent, unless there are too many to be worth naming.
 fn few_users(extent: &Extent) -> Option<Vec<&FoldedName>> {
     match extent {
@@ -32,19 +48,81 @@ fn few_users(extent: &Extent) -> Option<Vec<&FoldedName>> {
     }
 }
 
+impl Records {
+    fn of(record: TargetRecord) -> Self {
+        let grants = BTreeMap::new();
+        Self { record, grants }
+    }
+
+    fn add(&mut self, row: StoredGrant) -> Result<(), Error> {
+        row.require_understood().map_err(unavailable)?;
+        match self.grants.entry(row.user) {
+            Entry::Vacant(first) => _ = first.insert(row.grant),
+            Entry::Occupied(earlier) => earlier.into_mut().claims.extend(row.grant.claims),
+        }
+        Ok(())
+    }
+}
+
+/// A row of [`Lookup::Records`].
+struct TargetWithGrant(TargetRecord, Option<StoredGrant>);
+
+impl FromRow<'_, AnyRow> for TargetWithGrant {
+    fn from_row(row: &AnyRow) -> sqlx::Result<Self> {
+        let user: Option<&str> = row.try_get("user_name")?;
+        let grant = user.map(|_| StoredGrant::from_row(row)).transpose()?;
+        Ok(Self(TargetRecord::from_row(row)?, grant))
+    }
+}
+
+pub(super) async fn targets(pool: &Pool, keys: &[&TargetKey]) -> Result<Vec<TargetRecord>, Error> {
+    let mut records = Vec::new();
+    for keys in keys.chunks(LONGEST_LIST) {
+        let sql = select_targets().then("target_key IN ").list(keys);
+        records.extend(bounded(pool.fetch_as::<TargetRecord>(sql)).await?);
+    }
+    Ok(records)
+}
+
+async fn load_many(
+    pool: &Pool,
+    keys: &[&TargetKey],
+    extent: &Extent,
+) -> Result<HashMap<TargetKey, Records>, Error> {
+    let known = targets(pool, keys).await?.into_iter();
+    let known = known.map(|record| (record.target.key.clone(), Records::of(record)));
+    let mut loaded = HashMap::from_iter(known);
+    let keys = Vec::from_iter(loaded.keys().cloned());
+    for keys in keys.chunks(LONGEST_LIST) {
+        let mut sql = Sql::new("SELECT g.target_key, ")
+            .then(GRANT_WITH_CLAIM)
+            .then(" FROM grants g")
+            .then(JOIN_CLAIMS)
+            .then(" WHERE g.target_key IN ")
+            .list(keys);
+        if let Some(users) = few_users(extent) {
+            sql = sql.then(" AND lower(g.user_name) IN ").list(&users);
+        }
+        for row in bounded(pool.fetch_as::<StoredGrant>(sql)).await? {
+            if let Some(records) = loaded.get_mut(&row.key) {
+                records.add(row)?;
+            }
+        }
+    }
+    Ok(loaded)
+}
+
+fn names(users: Vec<User>) -> Vec<UserName> {
+    users.into_iter().map(|User(name)| name).collect()
+}
+
 impl Ledger {
     async fn users(&self, sql: Sql) -> Result<Vec<UserName>, Error> {
-        let rows = self.rows(sql).await?.into_iter();
-        Ok(rows.map(|User(name)| name).collect())
+        self.rows(sql).await.map(names)
     }
 
     pub(super) async fn targets(&self, keys: &[&TargetKey]) -> Result<Vec<TargetRecord>, Error> {
-        let mut records = Vec::new();
-        for keys in keys.chunks(LONGEST_LIST) {
-            let sql = select_targets().then("target_key IN ").list(keys);
-            records.extend(self.rows::<TargetRecord>(sql).await?);
-        }
-        Ok(records)
+        targets(&self.readers, keys).await
     }
 
     /// Those of the targets that the ledger knows, with at least the grants of the extent.
@@ -53,46 +131,48 @@ impl Ledger {
         keys: &[&TargetKey],
         extent: &Extent,
     ) -> Result<HashMap<TargetKey, Records>, Error> {
-        let known = self.targets(keys).await?.into_iter().map(|record| {
-            let grants = BTreeMap::new();
-            (record.target.key.clone(), Records { record, grants })
-        });
-        let mut loaded = HashMap::from_iter(known);
-        let keys = Vec::from_iter(loaded.keys().cloned());
-        for keys in keys.chunks(LONGEST_LIST) {
-            let sql = Sql::new("SELECT ")
-                .then(GRANT_WITH_CLAIM)
-                .then(" FROM grants g");
-            let mut sql = sql
-                .then(JOIN_CLAIMS)
-                .then(" WHERE g.target_key IN ")
-                .list(keys);
-            if let Some(users) = few_users(extent) {
-                sql = sql.then(" AND lower(g.user_name) IN ").list(&users);
-            }
-            for row in self.rows::<StoredGrant>(sql).await? {
-                row.require_understood().map_err(unavailable)?;
-                let Some(Records { grants, .. }) = loaded.get_mut(&row.key) else {
-                    continue;
-                };
-                match grants.entry(row.user) {
-                    Entry::Vacant(first) => _ = first.insert(row.grant),
-                    Entry::Occupied(earlier) => earlier.into_mut().claims.extend(row.grant.claims),
-                }
-            }
+        self.load_through(&self.readers, keys, extent).await
+    }
+
+    /// The same for a caller who only shows them, and so must not hold up a write.
+    pub async fn load_to_show(
+        &self,
+        keys: &[&TargetKey],
+        extent: &Extent,
+    ) -> Result<HashMap<TargetKey, Records>, Error> {
+        self.load_through(&self.listers, keys, extent).await
+    }
+
+    /// `pool` is for a load that is too large to share a statement.
+    async fn load_through(
+        &self,
+        pool: &Pool,
+        keys: &[&TargetKey],
+        extent: &Extent,
+    ) -> Result<HashMap<TargetKey, Records>, Error> {
+        let is_small =
+            |users: &Vec<_>| (1..=ROWS_PER_STATEMENT).contains(&(users.len() * keys.len()));
+        let Some(users) = few_users(extent).filter(is_small) else {
+            return load_many(pool, keys, extent).await;
+        };
+        let mut pairs = Vec::new();
+        for key in keys {
+            pairs.extend(users.iter().map(|user| vec![text(key), text(user)]));
+        }
+        let mut loaded = HashMap::new();
+        for TargetWithGrant(record, grant) in self.look_up(Lookup::Records, pairs).await? {
+            let records = loaded.entry(record.target.key.clone());
+            let records = records.or_insert_with(|| Records::of(record));
+            grant.map_or(Ok(()), |grant| records.add(grant))?;
         }
         Ok(loaded)
     }
 
     /// Every target that has, or last had, one of these IDs in any letter case.
     pub async fn targets_at(&self, ids: &[&TargetId]) -> Result<Vec<TargetRecord>, Error> {
-        let ids = Vec::from_iter(ids.iter().map(|id| id.to_string().to_ascii_lowercase()));
-        let mut records = Vec::new();
-        for ids in ids.chunks(LONGEST_LIST) {
-            let sql = select_targets().then("lower(address) IN ").list(ids);
-            records.extend(self.rows::<TargetRecord>(sql).await?);
-        }
-        Ok(records)
+        let ids = BTreeSet::from_iter(ids.iter().map(|id| id.to_string().to_ascii_lowercase()));
+        let keys = ids.into_iter().map(|id| vec![text(id)]).collect();
+        self.look_up(Lookup::Targets, keys).await
     }
 
     /// The targets that are thought to exist on a controller. A write that finds a cloud removed
@@ -114,14 +194,16 @@ impl Ledger {
         user: &UserName,
         holder: Option<&Holder>,
     ) -> Result<Vec<TargetRecord>, Error> {
-        let sql = select_targets()
-            .then("target_key IN (SELECT g.target_key FROM grants g")
-            .then(JOIN_CLAIMS)
-            .then(" WHERE lower(g.user_name) = ")
-            .bind(text(user.folded()))
-            .given(" AND c.manager = ", holder.map(|one| text(&one.manager)))
-            .given(" AND c.set_name = ", holder.map(|one| text(&one.set)));
-        self.rows(sql.then(")")).await
+        self.rows(select_targets_of(user, holder)).await
+    }
+
+    /// The same for a caller who only shows them.
+    pub async fn targets_to_show(
+        &self,
+        user: &UserName,
+        holder: Option<&Holder>,
+    ) -> Result<Vec<TargetRecord>, Error> {
+        self.listed(select_targets_of(user, holder)).await
     }
 
     /// Those of the targets that have unfinished work or an unanswered change, with at least those grants.
@@ -146,19 +228,14 @@ impl Ledger {
         &self,
         users: &BTreeSet<FoldedName>,
     ) -> Result<Vec<(ControllerName, UserName)>, Error> {
+        let keys = users.iter().map(|user| vec![text(user)]).collect();
+        let rows: Vec<(i64, String, String)> = self.look_up(Lookup::Superusers, keys).await?;
         let mut found = Vec::new();
-        for users in Vec::from_iter(users).chunks(LONGEST_LIST) {
-            let sql = Sql::new(
-                "SELECT t.controller, g.user_name FROM targets t CROSS JOIN grants g WHERE t.kind = \
-                 'controller' AND t.gone_at IS NULL AND g.target_key = t.target_key AND g.live = \
-                 'superuser' AND lower(g.user_name) IN ",
-            );
-            for (controller, user) in self.rows::<(String, String)>(sql.list(users)).await? {
-                found.push((
-                    parsed(&controller, ControllerName::parse).map_err(unavailable)?,
-                    parsed(&user, UserName::parse).map_err(unavailable)?,
-                ));
-            }
+        for (_, controller, user) in rows {
+            found.push((
+                parsed(&controller, ControllerName::parse).map_err(unavailable)?,
+                parsed(&user, UserName::parse).map_err(unavailable)?,
+            ));
         }
         Ok(found)
     }
@@ -180,10 +257,10 @@ impl Ledger {
 
     /// At least those blocked users who are in the extent, as they were spelled when offboarded.
     pub async fn blocked(&self, extent: &Extent) -> Result<Vec<UserName>, Error> {
-        let mut sql = Sql::new("SELECT user_name FROM blocks");
-        if let Some(users) = few_users(extent) {
-            sql = sql.then(" WHERE lower(user_name) IN ").list(&users);
-        }
-        self.users(sql).await
+        let Some(users) = few_users(extent) else {
+            return self.users(Sql::new("SELECT user_name FROM blocks")).await;
+        };
+        let keys = users.iter().map(|user| vec![text(user)]).collect();
+        self.look_up(Lookup::Blocks, keys).await.map(names)
     }
 }

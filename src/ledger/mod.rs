@@ -7,24 +7,32 @@ mod commit;
 mod copy;
 mod decode;
 mod history;
+mod hosts;
 mod lease;
 mod load;
+mod lookup;
+mod narrow;
 mod open;
 mod page;
 mod periods;
+mod pool;
 mod rows;
 mod schedule;
+mod server;
+mod session;
 mod sql;
 mod store;
 mod time_line;
+mod trail;
 mod turn;
 
 use std::fs::File;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use sqlx::FromRow;
 use sqlx::any::AnyRow;
-use sqlx::{AnyPool, FromRow};
 use tokio::sync::mpsc;
 
 pub use commit::Commit;
@@ -33,22 +41,31 @@ pub use decode::{AuditEntry, StoredClaim, Uninterpreted};
 pub use lease::Lease;
 pub use load::Records;
 pub use open::{Location, diagnose};
-pub use page::{AuditFilter, GrantFilter, Page};
+pub use page::{GrantFilter, Page};
+use pool::Pool;
 pub use schedule::{DueTarget, Offboarding, Urgency};
-use sql::{Sql, decoded};
+use sql::Sql;
+pub use trail::AuditFilter;
 
 use crate::access::{Code, Error};
 
 /// A server that stops answering must not hold its callers for ever.
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
+/// Whoever asks whether the ledger works has less patience.
+const LONGEST_PROBE: Duration = Duration::from_secs(5);
 
 pub struct Ledger {
-    readers: AnyPool,
+    readers: Arc<Pool>,
+    listers: Arc<Pool>,
     /// One connection, used by the task that receives `commits`.
-    writer: AnyPool,
+    writer: Arc<Pool>,
+    /// Those that only a task of the ledger's own uses.
+    other_pools: [Arc<Pool>; 2],
     commits: mpsc::UnboundedSender<commit::Queued>,
-    /// This process's name among its replicas. `None` on SQLite, which has none.
-    replica: Option<String>,
+    questions: mpsc::UnboundedSender<lookup::Question>,
+    searches: narrow::Pace,
+    /// `None` on SQLite, which has no replicas.
+    replica: Option<lease::Replica>,
     /// Keeps a second gateway off a SQLite ledger.
     file_lock: Option<File>,
     last_commit_failed: AtomicBool,
@@ -56,40 +73,66 @@ pub struct Ledger {
 
 impl Ledger {
     async fn rows<T: for<'r> FromRow<'r, AnyRow>>(&self, sql: Sql) -> Result<Vec<T>, Error> {
-        let rows = bounded(fetch(&self.readers, sql)).await?;
-        decoded(&rows).map_err(unavailable)
+        bounded(self.readers.fetch_as(sql)).await
     }
 
-    /// Whether it can be read and, if the last write failed, written again.
+    /// For lists, which must hold up nothing but each other.
+    async fn listed<T: for<'r> FromRow<'r, AnyRow>>(&self, sql: Sql) -> Result<Vec<T>, Error> {
+        bounded(self.listers.fetch_as(sql)).await
+    }
+
+    /// Whether it can be read and written. Only after a write has failed is a real one tried.
     pub async fn require_ready(&self) -> Result<(), Error> {
-        if self.last_commit_failed.load(Ordering::Relaxed) {
-            let probe = "UPDATE counters SET value = value + 1 WHERE name = 'probe'";
-            bounded(fetch(&self.writer, Sql::new(probe))).await?;
-            self.last_commit_failed.store(false, Ordering::Relaxed);
-        }
-        let any = Sql::new("SELECT value FROM counters");
-        bounded(fetch(&self.readers, any)).await.map(drop)
+        let probing = async {
+            if self.last_commit_failed.load(Ordering::Relaxed) {
+                let probe = "UPDATE counters SET value = value + 1 WHERE name = 'probe'";
+                fetch(&self.writer, Sql::new(probe)).await?;
+                self.last_commit_failed.store(false, Ordering::Relaxed);
+            }
+            // PostgreSQL refuses this wherever it would refuse a write. SQLite would take its lock.
+            let probe = match self.readers.is_shared() {
+                true => "UPDATE counters SET value = value WHERE name IS NULL",
+                false => "SELECT value FROM counters",
+            };
+            fetch(&self.readers, Sql::new(probe)).await.map(drop)
+        };
+        within(LONGEST_PROBE, probing).await
     }
 
     pub async fn close(&self) {
-        self.readers.close().await;
-        self.writer.close().await;
+        if let Some(replica) = &self.replica {
+            replica.stop().await;
+        }
+        let pools = [&self.readers, &self.listers, &self.writer];
+        for pool in self.other_pools.iter().chain(pools) {
+            pool.close().await;
+        }
         if let Some(file) = &self.file_lock {
             _ = file.unlock();
         }
     }
 }
 
-async fn fetch(pool: &AnyPool, sql: Sql) -> sqlx::Result<Vec<AnyRow>> {
-    sql.fetch(&mut *pool.acquire().await?).await
+async fn fetch(pool: &Pool, sql: Sql) -> sqlx::Result<Vec<AnyRow>> {
+    pool.fetch(sql).await
 }
 
 async fn bounded<T>(work: impl Future<Output = sqlx::Result<T>>) -> Result<T, Error> {
-    let outcome = tokio::time::timeout(LONGEST_WAIT, work).await;
-    let timed_out = || sqlx::Error::Io(std::io::ErrorKind::TimedOut.into());
+    within(LONGEST_WAIT, work).await
+}
+
+async fn within<T>(
+    limit: Duration,
+    work: impl Future<Output = sqlx::Result<T>>,
+) -> Result<T, Error> {
+    let outcome = tokio::time::timeout(limit, work).await;
     outcome
         .unwrap_or_else(|_| Err(timed_out()))
         .map_err(unavailable)
+}
+
+fn timed_out() -> sqlx::Error {
+    sqlx::Error::Io(std::io::ErrorKind::TimedOut.into())
 }
 
 /// The cause goes to the log alone.

@@ -3,34 +3,23 @@
 use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
-use std::time::Duration;
+use std::sync::Arc;
 
-use anyhow::{Context, bail};
-use secrecy::{ExposeSecret, SecretString};
+use anyhow::{Context, anyhow, bail};
+use secrecy::SecretString;
 use serde::Deserialize;
-use sqlx::any::{AnyConnectOptions, AnyPoolOptions};
 use sqlx::sqlite::SqliteConnectOptions;
-use sqlx::{AnyPool, ConnectOptions, Executor};
+use sqlx::{Connection, Executor};
 use tokio::sync::mpsc;
 
-use super::{Ledger, commit, history};
+use super::lease::Replica;
+use super::pool::Pool;
+use super::server::Server;
+use super::session::{Purpose, Session};
+use super::{Ledger, commit, history, lookup};
 
-/// The last keeps the undo log of each many-row statement off the disk.
-const SQLITE_WRITER: &str = "PRAGMA busy_timeout = 2000; PRAGMA journal_mode = WAL; \
-    PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY;";
-
-/// Every commit empties a reader's cache, so a large one only costs memory.
-const SQLITE_READER: &str = "PRAGMA busy_timeout = 2000; PRAGMA cache_size = -256;";
-
-#[derive(Clone, Copy)]
-pub(super) enum Purpose {
-    Writing,
-    Reading,
-}
-
-/// A replica that is paused inside a transaction must not keep its row locks.
-const POSTGRES_SESSION: &str = "SET idle_in_transaction_session_timeout = '5s'; \
-    SET lock_timeout = '10s'; SET client_min_messages = warning;";
+/// The migrator's own lock ends before the transaction does. The number is "jag" in ASCII.
+const MIGRATION_LOCK: &str = "SELECT 1 FROM pg_advisory_xact_lock(6971751)";
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "String")]
@@ -66,39 +55,12 @@ impl Location {
         }
     }
 
-    /// Opens one connection, and more as they are needed. Creates a missing SQLite file.
-    pub(super) async fn connect(&self, purpose: Purpose) -> anyhow::Result<AnyPool> {
-        sqlx::any::install_default_drivers();
-        let (most, session) = match (self, purpose) {
-            (Self::Sqlite(_), Purpose::Writing) => (1, SQLITE_WRITER),
-            (Self::Sqlite(_), Purpose::Reading) => (2, SQLITE_READER),
-            (Self::Postgres(_), Purpose::Writing) => (1, POSTGRES_SESSION),
-            (Self::Postgres(_), Purpose::Reading) => (10, POSTGRES_SESSION),
-        };
-        let options = match self {
-            Self::Sqlite(path) => {
-                let file = SqliteConnectOptions::new().filename(std::path::absolute(path)?);
-                let url = file.create_if_missing(true).to_url_lossy();
-                AnyConnectOptions::from_url(&url)
-            }
-            Self::Postgres(url) => url.expose_secret().parse(),
-        };
-        let pool = AnyPoolOptions::new()
-            .max_connections(most)
-            .acquire_timeout(Duration::from_secs(3))
-            .test_before_acquire(matches!(self, Self::Postgres(_)))
-            .after_connect(move |connection, _| {
-                Box::pin(async move { connection.execute(session).await.map(drop) })
-            })
-            .connect_with(
-                options
-                    .context("database: the URL is not valid")?
-                    .disable_statement_logging(),
-            );
-        match pool.await {
-            Err(sqlx::Error::PoolTimedOut) => bail!("{self} does not accept connections"),
-            pool => pool.map_err(|cause| anyhow::anyhow!("cannot open {self}: {cause}")),
-        }
+    /// Creates a missing SQLite file.
+    pub(super) async fn connect(&self, purpose: Purpose) -> anyhow::Result<(Arc<Server>, Session)> {
+        let server = Server::at(self)?;
+        let session = server.connect(purpose).await;
+        let session = session.map_err(|cause| anyhow!("cannot open {self}: {cause}"))?;
+        Ok((Arc::new(server), session))
     }
 
     /// The lock is on a file of its own, since SQLite's locks are lost when any handle closes.
@@ -119,24 +81,32 @@ impl Location {
         }
     }
 
-    pub(super) async fn migrate(&self, pool: &AnyPool) -> anyhow::Result<()> {
+    /// Returns the server, and its pool for writing.
+    pub(super) async fn migrate(&self) -> anyhow::Result<(Arc<Server>, Arc<Pool>)> {
+        let (server, mut session) = self.connect(Purpose::Writing).await?;
+        let writer = Pool::new(&server, Purpose::Writing);
         let mut migrator = sqlx::migrate!();
         // Replicas are upgraded in turn, so an older one must still start.
         migrator.set_ignore_missing(true);
         let migrating = async {
-            migrator.run(pool).await?;
-            let (mut connection, shared) = (pool.acquire().await?, self.is_shared());
-            history::begin(&mut connection, shared, chrono::Utc::now()).await?;
-            history::catch_up(&mut connection, shared).await;
-            Ok::<_, sqlx::Error>(())
+            if server.is_shared {
+                // One transaction, so that a pooler keeps the locks on one connection.
+                let begin = session.begin_statement();
+                let mut transaction = session.connection.begin_with(begin).await?;
+                transaction.execute(MIGRATION_LOCK).await?;
+                migrator.run_direct(None, &mut *transaction, false).await?;
+                transaction.commit().await?;
+            } else {
+                let connection = &mut session.connection;
+                migrator.run_direct(None, connection, false).await?;
+            }
+            history::begin(&writer, chrono::Utc::now()).await?;
+            history::catch_up(&writer).await;
+            session.connection.close().await
         };
         let migrated = migrating.await;
-        migrated.map_err(|cause| anyhow::anyhow!("cannot migrate {self}: {cause}"))
-    }
-
-    /// Whether other replicas may be using it.
-    fn is_shared(&self) -> bool {
-        matches!(self, Self::Postgres(_))
+        migrated.map_err(|cause| anyhow!("cannot migrate {self}: {cause}"))?;
+        Ok((server, writer))
     }
 }
 
@@ -152,16 +122,22 @@ impl std::fmt::Display for Location {
 impl Ledger {
     pub async fn open(location: &Location) -> anyhow::Result<Self> {
         let file_lock = location.lock()?;
-        let writer = location.connect(Purpose::Writing).await?;
-        location.migrate(&writer).await?;
-        let shared = location.is_shared();
+        let (server, writer) = location.migrate().await?;
+        let pool = |purpose| Pool::new(&server, purpose);
+        let (looking_up, leasing) = (pool(Purpose::LookingUp), pool(Purpose::Leasing));
         let (commits, queue) = mpsc::unbounded_channel();
-        tokio::spawn(commit::serve(writer.clone(), queue, shared));
+        tokio::spawn(commit::serve(writer.clone(), queue));
+        let (questions, queue) = mpsc::unbounded_channel();
+        tokio::spawn(lookup::serve(looking_up.clone(), queue));
         Ok(Self {
-            readers: location.connect(Purpose::Reading).await?,
+            readers: pool(Purpose::Reading),
+            listers: pool(Purpose::Listing),
             writer,
             commits,
-            replica: shared.then(|| uuid::Uuid::new_v4().to_string()),
+            questions,
+            searches: Default::default(),
+            replica: server.is_shared.then(|| Replica::start(leasing.clone())),
+            other_pools: [looking_up, leasing],
             file_lock,
             last_commit_failed: false.into(),
         })
@@ -178,6 +154,7 @@ pub async fn diagnose(location: &Location) -> anyhow::Result<String> {
             .with_context(|| format!("cannot create {location}: check its folder"))?;
         return Ok(format!("{location} will be created by `serve`"));
     }
-    location.connect(Purpose::Reading).await?.close().await;
+    let (_, session) = location.connect(Purpose::Reading).await?;
+    _ = session.connection.close().await;
     Ok(format!("{location} opens"))
 }

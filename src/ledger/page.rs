@@ -1,15 +1,14 @@
-//! Lists of grants and audit records, paged by key. Each filter has an index in the page's order.
+//! Lists of grants, paged by key. Each filter has an index in the page's order.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::Ledger;
-use super::decode::{AuditEntry, GRANT_WITH_CLAIM, JOIN_CLAIMS, Uninterpreted, gather_claims};
-use super::rows::AUDIT;
-use super::sql::{Sql, number, text, time};
+use super::decode::{GRANT_WITH_CLAIM, JOIN_CLAIMS, Uninterpreted, gather_claims};
+use super::narrow::{STRETCH, Search};
+use super::sql::{LONGEST_LIST, Sql, number, text};
+use super::{Ledger, load};
 use crate::access::{
-    Error, Grant, Kind, Naming, Scope, SetName, State, TargetId, TargetKey, TargetRecord, Time,
-    UserName,
+    Error, Grant, Kind, Naming, Scope, SetName, State, TargetId, TargetKey, TargetRecord, UserName,
 };
 
 pub struct Page<T> {
@@ -36,18 +35,6 @@ pub struct ListedGrant {
     pub uninterpreted: Uninterpreted,
 }
 
-#[derive(Clone, Debug, Default)]
-pub struct AuditFilter {
-    pub user: Option<UserName>,
-    pub target: Option<TargetId>,
-    pub manager: Option<String>,
-    pub request_id: Option<String>,
-    pub since: Option<Time>,
-    pub until: Option<Time>,
-    pub scope: Scope,
-    pub after: i64,
-}
-
 impl<T> Page<T> {
     /// From up to one item more than the limit, or more.
     pub fn of(mut items: Vec<T>, limit: usize) -> Self {
@@ -59,7 +46,7 @@ impl<T> Page<T> {
 
 impl Sql {
     /// Letter case counts only in the rows of a controller that tells spellings apart.
-    fn named(self, column: &'static str, name: Option<impl ToString>) -> Self {
+    pub(super) fn named(self, column: &'static str, name: Option<impl ToString>) -> Self {
         let Some(name) = name.map(|name| name.to_string()) else {
             return self;
         };
@@ -75,26 +62,12 @@ impl Sql {
             .bind(text(name))
             .then(")")
     }
-
-    /// `LIKE` passes more than the patterns do, so the rows must still be held to the scope.
-    fn roughly_within(self, scope: &Scope) -> Self {
-        let Some(patterns) = &scope.targets else {
-            return self;
-        };
-        let sql = patterns
-            .iter()
-            .fold(self.then(" AND (1 = 0"), |sql, pattern| {
-                let like = pattern.to_string().to_ascii_lowercase().replace('*', "%");
-                sql.then(" OR lower(address) LIKE ").bind(text(like))
-            });
-        sql.then(")")
-    }
 }
 
 impl GrantFilter {
     /// The keys of the next grants, walked from the table whose filter is likely the narrowest.
     /// `CROSS JOIN` fixes that order for SQLite, which has no statistics.
-    fn keys(&self, sql: Sql, limit: usize) -> Sql {
+    fn keys(&self, sql: Sql, among: Option<&[String]>, limit: usize) -> Sql {
         let by_claim = self.manager.is_some() || self.set.is_some();
         let gone = self.state == Some(State::TargetGone);
         let by_target = (
@@ -113,7 +86,7 @@ impl GrantFilter {
             _ if self.user.is_some() => by_grant,
             Some(State::Pending | State::Drifted | State::Unverified) => by_grant,
             _ if by_claim => (from_claims, "k.target_key", "k.user_name"),
-            _ if self.kind.is_some() || self.scope.targets.is_some() => by_target,
+            _ if self.kind.is_some() || among.is_some() => by_target,
             _ => by_grant,
         };
         let mut sql = sql
@@ -143,22 +116,19 @@ impl GrantFilter {
             Some(state) => sql.given(" AND t.gone_at IS NULL AND g.state = ", Some(text(state))),
         };
         if let Some((last_key, last_user)) = &self.after {
-            sql = sql
-                .then(" AND ")
-                .then(key)
-                .then(" >= ")
-                .bind(text(last_key));
-            sql = sql
-                .then(" AND (")
-                .then(key)
-                .then(", ")
-                .then(user)
-                .then(") > (");
-            sql = sql
-                .bind(text(last_key))
-                .then(", ")
-                .bind(text(last_user))
-                .then(")");
+            sql = match among {
+                // An expression keeps the cursor's range from being preferred to the list.
+                Some(_) => sql.then(" AND (").then(key).then(" || ''"),
+                None => {
+                    let sql = sql.then(" AND ").then(key).then(" >= ");
+                    sql.bind(text(last_key)).then(" AND (").then(key)
+                }
+            };
+            sql = sql.then(", ").then(user).then(") > (").bind(text(last_key));
+            sql = sql.then(", ").bind(text(last_user)).then(")");
+        }
+        if let Some(targets) = among {
+            sql = sql.then(" AND ").then(key).then(" IN ").list(targets);
         }
         let kind = match self.target {
             Some(_) => " AND t.kind || '' = ",
@@ -169,9 +139,27 @@ impl GrantFilter {
             .given(kind, self.kind.map(text))
             .given(" AND k.manager = ", self.manager.as_ref().map(text))
             .given(" AND k.set_name = ", self.set.as_ref().map(text))
-            .roughly_within(&self.scope)
             .then(" ORDER BY 1, 2 LIMIT ")
             .bind(number(limit as i64))
+    }
+
+    /// Moves past the grants, and keeps those that pass.
+    async fn sift(
+        &mut self,
+        found: Vec<ListedGrant>,
+        search: &mut Search<'_>,
+        kept: &mut Vec<ListedGrant>,
+    ) {
+        for one in found {
+            let target = &one.record.target;
+            self.after = Some((target.key.clone(), one.user.clone()));
+            if search
+                .covers(&target.id.to_string(), target.naming.as_str())
+                .await
+            {
+                kept.push(one);
+            }
+        }
     }
 }
 
@@ -181,38 +169,81 @@ impl Ledger {
         mut filter: GrantFilter,
         limit: usize,
     ) -> Result<Page<ListedGrant>, Error> {
-        let mut items = Vec::new();
-        loop {
-            let found = self.next_grants(&filter, limit + 1).await?;
-            let is_last = found.len() <= limit;
-            let last = found.last();
-            filter.after = last.map(|last| (last.record.target.key.clone(), last.user.clone()));
-            items.extend(found.into_iter().filter(|ListedGrant { record, .. }| {
-                filter.scope.allows(&record.target.id, record.target.naming)
-            }));
-            if is_last || items.len() > limit {
-                return Ok(Page::of(items, limit));
-            }
+        let first = self.next_grants(&filter, None, limit + 1).await?;
+        let Some(mut search) = Search::within(&filter.scope, &self.searches) else {
+            return Ok(Page::of(first, limit));
+        };
+        let (mut items, is_last) = (Vec::new(), first.len() <= limit);
+        filter.sift(first, &mut search, &mut items).await;
+        if is_last || items.len() > limit {
+            return Ok(Page::of(items, limit));
         }
+        let mut from = filter.after.as_ref().map(|(key, _)| key.to_string());
+        while let Some(start) = from {
+            search.take_turn().await;
+            let (targets, next) = self.stretch_of_targets(start, &search).await?;
+            let mut covered = Vec::new();
+            for (key, address, series) in targets {
+                covered.extend(search.covers(&address, &series).await.then_some(key));
+            }
+            for among in covered.chunks(LONGEST_LIST) {
+                let mut may_have_more = true;
+                while may_have_more {
+                    search.take_turn().await;
+                    let wanted = limit + 1 - items.len();
+                    let found = self.next_grants(&filter, Some(among), wanted).await?;
+                    may_have_more = found.len() == wanted;
+                    filter.sift(found, &mut search, &mut items).await;
+                    if items.len() > limit {
+                        return Ok(Page::of(items, limit));
+                    }
+                }
+            }
+            from = next;
+        }
+        Ok(Page::of(items, limit))
+    }
+
+    /// The key, address and series of those that may pass, and where the next stretch starts.
+    async fn stretch_of_targets(
+        &self,
+        start: String,
+        search: &Search<'_>,
+    ) -> Result<(Vec<(String, String, String)>, Option<String>), Error> {
+        let from_start = |select| {
+            Sql::new(select).given(" FROM targets WHERE target_key >= ", Some(text(&start)))
+        };
+        let next = from_start("SELECT target_key").given(
+            " ORDER BY target_key LIMIT 1 OFFSET ",
+            Some(number(STRETCH)),
+        );
+        let next = self.listed::<(String,)>(next).await?.pop();
+        let next = next.map(|(key,)| key);
+        let targets = from_start("SELECT target_key, address, series")
+            .given(" AND target_key < ", next.as_ref().map(text))
+            .roughly_within(search)
+            .then(" ORDER BY target_key");
+        Ok((self.listed(targets).await?, next))
     }
 
     async fn next_grants(
         &self,
         filter: &GrantFilter,
+        among: Option<&[String]>,
         most: usize,
     ) -> Result<Vec<ListedGrant>, Error> {
-        let sql = Sql::new("SELECT ").then(GRANT_WITH_CLAIM).then(" FROM (");
+        let sql = Sql::new("SELECT g.target_key, ").then(GRANT_WITH_CLAIM);
         let sql = filter
-            .keys(sql, most)
+            .keys(sql.then(" FROM ("), among, most)
             .then(") AS page CROSS JOIN grants g")
             .then(JOIN_CLAIMS)
             .then(" WHERE g.target_key = page.target_key AND g.user_name = page.user_name")
             .then(" ORDER BY page.target_key, page.user_name");
-        let mut grants = self.rows(sql).await?;
+        let mut grants = self.listed(sql).await?;
         gather_claims(&mut grants);
         let mut keys = Vec::from_iter(grants.iter().map(|one| &one.key));
         keys.dedup();
-        let records = self.targets(&keys).await?.into_iter();
+        let records = load::targets(&self.listers, &keys).await?.into_iter();
         let records: HashMap<_, _> = records
             .map(|record| (record.target.key.clone(), Arc::new(record)))
             .collect();
@@ -225,59 +256,5 @@ impl Ledger {
             })
         });
         Ok(listed.collect())
-    }
-
-    pub async fn audit(
-        &self,
-        mut filter: AuditFilter,
-        limit: usize,
-    ) -> Result<Page<AuditEntry>, Error> {
-        let Some((first, last)) = self.audit_span(&filter).await? else {
-            return Ok(Page::of(Vec::new(), limit));
-        };
-        filter.after = filter.after.max(first - 1);
-        let narrower =
-            filter.user.is_some() || filter.target.is_some() || filter.request_id.is_some();
-        let manager = if narrower {
-            " AND manager || '' = "
-        } else {
-            " AND manager = "
-        };
-        let mut items = Vec::new();
-        loop {
-            let sql = Sql::new("SELECT ")
-                .then(AUDIT)
-                .given(" FROM audit WHERE seq > ", Some(number(filter.after)))
-                .given(" AND seq <= ", Some(number(last)))
-                .named("user_name", filter.user.as_ref())
-                .named("address", filter.target.as_ref())
-                .given(manager, filter.manager.as_ref().map(text))
-                .given(" AND request_id = ", filter.request_id.as_ref().map(text))
-                .roughly_within(&filter.scope)
-                .given(" ORDER BY seq LIMIT ", Some(number(limit as i64 + 1)));
-            let found = self.rows::<AuditEntry>(sql).await?;
-            let is_last = found.len() <= limit;
-            filter.after = found.last().map_or(filter.after, |last| last.seq);
-            items.extend(found.into_iter().filter(|one| one.is_within(&filter.scope)));
-            if is_last || items.len() > limit {
-                return Ok(Page::of(items, limit));
-            }
-        }
-    }
-
-    /// The numbers of the first record at or after `since`, and of the last before `until`.
-    async fn audit_span(&self, filter: &AuditFilter) -> Result<Option<(i64, i64)>, Error> {
-        let edge = async |moment: Option<Time>, test, order, unbounded| {
-            let Some(moment) = moment else {
-                return Ok(Some(unbounded));
-            };
-            let sql = Sql::new("SELECT seq FROM audit WHERE recorded_at ").then(test);
-            let sql = sql.bind(time(moment)).then(order).then(" LIMIT 1");
-            let found = self.rows::<(i64,)>(sql).await;
-            found.map(|mut found| found.pop().map(|(seq,)| seq))
-        };
-        let first = edge(filter.since, ">= ", " ORDER BY recorded_at, seq", 1).await?;
-        let newest_first = " ORDER BY recorded_at DESC, seq DESC";
-        Ok(first.zip(edge(filter.until, "< ", newest_first, i64::MAX).await?))
     }
 }

@@ -9,7 +9,7 @@ use serde::Serialize;
 use sqlx::{AnyConnection, FromRow};
 
 use super::rows::PERIOD;
-use super::sql::{Row, Value, for_rows, insert, number, optional, run_all, text};
+use super::sql::{Row, Sql, Value, for_rows, insert, number, optional, run_all, text};
 use crate::access::{Grant, Level, SetName, Time};
 
 /// What stays the same throughout a period.
@@ -150,15 +150,12 @@ async fn latest(
             .iter()
             .map(|one| vec![text(one.target), text(one.user)]),
     );
-    let tail = ") AS listed CROSS JOIN periods p WHERE p.target_key = listed.column1 \
+    let tail = " CROSS JOIN periods p WHERE p.target_key = listed.column1 \
         AND p.user_name = listed.column2 AND p.began_at = (SELECT max(began_at) FROM periods \
         WHERE target_key = listed.column1 AND user_name = listed.column2)";
     let mut periods = Vec::new();
-    for sql in for_rows(
-        ["SELECT ", PERIOD, " FROM (VALUES "],
-        keys.into_iter(),
-        tail,
-    ) {
+    let select = |keys| Sql::new("SELECT ").then(PERIOD).over(keys).then(tail);
+    for sql in for_rows(keys.into_iter(), select) {
         periods.extend(sql.fetch_as::<Period>(connection).await?);
     }
     Ok(periods)

@@ -1,7 +1,6 @@
 //! Building statements that both engines take.
 
-use std::borrow::Cow;
-use std::fmt::Display;
+use std::fmt::{Display, Write};
 
 use sqlx::any::{AnyArguments, AnyRow};
 use sqlx::{AnyConnection, Arguments, AssertSqlSafe, FromRow};
@@ -11,9 +10,9 @@ use crate::access::Time;
 /// The most values in one `IN` list.
 pub(super) const LONGEST_LIST: usize = 256;
 
-/// Few sizes, so that prepared statements are reused.
-const ROWS_PER_STATEMENT: [usize; 4] = [64, 16, 4, 1];
+pub(super) const ROWS_PER_STATEMENT: usize = 64;
 
+#[derive(Clone)]
 pub(super) enum Value {
     Text(Option<String>),
     Number(Option<i64>),
@@ -40,12 +39,11 @@ pub(super) fn time(value: impl Into<Option<Time>>) -> Value {
 }
 
 /// Text can only be a literal of the program, so nothing a caller sends becomes SQL.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Sql {
     /// With a `?` for each argument, and no other.
     text: String,
-    arguments: AnyArguments,
-    failure: Option<sqlx::error::BoxDynError>,
+    arguments: Vec<Value>,
 }
 
 impl Sql {
@@ -59,12 +57,14 @@ impl Sql {
     }
 
     pub fn bind(mut self, value: Value) -> Self {
-        let added = match value {
-            Value::Text(text) => self.arguments.add(text),
-            Value::Number(number) => self.arguments.add(number),
-        };
-        self.failure = self.failure.or(added.err());
+        self.arguments.push(value);
         self.then("?")
+    }
+
+    pub fn append(mut self, other: Self) -> Self {
+        self.text.push_str(&other.text);
+        self.arguments.extend(other.arguments);
+        self
     }
 
     /// Adds `text` and the value, if there is a value.
@@ -89,23 +89,46 @@ impl Sql {
         self.tuple(padded.take(items.len().next_power_of_two()))
     }
 
+    /// ` FROM` the rows, as the table `listed` with the columns `column1` and so on. Rows of `NULL`
+    /// pad it in the same way.
+    pub fn over(mut self, rows: Vec<Row>) -> Self {
+        let nulls = rows.iter().take(1).flatten().map(|value| match value {
+            Value::Text(_) => Value::Text(None),
+            Value::Number(_) => Value::Number(None),
+        });
+        let (nulls, size) = (Row::from_iter(nulls), rows.len().next_power_of_two());
+        self.arguments.reserve(size * nulls.len());
+        let padding = std::iter::repeat_n(nulls, size - rows.len());
+        for (index, row) in rows.into_iter().chain(padding).enumerate() {
+            let before = if index == 0 { " FROM (VALUES " } else { "," };
+            self = self.then(before).tuple(row);
+        }
+        self.then(") AS listed")
+    }
+
     /// PostgreSQL takes only `$1`. SQLite takes it too, but then binds in quadratic time.
     pub async fn fetch(self, connection: &mut AnyConnection) -> sqlx::Result<Vec<AnyRow>> {
-        if let Some(failure) = self.failure {
-            return Err(sqlx::Error::Encode(failure));
-        }
         let mut text = self.text;
         if connection.backend_name() == "PostgreSQL" {
-            let pieces = text
-                .split('?')
-                .enumerate()
-                .map(|(index, piece)| match index {
-                    0 => Cow::from(piece),
-                    _ => format!("${index}{piece}").into(),
-                });
-            text = pieces.collect();
+            let mut numbered = String::with_capacity(text.len() + 4 * self.arguments.len());
+            for (index, piece) in text.split('?').enumerate() {
+                if index > 0 {
+                    _ = write!(numbered, "${index}");
+                }
+                numbered.push_str(piece);
+            }
+            text = numbered;
         }
-        let query = sqlx::query_with(AssertSqlSafe(text), self.arguments);
+        let mut arguments = AnyArguments::default();
+        arguments.reserve(self.arguments.len(), 0);
+        for value in self.arguments {
+            let added = match value {
+                Value::Text(text) => arguments.add(text),
+                Value::Number(number) => arguments.add(number),
+            };
+            added.map_err(sqlx::Error::Encode)?;
+        }
+        let query = sqlx::query_with(AssertSqlSafe(text), arguments);
         query.fetch_all(connection).await
     }
 
@@ -125,36 +148,33 @@ pub(super) fn decoded<T: for<'r> FromRow<'r, AnyRow>>(rows: &[AnyRow]) -> sqlx::
     rows.iter().map(T::from_row).collect()
 }
 
-/// `head (row), (row) ... tail`, as many times as it takes to hold every row.
-pub(super) fn for_rows<'a, const N: usize>(
-    head: [&'static str; N],
+/// As many statements as it takes to hold every row.
+pub(super) fn for_rows<'a>(
     mut rows: impl Iterator<Item = Row> + Send + 'a,
-    tail: &'static str,
+    statement: impl Fn(Vec<Row>) -> Sql + Send + 'a,
 ) -> Statements<'a> {
-    let mut waiting = Vec::new();
     Box::new(std::iter::from_fn(move || {
-        waiting.extend(rows.by_ref().take(ROWS_PER_STATEMENT[0] - waiting.len()));
-        let size = ROWS_PER_STATEMENT
-            .into_iter()
-            .find(|&size| size <= waiting.len())?;
-        let mut sql = head.into_iter().fold(Sql::default(), Sql::then);
-        for (index, row) in waiting.drain(..size).enumerate() {
-            sql = sql.then(if index == 0 { "" } else { "," }).tuple(row);
-        }
-        Some(sql.then(tail))
+        let some = Vec::from_iter(rows.by_ref().take(ROWS_PER_STATEMENT));
+        (!some.is_empty()).then(|| statement(some))
     }))
 }
 
+/// The first column must be one that is never `NULL`.
 pub(super) fn insert<'a>(
     (table, columns): (&'static str, &'static str),
     rows: impl Iterator<Item = Row> + Send + 'a,
     on_conflict: &'static str,
 ) -> Statements<'a> {
-    for_rows(
-        ["INSERT INTO ", table, " (", columns, ") VALUES "],
-        rows,
-        on_conflict,
-    )
+    for_rows(rows, move |rows| {
+        let sql = Sql::new("INSERT INTO ")
+            .then(table)
+            .then(" (")
+            .then(columns);
+        sql.then(") SELECT *")
+            .over(rows)
+            .then(" WHERE column1 IS NOT NULL")
+            .then(on_conflict)
+    })
 }
 
 /// SQLite uses an index for a list of rows only if it comes from a `SELECT`.
@@ -162,14 +182,10 @@ pub(super) fn delete<'a>(
     (table, key): (&'static str, &'static str),
     keys: impl Iterator<Item = Row> + Send + 'a,
 ) -> Statements<'a> {
-    let head = [
-        "DELETE FROM ",
-        table,
-        " WHERE (",
-        key,
-        ") IN (SELECT * FROM (VALUES ",
-    ];
-    for_rows(head, keys, ") AS listed)")
+    for_rows(keys, move |keys| {
+        let sql = Sql::new("DELETE FROM ").then(table).then(" WHERE (");
+        sql.then(key).then(") IN (SELECT *").over(keys).then(")")
+    })
 }
 
 /// Builds each statement while the database runs the one before it.

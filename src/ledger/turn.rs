@@ -1,18 +1,10 @@
 //! How transactions take turns at the audit trail and the periods.
 
-use sqlx::{Any, AnyConnection, Connection, FromRow, Transaction};
+use sqlx::{AnyConnection, FromRow};
 
 use super::decode::Millis;
 use super::sql::Sql;
 use crate::access::Time;
-
-pub(super) async fn begin(
-    connection: &mut AnyConnection,
-    shared: bool,
-) -> sqlx::Result<Transaction<'_, Any>> {
-    let begin = if shared { "BEGIN" } else { "BEGIN IMMEDIATE" };
-    connection.begin_with(begin).await
-}
 
 /// Among replicas, the counter's row stays locked until the transaction ends, which makes records
 /// commit in the order of their numbers. Whoever has it must not then wait for a target or a grant.
@@ -31,7 +23,13 @@ pub(super) struct Newest {
     pub recorded_at: Time,
 }
 
+impl Newest {
+    pub fn select() -> Sql {
+        Sql::new("SELECT seq, recorded_at FROM audit ORDER BY seq DESC LIMIT 1")
+    }
+}
+
 pub(super) async fn newest_record(connection: &mut AnyConnection) -> sqlx::Result<Newest> {
-    let newest = Sql::new("SELECT seq, recorded_at FROM audit ORDER BY seq DESC LIMIT 1");
-    Ok(newest.fetch_as(connection).await?.pop().unwrap_or_default())
+    let newest = Newest::select().fetch_as(connection).await?.pop();
+    Ok(newest.unwrap_or_default())
 }

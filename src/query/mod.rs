@@ -167,7 +167,7 @@ pub async fn user(
     let (listed, gaps): (Vec<_>, Vec<_>) =
         join_all(Vec::from_iter(listings)).await.into_iter().unzip();
     let mut targets = Vec::from_iter(listed.into_iter().flatten());
-    targets.extend(directory.recorded(user, None).await?);
+    targets.extend(directory.recorded_to_show(user, None).await?);
     let mut holdings = holdings(directory, scope, user, targets).await?;
     holdings.gaps.extend(gaps.into_iter().flatten());
     Ok(holdings)
@@ -180,7 +180,7 @@ pub async fn user_set(
     user: &UserName,
     holder: &Holder,
 ) -> Result<Holdings, Error> {
-    let claimed = directory.recorded(user, Some(holder)).await?;
+    let claimed = directory.recorded_to_show(user, Some(holder)).await?;
     holdings(directory, scope, user, claimed).await
 }
 

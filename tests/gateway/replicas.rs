@@ -1,5 +1,7 @@
 //! Two real processes on one PostgreSQL database. Set `TEST_POSTGRES_URL`, and pass `--include-ignored`.
 
+use std::time::Duration;
+
 use futures_util::future::join_all;
 
 use crate::support::*;
@@ -73,6 +75,31 @@ async fn conflicting_writes_through_both_end_correctly() {
         racers[1].put(WEB_POLICY, dave)
     );
     assert_eq!(answers.0.status + answers.1.status, 200 + 412);
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn a_replica_that_never_rests_does_not_starve_the_other() {
+    let (setup, one, other) = pair().await;
+    let latency = Duration::from_millis(100);
+    setup.juju.set_latency(latency, Duration::ZERO);
+    let busy = join_all((0..3).map(async |set| {
+        let path = format!("{BOB_ON_WEB}?set=s{set}");
+        loop {
+            one.client.put(&path, access("read")).await.created();
+            one.client.delete(&path).await.ok();
+        }
+    }));
+    let occasional = async {
+        for level in ["read", "write", "read", "write", "read", "write"] {
+            tokio::time::sleep(latency * 3).await;
+            let carol = "/v1/grants/model~prod~alice~web~carol";
+            let answer = other.client.put(carol, access(level)).await;
+            assert_eq!(setup.juju.level(&web(), "carol").unwrap(), level);
+            assert!(answer.status <= 201, "{}", answer.text);
+        }
+    };
+    tokio::select! { _ = busy => {}, () = occasional => {} }
 }
 
 #[tokio::test]
@@ -172,15 +199,7 @@ async fn a_reader_paging_the_audit_trail_misses_nothing() {
 #[ignore = "needs PostgreSQL, and restarts it"]
 async fn a_database_restart_gives_503_and_then_recovers() {
     let (setup, one, other) = pair().await;
-    let control = async |verb: &str| {
-        let mut shell = std::process::Command::new("sh");
-        shell.arg("-c").arg(format!(
-            "{} {verb}",
-            std::env::var("TEST_POSTGRES_CTL").unwrap()
-        ));
-        let (done, said) = output(shell).await;
-        assert!(done, "{said}");
-    };
+    let control = |verb| Database::control("TEST_POSTGRES_CTL", verb);
     one.client.put(BOB_ON_WEB, access("read")).await.created();
     control("stop").await;
     let (refused, unready) = tokio::join!(

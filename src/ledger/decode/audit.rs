@@ -2,8 +2,8 @@
 
 use sqlx::FromRow;
 
-use super::values::{Millis, naming};
-use crate::access::{Kind, Scope, TargetId, Time};
+use super::values::Millis;
+use crate::access::{Kind, Time};
 
 #[derive(FromRow)]
 pub struct AuditEntry {
@@ -24,7 +24,7 @@ pub struct AuditEntry {
     pub request_id: Option<String>,
     expires_at: Option<Millis>,
     target_key: Option<String>,
-    series: String,
+    pub(in crate::ledger) series: String,
 }
 
 impl AuditEntry {
@@ -36,13 +36,5 @@ impl AuditEntry {
     pub fn target_uuid(&self) -> Option<&str> {
         let (kind, identity) = self.target_key.as_ref()?.split_once(':')?;
         (kind != Kind::Cloud.as_str()).then_some(identity)
-    }
-
-    /// No pattern covers a kind of target that this release does not know.
-    pub(in crate::ledger) fn is_within(&self, scope: &Scope) -> bool {
-        let Some(address) = self.address.as_ref().filter(|_| scope.targets.is_some()) else {
-            return true;
-        };
-        TargetId::parse(address).is_ok_and(|id| scope.allows(&id, naming(&self.series)))
     }
 }

@@ -10,8 +10,8 @@ use crate::access::{
     Time, UserName,
 };
 
-/// From `grants g LEFT JOIN claims c`: one row for each claim.
-pub(in crate::ledger) const GRANT_WITH_CLAIM: &str = "g.target_key, g.user_name, g.state, g.live, \
+/// From `grants g LEFT JOIN claims c`: one row for each claim. A `target_key` must go with it.
+pub(in crate::ledger) const GRANT_WITH_CLAIM: &str = "g.user_name, g.state, g.live, \
     g.foreign_level, g.outside, g.unverified, g.any_case, g.observed_at, g.doubt, g.work, g.due_at, \
     g.spelling, g.account, g.inherited_level, c.manager, c.set_name, c.level, c.expires_at, \
     c.reason, c.actor, c.on_behalf_of, c.created_at, c.inert";
@@ -183,7 +183,9 @@ pub(in crate::ledger) fn gather_claims(rows: &mut Vec<StoredGrant>) {
     rows.dedup_by(|row, first| {
         let is_same = row.key == first.key && row.user == first.user;
         if is_same {
-            first.grant.claims.append(&mut row.grant.claims);
+            // `append` would rebuild the whole map for each row.
+            let claims = std::mem::take(&mut row.grant.claims);
+            first.grant.claims.extend(claims);
             first
                 .uninterpreted
                 .claims

@@ -18,7 +18,7 @@ pub(in crate::ledger) fn parsed<T, E>(
 }
 
 /// An unknown naming is read as the strictest, under which a token's patterns match the least.
-pub(super) fn naming(text: &str) -> Naming {
+pub(in crate::ledger) fn naming(text: &str) -> Naming {
     Naming::named(text).unwrap_or(Naming::Exact)
 }
 

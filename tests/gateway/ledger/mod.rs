@@ -3,6 +3,8 @@
 mod file;
 mod gauges;
 mod later_release;
+mod lookups;
+mod narrowed;
 mod periods;
 mod released;
 mod released_work;

@@ -35,6 +35,34 @@ impl Database {
         self.url.starts_with("postgres")
     }
 
+    /// The `HOST:PORT` of its server.
+    pub fn address(&self) -> &str {
+        let (_, rest) = self.url.rsplit_once('@').unwrap();
+        rest.split_once('/').unwrap().0
+    }
+
+    /// The same database, reached another way.
+    pub fn at(&self, hosts: &str) -> Self {
+        let url = self.url.replace(self.address(), hosts);
+        Self { url }
+    }
+
+    /// It holds for the connections that are made from now on.
+    pub async fn set_default(&self, setting: &str) {
+        let (_, name) = self.url.rsplit_once('/').unwrap();
+        let sql = format!("ALTER DATABASE {name} SET {setting}");
+        self.execute(&sql).await;
+    }
+
+    /// Runs the `pg_ctl` command that is in the variable, with these words.
+    pub async fn control(variable: &str, words: &str) {
+        let mut shell = std::process::Command::new("sh");
+        let command = std::env::var(variable).unwrap();
+        shell.arg("-c").arg(format!("{command} {words}"));
+        let (done, said) = super::output(shell).await;
+        assert!(done, "{said}");
+    }
+
     pub async fn connect(&self) -> AnyConnection {
         sqlx::any::install_default_drivers();
         let create = if self.is_postgres() { "" } else { "?mode=rwc" };
