@@ -1,20 +1,30 @@
 //! The release build beside its peers, against the simulator. `benches/run` runs it.
 //!
 //! Arguments pick from [`ROWS`] by name. Those that start with `juju-` run on the costs measured on
-//! Juju 3 and on Juju 4, and the others on invented costs.
+//! Juju 3 and on Juju 4, and the others on invented costs or none. `LEDGER=postgres` moves the
+//! rows that name no engine from SQLite to PostgreSQL.
 
+mod background;
 #[path = "../../tests/gateway/real_controller/bare.rs"]
 mod bare;
 mod bulk;
 mod calls;
+mod client;
+mod expiry;
 mod floor;
 mod ledger;
 mod libjuju;
 mod load;
+mod memory;
 mod offer;
 mod profile;
+mod replicas;
 mod rig;
 mod single;
+#[path = "../support/mod.rs"]
+mod support;
+mod tenfold;
+mod throughput;
 
 use std::process::ExitCode;
 
@@ -24,7 +34,7 @@ use profile::Profile;
 
 type Row = fn() -> LocalBoxFuture<'static, ()>;
 
-const ROWS: [(&str, Row); 11] = [
+const ROWS: [(&str, Row); 26] = [
     ("single", || {
         Box::pin(single::one_grant(Profile::Invented, 1.2))
     }),
@@ -40,6 +50,29 @@ const ROWS: [(&str, Row); 11] = [
     ("juju-spread", || Box::pin(on_both(calls::many_models))),
     ("juju-lookup", || Box::pin(on_both(calls::among_many_users))),
     ("juju-offer", || Box::pin(on_both(offer::far_offer))),
+    ("throughput", || Box::pin(throughput::against_the_release())),
+    (
+        "postgres-cpu",
+        || Box::pin(throughput::cpu_on_each_engine()),
+    ),
+    ("postgres-fair", || Box::pin(replicas::fairness())),
+    ("expiry", || Box::pin(expiry::under_everything())),
+    ("expiry-stall", || {
+        Box::pin(expiry::beside_a_stalled_controller())
+    }),
+    ("expiry-readers", || Box::pin(expiry::beside_readers())),
+    ("expiry-mass", || Box::pin(background::mass_expiry())),
+    ("destroyed", || Box::pin(background::destroyed_models())),
+    ("watch", || Box::pin(background::watch_after_a_crash())),
+    (
+        "offboard",
+        || Box::pin(background::offboarding_in_a_stall()),
+    ),
+    ("memory-backlog", || Box::pin(memory::backlog())),
+    ("memory-request", || Box::pin(memory::wide_request())),
+    ("memory-body", || Box::pin(memory::bodies())),
+    ("memory-idle", || Box::pin(memory::idle())),
+    ("tenfold", || Box::pin(tenfold::everything())),
 ];
 
 async fn on_both(row: impl AsyncFn(Profile)) {

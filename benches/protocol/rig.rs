@@ -1,29 +1,43 @@
 //! A simulator in this process, and the gateway in a process of its own with its ledger on disk.
 
-use std::fs::File;
-use std::process::{Child, Command};
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use juju_access_gateway::simulator::{Place, Simulator, USERNAME};
 use reqwest::Method;
 use serde_json::{Value, json};
-use tempfile::TempDir;
 
 use crate::bare::Account;
+use crate::client::Client;
 use crate::profile::Profile;
+use crate::support::installation::{Engine, Installation, THIS_BUILD};
+use crate::support::process::Process;
+use crate::support::usage::Usage;
 
-const PROGRAM: &str = env!("CARGO_BIN_EXE_juju-access-gateway");
 /// Later than any row ends, so that only the first drift scan runs.
 const NO_SECOND_SCAN: &str = "drift.interval = '1d'";
+
+pub const SPREAD: &str = "/v1/users/user0/grants";
+
+pub struct Setup<'a> {
+    pub profile: Profile,
+    /// How many of user0, user1 and so on.
+    pub users: usize,
+    pub settings: String,
+    pub engine: Engine,
+    pub program: PathBuf,
+    /// A second controller, named `far`.
+    pub far: Option<&'a Simulator>,
+}
 
 pub struct Rig {
     pub juju: Simulator,
     profile: Profile,
-    folder: TempDir,
-    gateway: Option<Child>,
-    http: reqwest::Client,
-    base: String,
-    token: String,
+    controllers: usize,
+    gateway: Option<Process>,
+    pub installation: Installation,
+    /// With the admin role.
+    pub client: Client,
 }
 
 pub struct Model {
@@ -35,6 +49,15 @@ pub struct Model {
 
 pub fn names(prefix: &str, count: usize) -> Vec<String> {
     (0..count).map(|n| format!("{prefix}{n}")).collect()
+}
+
+/// The body for [`SPREAD`].
+pub fn spread_over(models: &[Model]) -> Value {
+    let targets = Vec::from_iter(models.iter().map(|model| &model.id));
+    match models {
+        [] => json!({"bindings": []}),
+        _ => json!({"bindings": [{"targets": targets, "access": "read"}]}),
+    }
 }
 
 pub fn median(mut samples: Vec<f64>) -> f64 {
@@ -55,44 +78,74 @@ pub fn report(what: &str, figures: String, target: &str, met: bool) {
     );
 }
 
+/// Whether this came true in time.
+pub async fn comes_true(seconds: u64, condition: impl AsyncFn() -> bool) -> bool {
+    let deadline = Instant::now() + Duration::from_secs(seconds);
+    while !condition().await {
+        if Instant::now() > deadline {
+            return false;
+        }
+        tokio::time::sleep(Duration::from_millis(50)).await;
+    }
+    true
+}
+
+impl Setup<'_> {
+    /// This build, on the engine that `LEDGER` names.
+    pub fn new(users: usize) -> Self {
+        let named = |name: String| clap::ValueEnum::from_str(&name, true);
+        let engine = std::env::var("LEDGER").map_or(Ok(Engine::Sqlite), named);
+        Self {
+            profile: Profile::Invented,
+            users,
+            settings: NO_SECOND_SCAN.into(),
+            engine: engine.expect("LEDGER is sqlite or postgres"),
+            program: THIS_BUILD.into(),
+            far: None,
+        }
+    }
+
+    pub fn juju_timeout(mut self, seconds: u64) -> Self {
+        self.settings += &format!("\njuju.timeout = '{seconds}s'");
+        self
+    }
+
+    /// With no models yet. Calls are free until [`Rig::charge`].
+    pub async fn build(self) -> Rig {
+        let juju = Simulator::start_release(self.profile.release())
+            .await
+            .unwrap();
+        juju.record_calls(false);
+        for user in names("user", self.users) {
+            juju.add_user(&user);
+        }
+        let mut controllers = vec![("prod", &juju)];
+        controllers.extend(self.far.map(|far| ("far", far)));
+        let installation =
+            Installation::new(&self.program, self.engine, &self.settings, &controllers).await;
+        Rig {
+            controllers: controllers.len(),
+            juju,
+            profile: self.profile,
+            gateway: None,
+            client: Client::new(installation.token("bench", "admin", &[])),
+            installation,
+        }
+    }
+}
+
 impl Rig {
-    /// With the users user0, user1 and so on, and no models yet. Calls are free until [`Rig::charge`].
     pub async fn new(profile: Profile, users: usize) -> Self {
         Self::with_settings(profile, users, NO_SECOND_SCAN).await
     }
 
     pub async fn with_settings(profile: Profile, users: usize, settings: &str) -> Self {
-        let juju = Simulator::start_release(profile.release()).await.unwrap();
-        juju.record_calls(false);
-        names("user", users)
-            .iter()
-            .for_each(|user| juju.add_user(user));
-        // Not the system's temporary folder, which may be in memory.
-        let folder = TempDir::new_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
-        let (address, password, ca_cert) = (juju.address(), juju.password(), juju.ca_cert());
-        let settings = format!(
-            "{settings}\nlisten = '127.0.0.1:0'\nauth.local.secret = '{password}'\n[controllers.prod]\n\
-             addresses = ['{address}']\nusername = '{USERNAME}'\npassword = '{password}'\nca_cert = '''{ca_cert}'''"
-        );
-        std::fs::write(folder.path().join("gateway.toml"), settings).unwrap();
-        let mut rig = Self {
-            juju,
+        let setup = Setup {
             profile,
-            folder,
-            gateway: None,
-            http: reqwest::Client::builder().no_proxy().build().unwrap(),
-            base: String::new(),
-            token: String::new(),
+            settings: settings.into(),
+            ..Setup::new(users)
         };
-        let token = rig
-            .command()
-            .args(["token", "--subject", "bench", "--role", "admin"])
-            .output();
-        rig.token = String::from_utf8(token.unwrap().stdout)
-            .unwrap()
-            .trim()
-            .to_owned();
-        rig
+        setup.build().await
     }
 
     pub fn charge(&self) {
@@ -121,12 +174,10 @@ impl Rig {
         assert_eq!(readers, users.len(), "readers of {}", model.id);
     }
 
-    fn command(&self) -> Command {
-        let mut command = Command::new(PROGRAM);
-        command
-            .arg("--config")
-            .arg(self.folder.path().join("gateway.toml"));
-        command
+    /// On how many of these models the user has this level, on the controller's own record.
+    pub fn models_where(&self, models: &[Model], user: &str, level: Option<&str>) -> usize {
+        let holds = |model: &&Model| self.juju.level(&model.place, user).as_deref() == level;
+        models.iter().filter(holds).count()
     }
 
     /// Adds admin/PREFIX0 and so on.
@@ -141,64 +192,46 @@ impl Rig {
 
     /// Starts the gateway, or starts it again, and waits for its first drift scan to end.
     pub async fn start(&mut self) {
-        self.stop();
-        let log = self.folder.path().join("log");
-        self.gateway = Some(
-            self.command()
-                .arg("serve")
-                .stderr(File::create(&log).unwrap())
-                .spawn()
-                .unwrap(),
-        );
-        loop {
-            tokio::time::sleep(Duration::from_millis(50)).await;
-            let log = std::fs::read_to_string(&log).unwrap();
-            assert!(!log.contains("error"), "{log}");
-            if log.contains("the drift scan is done") {
-                let mut lines = log.lines().filter_map(|line| line.parse::<Value>().ok());
-                if let Some(line) = lines.find(|line| line["message"] == "listening") {
-                    self.base = format!("http://{}", line["address"].as_str().unwrap());
-                    return;
-                }
-            }
-        }
+        self.kill();
+        let mut gateway = self.installation.serve("gateway").await;
+        gateway
+            .logged("the drift scan is done", self.controllers)
+            .await;
+        let log = gateway.log();
+        assert!(!log.contains("error"), "{log}");
+        self.client.base.clone_from(&gateway.base);
+        self.gateway = Some(gateway);
     }
 
-    fn stop(&mut self) {
-        if let Some(mut gateway) = self.gateway.take() {
-            gateway.kill().and_then(|()| gateway.wait()).unwrap();
-        }
+    pub fn kill(&mut self) {
+        self.gateway = None;
+    }
+
+    fn usage(&self) -> Usage {
+        self.gateway.as_ref().unwrap().usage()
     }
 
     /// A figure of the gateway's process, such as `VmRSS`, in MiB.
     pub fn memory(&self, figure: &str) -> f64 {
-        let status = std::fs::read_to_string(format!(
-            "/proc/{}/status",
-            self.gateway.as_ref().unwrap().id()
-        ))
-        .unwrap();
-        let line = status
-            .lines()
-            .find(|line| line.starts_with(figure))
-            .unwrap();
-        line.split_whitespace()
-            .nth(1)
-            .unwrap()
-            .parse::<f64>()
-            .unwrap()
-            / 1024.0
+        self.usage().memory(figure)
+    }
+
+    pub fn cpu_seconds(&self) -> f64 {
+        self.usage().cpu_seconds()
+    }
+
+    /// A reader whose token has so many patterns. Only the last covers anything: this target.
+    pub fn narrowed_reader(&self, patterns: usize, target: &str) -> Client {
+        let others = (1..patterns).map(|n| format!("model~*~team{n}~*"));
+        let patterns = Vec::from_iter(others.chain([target.to_owned()]));
+        let mut client = Client::new(self.installation.token("reader", "reader", &patterns));
+        client.base.clone_from(&self.client.base);
+        client
     }
 
     /// The status and the whole answer.
     pub async fn attempt(&self, method: Method, path: &str, body: &Value) -> (u16, String) {
-        let mut request = self
-            .http
-            .request(method.clone(), format!("{}{path}", self.base));
-        if method != Method::GET && method != Method::DELETE {
-            request = request.json(body);
-        }
-        let answer = request.bearer_auth(&self.token).send().await.unwrap();
-        (answer.status().as_u16(), answer.text().await.unwrap())
+        self.client.attempt(method, path, body).await
     }
 
     /// The whole answer, which must say that the work is done.
@@ -228,10 +261,19 @@ impl Rig {
         self.call(Method::PUT, &format!("/v1/targets/{target}/policy"), &body)
             .await;
     }
-}
 
-impl Drop for Rig {
-    fn drop(&mut self) {
-        self.stop();
+    /// Makes these models the only ones that user0 reads, in one request.
+    pub async fn spread(&self, models: &[Model]) {
+        self.call(Method::PUT, SPREAD, &spread_over(models)).await;
+        assert_eq!(
+            self.models_where(models, "user0", Some("read")),
+            models.len()
+        );
+    }
+
+    /// Whether user0 comes to have nothing on any of them in time.
+    pub async fn is_lowered_within(&self, seconds: u64, models: &[Model]) -> bool {
+        let has_nothing = |model: &Model| self.juju.level(&model.place, "user0").is_none();
+        comes_true(seconds, async || models.iter().rev().all(has_nothing)).await
     }
 }
