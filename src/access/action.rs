@@ -75,6 +75,7 @@ pub struct Options {
     pub allow_suspend: bool,
     /// Entity tags without their quotes, or `*`.
     pub if_match: Option<Vec<String>>,
+    pub if_none_match: Option<Vec<String>>,
 }
 
 #[derive(Clone, Debug)]

@@ -72,6 +72,7 @@ pub fn require_request(request: &Request) -> Result<(), Error> {
         allow_lockout: _,
         allow_suspend: _,
         if_match: _,
+        if_none_match: _,
     } = options;
     caller.require(Role::Writer, "Changing access")?;
     acting_as(caller, Some(holder.manager.clone()))?;

@@ -1,11 +1,12 @@
 //! Request bodies, and turning their text into checked names and terms.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 
 use serde::Deserialize;
-use serde_json::Value;
 use utoipa::ToSchema;
 
+use super::json::{Echo, RequestBody};
 use super::time::parse_time;
 use crate::access::{Action, Error, Kind, TargetRef, Terms, Time, UserName, Wish, free_text};
 use crate::settings::parse_duration;
@@ -59,9 +60,8 @@ claiming_body! {
     /// The other fields of a grant may be sent back, and are ignored.
     #[schema(examples(json!({"access": "write", "ttl": "8h", "reason": "OPS-12"})))]
     GrantTerms {
-        #[serde(flatten)]
         #[schema(ignore)]
-        echoed: Echoed,
+        user: Option<String>,
     }
 }
 
@@ -107,9 +107,6 @@ pub(super) struct NewPolicy {
     /// Whether to remove all access that this manager does not claim. Left out, it stays as it is.
     exclusive: Option<bool>,
     bindings: Vec<NewBinding>,
-    #[serde(flatten)]
-    #[schema(ignore)]
-    echoed: Echoed,
 }
 
 /// The other fields of a user's grants may be sent back, and are ignored.
@@ -117,9 +114,6 @@ pub(super) struct NewPolicy {
 #[schema(examples(json!({"bindings": [{"kind": "model", "targets": ["prod:alice/web"], "access": "read"}]})))]
 pub(super) struct NewUserGrants {
     bindings: Vec<NewUserBinding>,
-    #[serde(flatten)]
-    #[schema(ignore)]
-    echoed: Echoed,
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -134,41 +128,56 @@ pub(super) struct NewChanges {
     release: Vec<BulkRelease>,
 }
 
-/// Fields that are no part of the request. Only those of the route's own answer may be among them.
-#[derive(Deserialize, ToSchema)]
-struct Echoed(BTreeMap<String, Value>);
+impl RequestBody for NewGrant {}
 
-impl Echoed {
-    fn require_among(&self, answer: &str, taken: &str) -> Result<(), Error> {
-        let shown = format!("{answer} state changes warnings dry_run");
-        for (field, value) in &self.0 {
-            if !shown.split(' ').any(|known| known == field) {
-                return Err(
-                    Error::invalid(format!("There is no such field. Use: {taken}.")).at(field),
-                );
-            }
-            if field == "dry_run" && *value != false {
-                return Err(Error::invalid("Put it in the query string: ?dry_run=true").at(field));
-            }
-        }
-        Ok(())
-    }
+impl RequestBody for Abandonment {}
 
-    /// A body about somebody else was most likely sent to the wrong address.
-    fn require_user(&self, user: &UserName) -> Result<(), Error> {
-        let named = self
-            .0
-            .get("user")
-            .and_then(Value::as_str)
-            .map(UserName::parse);
-        match named {
-            Some(Ok(named)) if named.matches_in_any_case(user) => Ok(()),
-            Some(_) => Err(
-                Error::invalid(format!("The path names {user}. Make the two agree.")).at("user"),
-            ),
-            None => Ok(()),
-        }
-    }
+impl RequestBody for GrantTerms {
+    const ECHO: Option<Echo> = Some(Echo {
+        read: &["access", "ttl", "expires_at", "reason", "user"],
+        ignored: &[
+            "id",
+            "kind",
+            "target",
+            "target_id",
+            "target_uuid",
+            "live_access",
+            "outside_access",
+            "observed_at",
+            "protected",
+            "pending",
+            "claims",
+        ],
+    });
+}
+
+impl RequestBody for NewPolicy {
+    const ECHO: Option<Echo> = Some(Echo {
+        read: &["exclusive", "bindings"],
+        ignored: &[
+            "kind",
+            "target",
+            "target_id",
+            "target_uuid",
+            "manager",
+            "set",
+            "grants",
+            "incomplete",
+        ],
+    });
+    const IS_BULK: bool = true;
+}
+
+impl RequestBody for NewUserGrants {
+    const ECHO: Option<Echo> = Some(Echo {
+        read: &["bindings"],
+        ignored: &["user", "manager", "set", "grants", "incomplete"],
+    });
+    const IS_BULK: bool = true;
+}
+
+impl RequestBody for NewChanges {
+    const IS_BULK: bool = true;
 }
 
 fn expiry(ttl: Option<&str>, expires_at: Option<&str>, now: Time) -> Result<Option<Time>, Error> {
@@ -205,6 +214,22 @@ fn parse_targets(kind: &Option<String>, names: &[String]) -> Result<Vec<TargetRe
     let kind = parse_kind(kind)?;
     let parse = |name: &String| TargetRef::parse(kind, name).map_err(|error| error.at("targets"));
     names.iter().map(parse).collect()
+}
+
+/// Gives each target the terms for its kind, which are parsed once however many targets share them.
+fn with_terms(
+    targets: Vec<TargetRef>,
+    parse: impl Fn(Kind) -> Result<Terms, Error>,
+) -> Result<Vec<(TargetRef, Terms)>, Error> {
+    let mut parsed = HashMap::new();
+    let pair = |target: TargetRef| {
+        let terms = match parsed.entry(target.kind()) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => new.insert(parse(target.kind())?),
+        };
+        Ok((target, terms.clone()))
+    };
+    targets.into_iter().map(pair).collect()
 }
 
 fn parse_users(names: &[String]) -> Result<Vec<UserName>, Error> {
@@ -257,11 +282,14 @@ impl NewGrant {
 
 impl GrantTerms {
     pub fn parse(&self, kind: Kind, user: &UserName, now: Time) -> Result<Wish, Error> {
-        let answer = "id kind target target_id target_uuid user live_access outside_access \
-            observed_at protected pending claims";
-        self.echoed
-            .require_among(answer, "access, ttl, expires_at, reason")?;
-        self.echoed.require_user(user)?;
+        // A body about somebody else was most likely sent to the wrong address.
+        let is_user =
+            |named| UserName::parse(named).is_ok_and(|named| named.matches_in_any_case(user));
+        if !self.user.as_deref().is_none_or(is_user) {
+            return Err(
+                Error::invalid(format!("The path names {user}. Make the two agree.")).at("user"),
+            );
+        }
         Ok(Wish {
             user: user.clone(),
             terms: unexpired(self.terms(kind, now)?, now)?,
@@ -271,13 +299,7 @@ impl GrantTerms {
 }
 
 impl NewPolicy {
-    pub fn size(&self) -> usize {
-        self.bindings.iter().map(|one| one.users.len()).sum()
-    }
-
     pub fn parse(&self, kind: Kind, now: Time) -> Result<Action, Error> {
-        let answer = "kind target target_id target_uuid manager set grants incomplete";
-        self.echoed.require_among(answer, "exclusive, bindings")?;
         let wishes = each("bindings", &self.bindings, |binding| {
             Ok(wishes(
                 &parse_users(&binding.users)?,
@@ -296,58 +318,33 @@ impl NewPolicy {
 }
 
 impl NewUserGrants {
-    pub fn size(&self) -> usize {
-        self.bindings.iter().map(|one| one.targets.len()).sum()
-    }
-
     pub fn parse(&self, user: &UserName, now: Time) -> Result<Vec<(TargetRef, Wish)>, Error> {
-        self.echoed
-            .require_among("user manager set grants incomplete", "bindings")?;
         each("bindings", &self.bindings, |binding| {
-            let wish = |target: TargetRef| {
-                let (user, terms) = (user.clone(), binding.terms(target.kind(), now)?);
-                Ok((
-                    target,
-                    Wish {
-                        user,
-                        terms,
-                        asked_at: now,
-                    },
-                ))
+            let targets = parse_targets(&binding.kind, &binding.targets)?;
+            let targets = with_terms(targets, |kind| binding.terms(kind, now))?.into_iter();
+            let wish = |terms| Wish {
+                user: user.clone(),
+                terms,
+                asked_at: now,
             };
-            parse_targets(&binding.kind, &binding.targets)?
-                .into_iter()
-                .map(wish)
-                .collect()
+            Ok(targets
+                .map(|(target, terms)| (target, wish(terms)))
+                .collect())
         })
     }
 }
 
 impl NewChanges {
-    pub fn size(&self) -> usize {
-        let grants = self
-            .grant
-            .iter()
-            .map(|one| one.targets.len() * one.users.len());
-        let releases = self
-            .release
-            .iter()
-            .map(|one| one.targets.len() * one.users.len());
-        grants.chain(releases).sum()
-    }
-
     pub fn parse(&self, now: Time) -> Result<Vec<(TargetRef, Action)>, Error> {
         let mut actions = each("grant", &self.grant, |grant| {
             let users = parse_users(&grant.users)?;
-            let edit = |target: TargetRef| {
-                let terms = unexpired(grant.terms(target.kind(), now)?, now)?;
+            let targets = parse_targets(&grant.kind, &grant.targets)?;
+            let targets = with_terms(targets, |kind| unexpired(grant.terms(kind, now)?, now))?;
+            let edit = |(target, terms)| {
                 let (wishes, releases) = (wishes(&users, &terms, now), Vec::new());
-                Ok((target, Action::Edit { wishes, releases }))
+                (target, Action::Edit { wishes, releases })
             };
-            parse_targets(&grant.kind, &grant.targets)?
-                .into_iter()
-                .map(edit)
-                .collect()
+            Ok(targets.into_iter().map(edit).collect())
         })?;
         actions.extend(each("release", &self.release, |release| {
             let (wishes, releases) = (Vec::new(), parse_users(&release.users)?);

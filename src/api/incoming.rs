@@ -1,18 +1,19 @@
 //! What every `/v1` route extracts first: the caller, held to a role, and the parameters.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use axum::body::{Body, Bytes};
+use axum::body::Body;
 use axum::extract::{FromRequestParts, RawPathParams};
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, header};
-use serde::de::{DeserializeOwned, IgnoredAny};
+use futures_util::StreamExt;
 
 use super::app::App;
+use super::json::{self, RequestBody};
 use super::observe::RequestId;
 use super::params::{Holding, Path, Query, WriteQuery};
 use super::views::Viewer;
+use super::{bearer, etag};
 use crate::access::{
     Caller, Code, Error, Holder, Naming, Options, Origin, Request, Role, Scope, SetName, TargetId,
     rights,
@@ -36,10 +37,13 @@ impl<const ROLE: usize, P: Path, Q: Query> FromRequestParts<Arc<App>> for Incomi
     type Rejection = Error;
 
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Error> {
-        let caller = app
-            .authenticator
-            .authenticate(bearer(&parts.headers)?)
-            .await?;
+        let token = bearer::token(&parts.headers).ok_or_else(|| {
+            Error::new(
+                Code::Unauthenticated,
+                "Send a token in the header `Authorization: Bearer TOKEN`.",
+            )
+        })?;
+        let caller = app.authenticator.authenticate(&token).await?;
         tracing::Span::current().record("actor", &caller.actor);
         caller.require(const { Role::ALL[ROLE] }, "This route")?;
 
@@ -80,19 +84,6 @@ impl<const ROLE: usize, P, Q> Drop for Incoming<ROLE, P, Q> {
     }
 }
 
-fn bearer(headers: &HeaderMap) -> Result<&str, Error> {
-    let value = headers
-        .get(header::AUTHORIZATION)
-        .and_then(|value| value.to_str().ok());
-    match value.and_then(|value| value.trim().split_once(' ')) {
-        Some((scheme, token)) if scheme.eq_ignore_ascii_case("bearer") => Ok(token.trim()),
-        _ => Err(Error::new(
-            Code::Unauthenticated,
-            "Send a token in the header `Authorization: Bearer TOKEN`.",
-        )),
-    }
-}
-
 impl<const ROLE: usize, P, Q> Incoming<ROLE, P, Q> {
     /// Whose claims the call is about. `default_set` is the route's own.
     pub fn holder(&self, holding: &Holding, default_set: &str) -> Result<Holder, Error> {
@@ -120,7 +111,8 @@ impl<const ROLE: usize, P, Q> Incoming<ROLE, P, Q> {
             take_over: query.take_over,
             allow_lockout: query.writing.allow_lockout,
             allow_suspend: query.writing.allow_suspend,
-            if_match: self.if_match(),
+            if_match: etag::listed(&self.headers, header::IF_MATCH),
+            if_none_match: etag::listed(&self.headers, header::IF_NONE_MATCH),
         };
         let request = Request {
             origin: Origin {
@@ -139,22 +131,9 @@ impl<const ROLE: usize, P, Q> Incoming<ROLE, P, Q> {
         Ok(request)
     }
 
-    /// A shell eats the quotes, and a compressing proxy adds `W/`, so both are optional.
-    fn if_match(&self) -> Option<Vec<String>> {
-        let values = self.headers.get_all(header::IF_MATCH).into_iter();
-        let tags = values.flat_map(|value| value.to_str().unwrap_or_default().split(','));
-        let tags = tags.map(|tag| {
-            tag.trim()
-                .trim_start_matches("W/")
-                .trim_matches('"')
-                .to_owned()
-        });
-        Some(Vec::from_iter(tags)).filter(|tags| !tags.is_empty())
-    }
-
-    async fn bytes(&self, body: Body) -> Result<Bytes, Error> {
+    async fn bytes(&self, body: Body) -> Result<Vec<u8>, Error> {
         let limits = self.app.limits;
-        let reading = axum::body::to_bytes(body, limits.body_bytes.get() as usize);
+        let reading = read(body, limits.body_bytes.get() as usize);
         let read = tokio::time::timeout(limits.client_timeout, reading).await;
         read.map_err(|_| {
             Error::new(
@@ -162,60 +141,26 @@ impl<const ROLE: usize, P, Q> Incoming<ROLE, P, Q> {
                 "The body did not arrive in time. Send it again.",
             )
         })?
-        .map_err(|_| {
-            let detail = format!(
-                "A body may have at most {} bytes. Split the request.",
-                limits.body_bytes
-            );
-            Error::new(Code::TooLarge, detail)
-        })
     }
 
-    /// For a write that takes no body, where a `dry_run` put in one must not pass unnoticed.
     pub async fn require_empty(&self, body: Body) -> Result<(), Error> {
-        let bytes = self.bytes(body).await?;
-        let fields = serde_json::from_slice::<Option<BTreeMap<String, IgnoredAny>>>(&bytes);
-        let advice =
-            Error::invalid("This route takes no body. Put its parameters in the query string.");
-        match fields.map(|fields| fields.unwrap_or_default().pop_first()) {
-            Ok(Some((field, _))) => Err(advice.at(&field)),
-            Err(_) if !bytes.trim_ascii().is_empty() => Err(advice),
-            _ => Ok(()),
-        }
+        json::require_empty(&self.bytes(body).await?)
     }
 
     /// Reads the body as JSON, whatever its `Content-Type`.
-    pub async fn json<T: DeserializeOwned>(&self, body: Body) -> Result<T, Error> {
-        Self::parse(&self.bytes(body).await?)
+    pub async fn json<T: RequestBody>(&self, body: Body) -> Result<T, Error> {
+        self.parse(&self.bytes(body).await?)
     }
 
-    pub async fn optional_json<T: DeserializeOwned>(&self, body: Body) -> Result<Option<T>, Error> {
+    pub async fn optional_json<T: RequestBody>(&self, body: Body) -> Result<Option<T>, Error> {
         let bytes = self.bytes(body).await?;
         (!bytes.trim_ascii().is_empty())
-            .then(|| Self::parse(&bytes))
+            .then(|| self.parse(&bytes))
             .transpose()
     }
 
-    fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Error> {
-        let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
-        let json: &serde_json::value::RawValue =
-            serde_json::from_slice(bytes).map_err(|error| {
-                Error::new(
-                    Code::MalformedRequest,
-                    format!("The body is not JSON in UTF-8: {error}."),
-                )
-            })?;
-        if !json.get().starts_with('{') {
-            return Err(Error::invalid("The body must be a JSON object."));
-        }
-        let mut fields = serde_json::Deserializer::from_str(json.get());
-        serde_path_to_error::deserialize(&mut fields).map_err(|error| {
-            let (path, error) = (
-                error.path().to_string(),
-                Error::invalid(format!("{}.", error.inner())),
-            );
-            if path == "." { error } else { error.at(&path) }
-        })
+    fn parse<T: RequestBody>(&self, bytes: &[u8]) -> Result<T, Error> {
+        json::parse(bytes, self.app.limits.grants_per_request.get() as usize)
     }
 
     /// For a filter. Its rows are held to the scope anyway, but an empty list would mislead.
@@ -225,14 +170,20 @@ impl<const ROLE: usize, P, Q> Incoming<ROLE, P, Q> {
             None => Ok(()),
         }
     }
+}
 
-    pub fn require_few(&self, grants: usize) -> Result<(), Error> {
-        let limit = self.app.limits.grants_per_request.get() as usize;
-        if grants <= limit {
-            return Ok(());
+/// Copies each chunk as it comes: kept as they are, chunks of one byte would take 32 each.
+async fn read(body: Body, limit: usize) -> Result<Vec<u8>, Error> {
+    let (mut chunks, mut bytes) = (body.into_data_stream(), Vec::new());
+    while let Some(chunk) = chunks.next().await {
+        let chunk = chunk.map_err(|_| {
+            Error::new(Code::MalformedRequest, "The body broke off. Send it again.")
+        })?;
+        if bytes.len() + chunk.len() > limit {
+            let detail = format!("A body may have at most {limit} bytes. Split the request.");
+            return Err(Error::new(Code::TooLarge, detail));
         }
-        let detail =
-            format!("This request names {grants} grants, and the limit is {limit}. Split it.");
-        Err(Error::new(Code::TooLarge, detail))
+        bytes.extend_from_slice(&chunk);
     }
+    Ok(bytes)
 }

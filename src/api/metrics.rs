@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use axum::http::{Method, StatusCode};
-use prometheus_client::encoding::text::{encode_eof, encode_registry};
+use prometheus_client::encoding::text::encode_registry;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::ConstGauge;
@@ -137,7 +137,24 @@ impl Metrics {
         let mut text = String::new();
         encode_registry(&mut text, &self.registry)?;
         encode_registry(&mut text, &gauges)?;
-        encode_eof(&mut text)?;
-        Ok(text)
+        Ok(in_text_format(&text))
     }
+}
+
+/// The library writes OpenMetrics, which describes a counter by its name without `_total`. Prometheus's
+/// text format, which every scraper and `promtool` read, wants the whole name.
+fn in_text_format(open_metrics: &str) -> String {
+    let counters = open_metrics
+        .lines()
+        .filter_map(|line| line.strip_prefix("# TYPE ")?.strip_suffix(" counter"));
+    let counters = Vec::from_iter(counters);
+    let lines = open_metrics
+        .lines()
+        .map(|line| match Vec::from_iter(line.splitn(4, ' '))[..] {
+            ["#", keyword, name, rest] if counters.contains(&name) => {
+                format!("# {keyword} {name}_total {rest}\n")
+            }
+            _ => format!("{line}\n"),
+        });
+    lines.collect()
 }

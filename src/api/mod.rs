@@ -3,9 +3,12 @@
 //! A route only turns its request into a submission or a query, and shapes the answer.
 
 mod app;
+mod bearer;
 mod bodies;
+mod etag;
 mod export;
 mod incoming;
+mod json;
 mod metrics;
 mod observe;
 mod params;
@@ -61,11 +64,13 @@ pub fn router(services: Services, cors: &CorsSettings) -> Router {
                 header::AUTHORIZATION,
                 header::CONTENT_TYPE,
                 header::IF_MATCH,
+                header::IF_NONE_MATCH,
             ])
             .expose_headers([
                 header::ETAG,
                 header::LOCATION,
                 header::RETRY_AFTER,
+                header::WWW_AUTHENTICATE,
                 observe::REQUEST_ID,
             ]);
         router = router.layer(layer);

@@ -4,13 +4,13 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use axum::extract::{MatchedPath, Request, State};
-use axum::http::{HeaderName, HeaderValue};
+use axum::http::{HeaderName, HeaderValue, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use tracing::Instrument;
 
 use super::app::App;
-use super::problem;
+use super::{bearer, problem};
 use crate::access::Error;
 
 pub(super) const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
@@ -36,6 +36,7 @@ async fn answer(app: Arc<App>, request_id: String, mut request: Request, next: N
     let began = Instant::now();
     let (method, uri) = (request.method().clone(), request.uri().clone());
     let route = request.extensions().get::<MatchedPath>().cloned();
+    let has_token = bearer::token(request.headers()).is_some();
     request
         .extensions_mut()
         .insert(RequestId(request_id.clone()));
@@ -64,6 +65,11 @@ async fn answer(app: Arc<App>, request_id: String, mut request: Request, next: N
     );
     if let Some(error) = error {
         problem::render(error, &request_id, &mut response);
+    }
+    if let Some(challenge) = bearer::challenge(status, has_token) {
+        response
+            .headers_mut()
+            .insert(header::WWW_AUTHENTICATE, challenge);
     }
     let id = HeaderValue::from_str(&request_id).ok();
     response.headers_mut().extend(id.map(|id| (REQUEST_ID, id)));

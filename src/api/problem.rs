@@ -85,7 +85,6 @@ pub(super) fn render(error: Error, request_id: &str, response: &mut Response) {
     let mut set = |name, value| headers.insert(name, HeaderValue::from_static(value));
     set(header::CONTENT_TYPE, MEDIA_TYPE);
     match status {
-        StatusCode::UNAUTHORIZED => set(header::WWW_AUTHENTICATE, "Bearer"),
         StatusCode::TOO_MANY_REQUESTS => set(header::RETRY_AFTER, "1"),
         StatusCode::SERVICE_UNAVAILABLE => set(header::RETRY_AFTER, "5"),
         _ => None,

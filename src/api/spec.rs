@@ -119,6 +119,9 @@ fn problem_response(status: StatusCode) -> Response {
         )
         .build();
     add_header(&mut response, "X-Request-Id");
+    if matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
+        add_header(&mut response, "WWW-Authenticate");
+    }
     if matches!(
         status,
         StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE

@@ -122,20 +122,19 @@ impl Plan {
     }
 
     fn require_match(&self, request: &Request) -> Result<(), Error> {
-        let Some(tags) = &request.options.if_match else {
+        let matches = |tags: &Vec<String>| {
+            let current = self.tag_for(&request.holder);
+            tags.iter()
+                .any(|tag| *tag == current || (tag == "*" && !self.is_new))
+        };
+        let detail = if !request.options.if_match.as_ref().is_none_or(matches) {
+            "The claims have changed since that ETag was issued. GET them again, and send the new ETag."
+        } else if request.options.if_none_match.as_ref().is_some_and(matches) {
+            "The set has claims here that If-None-Match rules out. To change them, leave it out."
+        } else {
             return Ok(());
         };
-        let current = self.tag_for(&request.holder);
-        if tags
-            .iter()
-            .any(|tag| *tag == current || (tag == "*" && !self.is_new))
-        {
-            return Ok(());
-        }
-        Err(Error::new(
-            Code::PreconditionFailed,
-            "The claims have changed since that ETag was issued. GET them again, and send the new ETag.",
-        ))
+        Err(Error::new(Code::PreconditionFailed, detail))
     }
 
     /// Releasing what is not claimed is an error on its own, and a warning in a list.

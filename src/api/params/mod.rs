@@ -11,4 +11,6 @@ mod writes;
 pub(super) use paging::{Cursor, LARGEST_PAGE, Paging};
 pub(super) use path::{GrantPath, Path, TargetPath, UserPath};
 pub(super) use query::{Query, query};
-pub(super) use writes::{Administering, Bodiless, Claiming, Conditional, Holding, WriteQuery};
+pub(super) use writes::{
+    Administering, Bodiless, Claiming, Conditional, Holding, Revalidating, WriteQuery,
+};

@@ -8,7 +8,7 @@ use super::query::{Field, Sent, parameter, schema_of};
 use crate::access::{
     ControllerName, Error, Kind, SetName, State, TargetId, Time, UserName, free_text, listing,
 };
-use crate::api::time::parse_time;
+use crate::api::time::parse_query_time;
 
 /// What an optional parameter can hold.
 pub(in crate::api) trait Value: Sized {
@@ -80,7 +80,7 @@ impl Value for String {
 
 impl Value for Time {
     fn from_text(text: &str) -> Result<Self, Error> {
-        parse_time(text)
+        parse_query_time(text)
     }
 
     fn schema() -> ObjectBuilder {

@@ -113,19 +113,41 @@ impl WriteQuery for Administering {
     }
 }
 
-/// Marks the routes whose resource has an ETag. It is only for the spec: every write reads the
-/// header, so that none goes ahead in spite of it.
+/// Marks the writes whose resource has an ETag. It is only for the spec: every write reads the
+/// headers, so that none goes ahead in spite of them.
 pub(in crate::api) struct Conditional;
 
 impl IntoParams for Conditional {
     fn into_params(_: impl Fn() -> Option<ParameterIn>) -> Vec<Parameter> {
-        let description =
-            "An ETag from an earlier answer. 412 if the set's claims have changed since.";
-        vec![parameter(
-            ParameterIn::Header,
-            "If-Match",
-            description,
-            schema_of(Type::String),
-        )]
+        vec![
+            header(
+                "If-Match",
+                "An ETag from an earlier answer. 412 if the set's claims have changed since.",
+            ),
+            header(
+                "If-None-Match",
+                "With `*`, 412 if the set has a claim here already. With an ETag, 412 unless its claims have changed.",
+            ),
+        ]
     }
+}
+
+/// Marks the reads that have an ETag, for the spec.
+pub(in crate::api) struct Revalidating;
+
+impl IntoParams for Revalidating {
+    fn into_params(_: impl Fn() -> Option<ParameterIn>) -> Vec<Parameter> {
+        let description =
+            "An ETag from an earlier answer. 304 if nothing but `observed_at` has changed since.";
+        vec![header("If-None-Match", description)]
+    }
+}
+
+fn header(name: &str, description: &str) -> Parameter {
+    parameter(
+        ParameterIn::Header,
+        name,
+        description,
+        schema_of(Type::String),
+    )
 }

@@ -5,11 +5,14 @@ use axum::body::Body;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 
-use super::written::{DEFAULT_SET, Written, named_state, tagged};
+use super::written::{DEFAULT_SET, Written, named_state, refuse_condition, tagged};
 use crate::access::{Action, Error, Plan, Request, TargetRef, free_text};
 use crate::api::bodies::{Abandonment, GrantTerms, NewChanges, NewGrant};
+use crate::api::etag::ETag;
 use crate::api::incoming::{Admin, Incoming, Reader, Writer};
-use crate::api::params::{Administering, Bodiless, Claiming, Conditional, GrantPath, Holding};
+use crate::api::params::{
+    Administering, Bodiless, Claiming, Conditional, GrantPath, Holding, Revalidating,
+};
 use crate::api::problem;
 use crate::api::views::{Grant, GrantResult, GrantsResult};
 use crate::query;
@@ -39,7 +42,7 @@ async fn write_grant<const ROLE: usize, P, Q>(
         .grant_of(named_state(&plan)?, &user);
     let grant = grant.ok_or_else(problem::internal)?;
     let location = creates.then(|| [(header::LOCATION, format!("/v1/grants/{}", grant.id))]);
-    let tag = plan.tag_for(&request.holder);
+    let tag = ETag::new(plan.tag_for(&request.holder), &grant);
     Ok((
         location,
         tagged(status, tag, GrantResult { grant, effects }),
@@ -52,7 +55,7 @@ async fn write_grant<const ROLE: usize, P, Q>(
 /// Makes a claim by Juju's names. A repeat is 200 and keeps the first expiry. Another level, or a
 /// timed claim against a permanent one, is 409 `claim-exists`. Takes the writer role.
 #[utoipa::path(post, path = "/v1/grants", tag = "grants", request_body = NewGrant,
-    params(Claiming),
+    params(Claiming, Conditional),
     responses(
         (status = 200, body = GrantResult, description = "The claim was already there, or this is a dry run.", headers(("ETag" = String))),
         (status = 201, body = GrantResult, description = "The claim is new.", headers(("ETag" = String), ("Location" = String))),
@@ -78,19 +81,18 @@ pub(super) async fn create_grant(
 /// Read a grant
 ///
 /// Reads Juju, so it also shows access that only exists outside the gateway.
-#[utoipa::path(get, path = "/v1/grants/{id}", tag = "grants", params(GrantPath, Holding),
-    responses((status = 200, body = Grant, description = "The grant.", headers(("ETag" = String)))),
+#[utoipa::path(get, path = "/v1/grants/{id}", tag = "grants", params(GrantPath, Holding, Revalidating),
+    responses(
+        (status = 200, body = Grant, description = "The grant.", headers(("ETag" = String))),
+        (status = 304, description = "Nothing has changed.", headers(("ETag" = String))),
+    ),
 )]
 pub(super) async fn get_grant(call: Reader<GrantPath, Holding>) -> Result<Response, Error> {
     let (id, holder) = (call.path.id.clone(), call.holder(&call.query, DEFAULT_SET)?);
     let target_state = query::grant(&call.app.directory, &call.caller.scope, &id).await?;
     let grant = call.viewer(&holder).grant_of(&target_state, &id.user);
     let tag = Plan::tag_of(&holder, [(&target_state, Some(&id.user))].into_iter());
-    Ok(tagged(
-        StatusCode::OK,
-        tag,
-        grant.ok_or_else(problem::internal)?,
-    ))
+    Ok(call.shown(tag, grant.ok_or_else(problem::internal)?))
 }
 
 /// Make or replace a claim
@@ -145,7 +147,7 @@ pub(super) async fn release_grant(
 /// Revoke a grant, whoever gave it
 ///
 /// Ends every manager's claim, and the outside access unless it is protected. Takes the admin role.
-#[utoipa::path(post, path = "/v1/grants/{id}/revoke", tag = "grants", params(GrantPath, Administering),
+#[utoipa::path(post, path = "/v1/grants/{id}/revoke", tag = "grants", params(GrantPath, Administering, Conditional),
     responses(
         (status = 200, body = GrantResult, description = "What remains.", headers(("ETag" = String))),
         (status = 202, body = GrantResult, description = "The claims have ended, and a job will lower the level.", headers(("ETag" = String))),
@@ -165,7 +167,7 @@ pub(super) async fn revoke_grant(
 /// Stops the retries of a grant that has been pending for longer than `juju.settle`. Juju may still
 /// hold the level. It needs a `reason`, in the query or the body. Takes the admin role.
 #[utoipa::path(post, path = "/v1/grants/{id}/abandon", tag = "grants", request_body = Abandonment,
-    params(GrantPath, Administering),
+    params(GrantPath, Administering, Conditional),
     responses((status = 200, body = GrantResult, description = "The grant, now `abandoned`.", headers(("ETag" = String)))),
 )]
 pub(super) async fn abandon_grant(
@@ -203,8 +205,8 @@ pub(super) async fn apply_changes(
     body: Body,
 ) -> Result<Response, Error> {
     let request = call.request(DEFAULT_SET)?;
+    refuse_condition("If-None-Match", &request.options.if_none_match)?;
     let body: NewChanges = call.json(body).await?;
-    call.require_few(body.size())?;
     let actions = body.parse(call.app.clock.now())?;
     let outcome = call.app.writer.apply(&request, &actions).await?;
     let Written {

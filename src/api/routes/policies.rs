@@ -1,14 +1,16 @@
 //! One target, many users.
 
 use axum::body::Body;
-use axum::http::StatusCode;
 use axum::response::Response;
 
 use super::written::{Written, named_state, tagged};
 use crate::access::{Action, Error, Plan};
 use crate::api::bodies::NewPolicy;
+use crate::api::etag::ETag;
 use crate::api::incoming::{Admin, Incoming, Reader, Writer};
-use crate::api::params::{Bodiless, Claiming, Conditional, Holding, TargetPath, WriteQuery};
+use crate::api::params::{
+    Bodiless, Claiming, Conditional, Holding, Revalidating, TargetPath, WriteQuery,
+};
 use crate::api::views::{Policy, PolicyResult};
 use crate::query;
 
@@ -27,7 +29,7 @@ async fn write_policy<const ROLE: usize>(
     let policy = call.viewer(&request.holder).policy(named_state(&plan)?);
     Ok(tagged(
         status,
-        plan.tag_for(&request.holder),
+        ETag::new(plan.tag_for(&request.holder), &policy),
         PolicyResult { policy, effects },
     ))
 }
@@ -35,18 +37,17 @@ async fn write_policy<const ROLE: usize>(
 /// Read a policy
 ///
 /// The claims of one set on a target.
-#[utoipa::path(get, path = "/v1/targets/{id}/policy", tag = "policies", params(TargetPath, Holding),
-    responses((status = 200, body = Policy, description = "The policy.", headers(("ETag" = String)))),
+#[utoipa::path(get, path = "/v1/targets/{id}/policy", tag = "policies", params(TargetPath, Holding, Revalidating),
+    responses(
+        (status = 200, body = Policy, description = "The policy.", headers(("ETag" = String))),
+        (status = 304, description = "Nothing has changed.", headers(("ETag" = String))),
+    ),
 )]
 pub(super) async fn get_policy(call: Reader<TargetPath, Holding>) -> Result<Response, Error> {
     let (id, holder) = (call.path.id.clone(), call.holder(&call.query, POLICY_SET)?);
     let target_state = query::policy(&call.app.directory, &call.caller.scope, &id, &holder).await?;
     let tag = Plan::tag_of(&holder, [(&target_state, None)].into_iter());
-    Ok(tagged(
-        StatusCode::OK,
-        tag,
-        call.viewer(&holder).policy(&target_state),
-    ))
+    Ok(call.shown(tag, call.viewer(&holder).policy(&target_state)))
 }
 
 /// Replace a policy
@@ -66,7 +67,6 @@ pub(super) async fn put_policy(
 ) -> Result<Response, Error> {
     let kind = call.path.id.kind();
     let body: NewPolicy = call.json(body).await?;
-    call.require_few(body.size())?;
     write_policy(&call, body.parse(kind, call.app.clock.now())?).await
 }
 

@@ -2,14 +2,14 @@
 
 use axum::Json;
 use axum::body::Body;
-use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 
-use super::written::{DEFAULT_SET, Written, status, tagged};
-use crate::access::{Caution, Code, Error, Plan, Request, TargetState, UserName, Warning, rights};
+use super::written::{DEFAULT_SET, Written, refuse_condition, status, tagged};
+use crate::access::{Caution, Error, Plan, Request, TargetState, UserName, Warning, rights};
 use crate::api::bodies::NewUserGrants;
+use crate::api::etag::ETag;
 use crate::api::incoming::{Admin, Reader, Writer};
-use crate::api::params::{Administering, Claiming, Conditional, Holding, UserPath};
+use crate::api::params::{Administering, Claiming, Conditional, Holding, Revalidating, UserPath};
 use crate::api::views::{Effects, Offboarding, UserAccess, UserGrants, UserGrantsResult};
 use crate::query::{self, Holdings};
 use crate::write::Departure;
@@ -42,8 +42,11 @@ pub(super) async fn get_user(call: Reader<UserPath, Holding>) -> Result<Json<Use
 }
 
 /// Read a set's claims for a user
-#[utoipa::path(get, path = "/v1/users/{user}/grants", tag = "users", params(UserPath, Holding),
-    responses((status = 200, body = UserGrants, description = "The claims and their grants.", headers(("ETag" = String)))),
+#[utoipa::path(get, path = "/v1/users/{user}/grants", tag = "users", params(UserPath, Holding, Revalidating),
+    responses(
+        (status = 200, body = UserGrants, description = "The claims and their grants.", headers(("ETag" = String))),
+        (status = 304, description = "Nothing has changed.", headers(("ETag" = String))),
+    ),
 )]
 pub(super) async fn get_user_grants(call: Reader<UserPath, Holding>) -> Result<Response, Error> {
     let (user, holder) = (call.path.user.clone(), call.holder(&call.query, USER_SET)?);
@@ -55,11 +58,7 @@ pub(super) async fn get_user_grants(call: Reader<UserPath, Holding>) -> Result<R
             .iter()
             .map(|&target_state| (target_state, Some(&user))),
     );
-    Ok(tagged(
-        StatusCode::OK,
-        tag,
-        call.viewer(&holder).user_grants(&user, &target_states),
-    ))
+    Ok(call.shown(tag, call.viewer(&holder).user_grants(&user, &target_states)))
 }
 
 /// Replace a set's claims for a user
@@ -78,7 +77,6 @@ pub(super) async fn put_user_grants(
 ) -> Result<Response, Error> {
     let (user, request) = (call.path.user.clone(), call.request(USER_SET)?);
     let body: NewUserGrants = call.json(body).await?;
-    call.require_few(body.size())?;
     let wishes = body.parse(&user, call.app.clock.now())?;
     let outcome = call
         .app
@@ -95,7 +93,7 @@ pub(super) async fn put_user_grants(
         .user_grants(&user, &Vec::from_iter(plan.target_states()));
     Ok(tagged(
         status,
-        plan.tag_for(&request.holder),
+        ETag::new(plan.tag_for(&request.holder), &grants),
         UserGrantsResult { grants, effects },
     ))
 }
@@ -105,12 +103,8 @@ fn offboarding_request(
 ) -> Result<(UserName, Request), Error> {
     rights::require_offboarding(&call.caller)?;
     let request = call.request(DEFAULT_SET)?;
-    if request.options.if_match.is_some() {
-        return Err(Error::new(
-            Code::PreconditionFailed,
-            "This route has no ETag. Leave If-Match out.",
-        ));
-    }
+    refuse_condition("If-Match", &request.options.if_match)?;
+    refuse_condition("If-None-Match", &request.options.if_none_match)?;
     Ok((call.path.user.clone(), request))
 }
 

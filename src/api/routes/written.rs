@@ -1,11 +1,14 @@
 //! What the routes share in making a write and answering it.
 
+use std::hash::Hash;
+
 use axum::Json;
-use axum::http::{StatusCode, header};
+use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use serde::Serialize;
 
-use crate::access::{Action, Error, Plan, Request, TargetRef, TargetState};
+use crate::access::{Action, Code, Error, Plan, Request, TargetRef, TargetState};
+use crate::api::etag::ETag;
 use crate::api::incoming::Incoming;
 use crate::api::problem;
 use crate::api::views::Effects;
@@ -54,6 +57,26 @@ impl<const ROLE: usize, P, Q> Incoming<ROLE, P, Q> {
             .await?;
         Ok(Written::new(request, outcome))
     }
+
+    /// Answers a read. `claims` is the tag of the set's claims in `view`.
+    pub(super) fn shown(&self, claims: String, view: impl Hash + Serialize) -> Response {
+        let tag = ETag::new(claims, &view);
+        match tag.is_known(&self.headers) {
+            true => (StatusCode::NOT_MODIFIED, tag.header()).into_response(),
+            false => tagged(StatusCode::OK, tag, view),
+        }
+    }
+}
+
+/// For a write with no ETag, which must not go ahead in spite of the header.
+pub(super) fn refuse_condition(header: &str, tags: &Option<Vec<String>>) -> Result<(), Error> {
+    match tags {
+        Some(_) => Err(Error::new(
+            Code::PreconditionFailed,
+            format!("This route has no ETag. Leave {header} out."),
+        )),
+        None => Ok(()),
+    }
 }
 
 /// The target that a write named. Any others are gone namesakes of it.
@@ -61,6 +84,6 @@ pub(super) fn named_state(plan: &Plan) -> Result<&TargetState, Error> {
     plan.target_states().next().ok_or_else(problem::internal)
 }
 
-pub(super) fn tagged(status: StatusCode, tag: String, body: impl Serialize) -> Response {
-    (status, [(header::ETAG, format!("\"{tag}\""))], Json(body)).into_response()
+pub(super) fn tagged(status: StatusCode, tag: ETag, body: impl Serialize) -> Response {
+    (status, tag.header(), Json(body)).into_response()
 }

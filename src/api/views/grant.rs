@@ -1,6 +1,7 @@
 //! One user's access to one target.
 
 use std::borrow::Cow;
+use std::hash::{Hash, Hasher};
 
 use chrono::{DateTime, Utc};
 use serde::Serialize;
@@ -12,7 +13,7 @@ use crate::access::{self, Holder, Level, Protection, State, TargetRecord, Target
 use crate::ledger::{StoredClaim, Uninterpreted};
 
 /// One user's access to one target.
-#[derive(Serialize, ToSchema)]
+#[derive(Hash, Serialize, ToSchema)]
 pub(in crate::api) struct Grant {
     #[schema(example = "model~prod~alice~web~bob")]
     pub id: String,
@@ -39,8 +40,8 @@ pub(in crate::api) struct Grant {
     /// What the gateway did not give.
     #[schema(required, example = "read")]
     pub outside_access: Option<String>,
-    #[schema(required)]
-    pub observed_at: Option<DateTime<Utc>>,
+    #[schema(required, value_type = Option<DateTime<Utc>>)]
+    observed_at: ObservedAt,
     /// The first that applies of `target_gone`, `abandoned`, `pending`, `unverified`, `drifted`,
     /// `unmanaged` and `in_sync`.
     #[schema(value_type = String, example = "in_sync")]
@@ -53,8 +54,16 @@ pub(in crate::api) struct Grant {
     pub claims: Vec<Claim>,
 }
 
+/// Every read moves it, so it is no part of an ETag.
+#[derive(Serialize)]
+struct ObservedAt(Option<DateTime<Utc>>);
+
+impl Hash for ObservedAt {
+    fn hash<H: Hasher>(&self, _: &mut H) {}
+}
+
 /// Work that a job will finish.
-#[derive(Serialize, ToSchema)]
+#[derive(Hash, Serialize, ToSchema)]
 struct Pending {
     /// The level that it is heading for.
     #[schema(required)]
@@ -65,7 +74,7 @@ struct Pending {
 }
 
 /// One manager's wish that a grant be at least at some level.
-#[derive(Serialize, ToSchema)]
+#[derive(Hash, Serialize, ToSchema)]
 pub(in crate::api) struct Claim {
     #[schema(example = "local:portal")]
     pub manager: String,
@@ -101,7 +110,7 @@ pub(in crate::api) struct GrantsResult {
 }
 
 /// Several grants.
-#[derive(Serialize, ToSchema)]
+#[derive(Hash, Serialize, ToSchema)]
 pub(in crate::api) struct GrantList {
     /// `pending` if any grant is; otherwise the first of `target_gone`, `abandoned`, `unverified`
     /// and `drifted` that one is in; otherwise `in_sync`.
@@ -159,9 +168,11 @@ impl Viewer<'_> {
             reason: own.and_then(|terms| terms.reason.clone()),
             live_access: grant.live_name(),
             outside_access: grant.outside_name(),
-            observed_at: grant
-                .observed_at
-                .max(record.surveyed_at.filter(|_| was_surveyed)),
+            observed_at: ObservedAt(
+                grant
+                    .observed_at
+                    .max(record.surveyed_at.filter(|_| was_surveyed)),
+            ),
             state: state.as_str().into(),
             protected: grant.is_protected(rules),
             pending: work.map(|work| Pending {

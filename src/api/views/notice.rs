@@ -8,7 +8,7 @@ use crate::backend::Gap;
 use crate::query::gap_in;
 
 /// A remark about one grant, target or controller.
-#[derive(Serialize, ToSchema)]
+#[derive(Hash, Serialize, ToSchema)]
 pub(in crate::api) struct Notice {
     #[schema(example = "model~prod~alice~web~bob")]
     pub(super) id: String,

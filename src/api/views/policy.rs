@@ -13,7 +13,7 @@ use super::target::omissions;
 use crate::access::TargetState;
 
 /// The claims of one set on one target.
-#[derive(Serialize, ToSchema)]
+#[derive(Hash, Serialize, ToSchema)]
 pub(in crate::api) struct Policy {
     #[schema(example = "model")]
     kind: &'static str,
@@ -34,7 +34,7 @@ pub(in crate::api) struct Policy {
     grants: GrantList,
 }
 
-#[derive(Serialize, ToSchema)]
+#[derive(Hash, Serialize, ToSchema)]
 struct Binding {
     #[schema(example = "read")]
     access: &'static str,

@@ -35,7 +35,7 @@ pub(in crate::api) struct Offboarding {
 }
 
 /// The claims of one set for one user.
-#[derive(Serialize, ToSchema)]
+#[derive(Hash, Serialize, ToSchema)]
 pub(in crate::api) struct UserGrants {
     #[schema(example = "bob")]
     user: String,
@@ -48,7 +48,7 @@ pub(in crate::api) struct UserGrants {
     grants: GrantList,
 }
 
-#[derive(Serialize, ToSchema)]
+#[derive(Hash, Serialize, ToSchema)]
 struct UserBinding {
     #[schema(example = "model")]
     kind: &'static str,
