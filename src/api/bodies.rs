@@ -1,9 +1,10 @@
 //! Request bodies, and turning their text into checked names and terms.
 
-use std::collections::HashMap;
 use std::collections::hash_map::Entry;
+use std::collections::{BTreeMap, HashMap};
 
 use serde::Deserialize;
+use serde_json::value::RawValue;
 use utoipa::ToSchema;
 
 use super::json::{Echo, RequestBody};
@@ -61,7 +62,7 @@ claiming_body! {
     #[schema(examples(json!({"access": "write", "ttl": "8h", "reason": "OPS-12"})))]
     GrantTerms {
         #[schema(ignore)]
-        user: Option<String>,
+        user: Option<Box<RawValue>>,
     }
 }
 
@@ -237,6 +238,30 @@ fn parse_users(names: &[String]) -> Result<Vec<UserName>, Error> {
     names.iter().map(parse).collect()
 }
 
+/// An entry with an empty list names no grant, however long its other list. So its names are checked
+/// and dropped, but for a target of each kind, against which its terms are checked.
+fn parse_entry(
+    kind: &Option<String>,
+    targets: &[String],
+    users: &[String],
+) -> Result<(Vec<TargetRef>, Vec<UserName>), Error> {
+    const AT_A_TIME: usize = 1000;
+    if !targets.is_empty() && !users.is_empty() {
+        let users = parse_users(users)?;
+        return Ok((parse_targets(kind, targets)?, users));
+    }
+    for some in users.chunks(AT_A_TIME) {
+        parse_users(some)?;
+    }
+    parse_kind(kind)?;
+    let mut samples = BTreeMap::new();
+    for some in targets.chunks(AT_A_TIME) {
+        let some = parse_targets(kind, some)?.into_iter();
+        samples.extend(some.map(|target| (target.kind(), target)));
+    }
+    Ok((samples.into_values().collect(), Vec::new()))
+}
+
 fn wishes(users: &[UserName], terms: &Terms, asked_at: Time) -> Vec<Wish> {
     let wish = |user: &UserName| Wish {
         user: user.clone(),
@@ -285,7 +310,9 @@ impl GrantTerms {
         // A body about somebody else was most likely sent to the wrong address.
         let is_user =
             |named| UserName::parse(named).is_ok_and(|named| named.matches_in_any_case(user));
-        if !self.user.as_deref().is_none_or(is_user) {
+        let named = self.user.as_ref();
+        let named = named.and_then(|json| serde_json::from_str::<String>(json.get()).ok());
+        if !named.as_deref().is_none_or(is_user) {
             return Err(
                 Error::invalid(format!("The path names {user}. Make the two agree.")).at("user"),
             );
@@ -337,22 +364,24 @@ impl NewUserGrants {
 impl NewChanges {
     pub fn parse(&self, now: Time) -> Result<Vec<(TargetRef, Action)>, Error> {
         let mut actions = each("grant", &self.grant, |grant| {
-            let users = parse_users(&grant.users)?;
-            let targets = parse_targets(&grant.kind, &grant.targets)?;
+            let (targets, users) = parse_entry(&grant.kind, &grant.targets, &grant.users)?;
             let targets = with_terms(targets, |kind| unexpired(grant.terms(kind, now)?, now))?;
             let edit = |(target, terms)| {
                 let (wishes, releases) = (wishes(&users, &terms, now), Vec::new());
                 (target, Action::Edit { wishes, releases })
             };
-            Ok(targets.into_iter().map(edit).collect())
+            let targets = targets.into_iter().filter(|_| !users.is_empty());
+            Ok(targets.map(edit).collect())
         })?;
         actions.extend(each("release", &self.release, |release| {
-            let (wishes, releases) = (Vec::new(), parse_users(&release.users)?);
-            let action = Action::Edit { wishes, releases };
-            let targets = parse_targets(&release.kind, &release.targets)?.into_iter();
-            Ok(targets.map(|target| (target, action.clone())).collect())
+            let (targets, users) = parse_entry(&release.kind, &release.targets, &release.users)?;
+            let edit = |target| {
+                let (wishes, releases) = (Vec::new(), users.clone());
+                (target, Action::Edit { wishes, releases })
+            };
+            let targets = targets.into_iter().filter(|_| !users.is_empty());
+            Ok(targets.map(edit).collect())
         })?);
-        actions.retain(|(_, action)| !action.users().is_empty());
         if actions.is_empty() {
             return Err(Error::invalid(
                 "Name some targets and users under `grant` or `release`.",

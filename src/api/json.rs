@@ -1,7 +1,7 @@
 //! Reading a body's JSON in memory that is a small multiple of its size.
 //!
 //! Typed values take many times the room of their text, and so does an error that quotes it. So a
-//! body is first walked where it lies, and is built only once its texts are short and its items few.
+//! body is first walked where it lies, and is built only once its texts are short and its grants few.
 
 use std::fmt;
 
@@ -13,8 +13,6 @@ use crate::access::{Code, Error, listing};
 
 /// Room for the longest reason or ID with each of its bytes written as `\u0000`.
 const LONGEST_STRING: usize = 8192;
-/// Empty lists and the names beside them are tolerated up to here, however low the limit on grants.
-const IDLE_ITEMS: usize = 10_000;
 /// What the answer to any write holds.
 const EFFECTS: [&str; 4] = ["state", "changes", "warnings", "dry_run"];
 
@@ -95,7 +93,7 @@ fn check_field(echo: Option<Echo>, name: &str, value: &str) -> Result<(), Error>
     }
 }
 
-/// Of the keys and values in valid JSON, as they are written.
+/// Of the keys and values in valid JSON, as they are written, less the spaces around them.
 fn longest_string(json: &str) -> usize {
     let (mut longest, mut opened_at) = (0, None);
     let mut bytes = json.bytes().enumerate();
@@ -103,7 +101,10 @@ fn longest_string(json: &str) -> usize {
         match (byte, opened_at) {
             (b'\\', _) => _ = bytes.next(),
             (b'"', None) => opened_at = Some(at + 1),
-            (b'"', Some(start)) => (longest, opened_at) = (longest.max(at - start), None),
+            (b'"', Some(start)) => {
+                let text = json.get(start..at).unwrap_or_default();
+                (longest, opened_at) = (longest.max(text.trim().len()), None);
+            }
             _ => {}
         }
     }
@@ -156,48 +157,29 @@ struct Entry {
     users: Option<Vec<IgnoredAny>>,
 }
 
+/// How many grants a list of entries names.
 #[derive(Default)]
-struct Tally {
-    grants: usize,
-    /// The entries that have an empty list, or the names in their other list if those are more.
-    idle: usize,
-}
+struct Tally(usize);
 
 impl Outline {
     fn require_few(&self, limit: usize) -> Result<(), Error> {
         let lists = [&self.bindings, &self.grant, &self.release].into_iter();
-        let Tally { grants, idle } = lists.fold(Tally::default(), Tally::plus);
-        let detail = if grants > limit {
-            format!("This request names {grants} grants, and the limit is {limit}. Split it.")
-        } else if idle > limit.max(IDLE_ITEMS) {
-            format!(
-                "This request has {idle} items that name no grant, since `targets` or `users` is \
-                 empty. Leave them out."
-            )
-        } else {
+        let grants = lists.map(|list| list.0).fold(0, usize::saturating_add);
+        if grants <= limit {
             return Ok(());
-        };
-        Err(Error::new(Code::TooLarge, detail))
+        }
+        Err(Error::new(
+            Code::TooLarge,
+            format!("This request names {grants} grants, and the limit is {limit}. Split it."),
+        ))
     }
 }
 
-impl Tally {
-    fn of(Entry { targets, users }: Entry) -> Self {
+impl Entry {
+    fn grants(self) -> usize {
         // Where a body has only one of the lists, the path names the one target or user.
-        let [targets, users] = [targets, users].map(|list| list.map_or(1, |list| list.len()));
-        let grants = targets.saturating_mul(users);
-        let idle = match grants {
-            0 => targets.max(users).max(1),
-            _ => 0,
-        };
-        Self { grants, idle }
-    }
-
-    fn plus(self, other: &Self) -> Self {
-        Self {
-            grants: self.grants.saturating_add(other.grants),
-            idle: self.idle.saturating_add(other.idle),
-        }
+        let length = |list: Option<Vec<_>>| list.map_or(1, |list| list.len());
+        length(self.targets).saturating_mul(length(self.users))
     }
 }
 
@@ -215,8 +197,8 @@ impl<'de> Visitor<'de> for Tally {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(mut self, mut entries: A) -> Result<Self, A::Error> {
-        while let Some(entry) = entries.next_element()? {
-            self = self.plus(&Self::of(entry));
+        while let Some(entry) = entries.next_element::<Entry>()? {
+            self.0 = self.0.saturating_add(entry.grants());
         }
         Ok(self)
     }

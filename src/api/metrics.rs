@@ -9,6 +9,7 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::ConstGauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
+use tokio::runtime::Handle;
 
 use crate::access::{Scope, Time};
 use crate::backend::{CallCounts, Condition};
@@ -74,7 +75,7 @@ impl Metrics {
             .observe(took.as_secs_f64());
     }
 
-    /// The gauges are counted now, so every replica reports the same.
+    /// The ledger's gauges are counted now, so every replica reports the same.
     pub(super) async fn render(
         &self,
         directory: &Directory,
@@ -97,6 +98,8 @@ impl Metrics {
             "Controllers that cannot be used",
             away as i64,
         );
+        let tasks = Handle::current().metrics().num_alive_tasks();
+        gauge("tasks", "Tasks alive in this process", tasks as i64);
         gauge(
             "ledger_up",
             "Whether the ledger can be read and written",

@@ -6,7 +6,7 @@ use chrono::{DateTime, Datelike, FixedOffset};
 use crate::access::{Error, Time};
 
 /// All that comes before the offset. A space in a layout stands for any number of them.
-const LAYOUTS: [&str; 10] = [
+const LAYOUTS: [&str; 12] = [
     "%Y-%m-%dT%H:%M:%S%.f",
     "%Y-%m-%d %H:%M:%S%.f",
     "%Y-%m-%dT%H:%M",
@@ -19,6 +19,8 @@ const LAYOUTS: [&str; 10] = [
     "%a %d %b %H:%M:%S %Y",
     "%a %b %d %I:%M:%S %p %Y",
     "%a %d %b %Y %I:%M:%S %p",
+    "%a %d %b %Y %H:%M:%S",
+    "%A %d %B %Y %I:%M:%S %p",
 ];
 /// `Z`, `+01`, `+0100` or `+01:00`; and `+01:00:00`.
 const OFFSETS: [&str; 2] = ["%#z", "%:z:00"];

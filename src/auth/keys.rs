@@ -59,7 +59,7 @@ struct Jwk {
     kty: String,
     kid: Option<String>,
     r#use: Option<String>,
-    key_ops: Option<Vec<String>>,
+    key_ops: Vec<String>,
     alg: Option<String>,
     crv: String,
     n: String,
@@ -93,7 +93,13 @@ impl KeySet {
         let listed = listed.context("it is not a JWK Set, which is JSON with a list of `keys`")?;
         let mut keys = Self::default();
         for (index, jwk) in listed.iter().enumerate() {
-            let jwk = Jwk::deserialize(jwk).ok().context("is not a JWK");
+            // Some issuers write the members of every type of key, and make the others null.
+            let members = jwk.as_object().cloned().map(|mut members| {
+                members.retain(|_, value| !value.is_null());
+                members
+            });
+            let jwk = members.and_then(|members| Jwk::deserialize(members).ok());
+            let jwk = jwk.context("is not a JWK");
             match jwk.and_then(Key::new) {
                 Ok(key) => keys.usable.push(key),
                 Err(why) => keys.passed_over.push(format!("keys[{index}] {why}")),
@@ -221,10 +227,7 @@ impl Jwk {
         let signs = |operation: &String| operation == "verify" || operation == "sign";
         let encrypts = |alg: &String| alg.starts_with("RSA") || alg.starts_with("ECDH");
         self.r#use.as_ref().is_none_or(|purpose| purpose == "sig")
-            && self
-                .key_ops
-                .as_ref()
-                .is_none_or(|all| all.iter().any(signs))
+            && (self.key_ops.is_empty() || self.key_ops.iter().any(signs))
             && !self.alg.as_ref().is_some_and(encrypts)
     }
 

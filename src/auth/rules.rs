@@ -111,6 +111,17 @@ impl Rule {
         });
         unmet.map(|(name, _)| name.as_str())
     }
+
+    /// Whether it matches with no claim split.
+    fn is_met_as_written(&self, claims: &Value) -> bool {
+        let mut wanted = self.claims.iter();
+        wanted.all(|(name, wanted)| satisfies(&claims[name], wanted))
+    }
+
+    fn names_scopes(&self) -> bool {
+        let mut names = SCOPE_CLAIMS.into_iter();
+        names.any(|name| self.claims.contains_key(name))
+    }
 }
 
 /// A table in a rule reaches into a claim that is an object, such as Keycloak's `realm_access`.
@@ -127,11 +138,14 @@ fn satisfies(claim: &Value, wanted: &Value) -> bool {
 }
 
 fn has_scopes(claim: &Value, wanted: &Value) -> bool {
-    let (Value::String(held), Value::String(wanted)) = (claim, wanted) else {
-        return false;
+    let is_held = |scope: &str| match claim {
+        Value::String(held) => held.split(' ').any(|one| one == scope),
+        _ => satisfies(claim, &scope.into()),
     };
-    let is_held = |scope: &str| !scope.is_empty() && held.split(' ').any(|one| one == scope);
-    wanted.split(' ').all(is_held)
+    let is_held = |scope: &str| !scope.is_empty() && is_held(scope);
+    wanted
+        .as_str()
+        .is_some_and(|all| all.split(' ').all(is_held))
 }
 
 /// An issuer may only point to a claim (OpenID Connect Core, 5.6.2), as Entra does above 200 groups.
@@ -145,10 +159,13 @@ fn is_left_out(claims: &Value, name: &str) -> bool {
 pub(super) fn caller(rules: &[Rule], issuer: &str, claims: &Value) -> Result<Caller, Error> {
     let actor = actor(issuer, claims["sub"].as_str().unwrap_or_default())?;
     let rules = rules.iter().filter(|rule| rule.issuer == issuer);
-    if let Some(rule) = rules
-        .clone()
-        .find(|rule| rule.unmet(claims).next().is_none())
-    {
+    // A rule that spells out a token's scopes is meant for it, whatever stands above.
+    let exact = rules.clone().find(|rule| rule.is_met_as_written(claims));
+    let first = || {
+        let mut rules = rules.clone();
+        rules.find(|rule| rule.unmet(claims).next().is_none())
+    };
+    if let Some(rule) = exact.filter(|rule| rule.names_scopes()).or_else(first) {
         return Ok(rule.powers.clone().given_to(actor));
     }
     let undecided = rules.filter(|rule| rule.unmet(claims).all(|name| is_left_out(claims, name)));

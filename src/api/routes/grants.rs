@@ -5,7 +5,7 @@ use axum::body::Body;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 
-use super::written::{DEFAULT_SET, Written, named_state, refuse_condition, tagged};
+use super::written::{DEFAULT_SET, Written, named_state, tagged, untagged};
 use crate::access::{Action, Error, Plan, Request, TargetRef, free_text};
 use crate::api::bodies::{Abandonment, GrantTerms, NewChanges, NewGrant};
 use crate::api::etag::ETag;
@@ -204,8 +204,7 @@ pub(super) async fn apply_changes(
     call: Writer<(), Claiming>,
     body: Body,
 ) -> Result<Response, Error> {
-    let request = call.request(DEFAULT_SET)?;
-    refuse_condition("If-None-Match", &request.options.if_none_match)?;
+    let request = untagged(call.request(DEFAULT_SET)?)?;
     let body: NewChanges = call.json(body).await?;
     let actions = body.parse(call.app.clock.now())?;
     let outcome = call.app.writer.apply(&request, &actions).await?;

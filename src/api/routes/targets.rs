@@ -6,7 +6,7 @@ use axum::response::{IntoResponse, Response};
 use futures_util::future::join_all;
 use uuid::Uuid;
 
-use super::written::{DEFAULT_SET, Written, named_state, refuse_condition};
+use super::written::{DEFAULT_SET, Written, named_state, untagged};
 use crate::access::{Action, ControllerName, Error, Kind, TargetId, UserName};
 use crate::api::incoming::{Admin, Reader};
 use crate::api::params::{Administering, Cursor, Holding, Paging, TargetPath, query};
@@ -95,8 +95,7 @@ pub(super) async fn reconcile_target(
     body: Body,
 ) -> Result<Response, Error> {
     call.require_empty(body).await?;
-    let (id, request) = (call.path.id.clone(), call.request(DEFAULT_SET)?);
-    refuse_condition("If-None-Match", &request.options.if_none_match)?;
+    let (id, request) = (call.path.id.clone(), untagged(call.request(DEFAULT_SET)?)?);
     let Written {
         plan,
         status,

@@ -68,14 +68,17 @@ impl<const ROLE: usize, P, Q> Incoming<ROLE, P, Q> {
     }
 }
 
-/// For a write with no ETag, which must not go ahead in spite of the header.
-pub(super) fn refuse_condition(header: &str, tags: &Option<Vec<String>>) -> Result<(), Error> {
-    match tags {
-        Some(_) => Err(Error::new(
-            Code::PreconditionFailed,
-            format!("This route has no ETag. Leave {header} out."),
-        )),
-        None => Ok(()),
+pub(super) fn no_etag(header: &str) -> Error {
+    let detail = format!("This route has no ETag. Leave {header} out.");
+    Error::new(Code::PreconditionFailed, detail)
+}
+
+/// For a write with no ETag, which no tag in `If-None-Match` can match, and `*` always does.
+pub(super) fn untagged(mut request: Request) -> Result<Request, Error> {
+    let tags = request.options.if_none_match.take().unwrap_or_default();
+    match tags.iter().any(|tag| tag == "*") {
+        true => Err(no_etag("If-None-Match")),
+        false => Ok(request),
     }
 }
 

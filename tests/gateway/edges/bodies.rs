@@ -11,53 +11,13 @@ fn filled(template: &str, item: &str) -> String {
 }
 
 #[tokio::test]
-async fn lists_are_counted_before_they_are_built_and_an_empty_one_hides_nothing() {
+async fn lists_are_counted_before_they_are_built() {
     let app = TestApp::start(Dialect::Juju36).await;
     // Each body is also wrong in a way that building it would find first.
+    let release = r#"{"release": [{"users": […], "targets": [0]}]}"#;
     for (method, path, template, item) in [
-        (
-            "POST",
-            CHANGES,
-            r#"{"grant": [{"users": [], "targets": […]}]}"#,
-            "0",
-        ),
-        (
-            "POST",
-            CHANGES,
-            r#"{"grant": [{"users": […], "targets": []}]}"#,
-            "0",
-        ),
-        (
-            "POST",
-            CHANGES,
-            r#"{"release": [{"users": [], "targets": […]}]}"#,
-            "0",
-        ),
-        (
-            "POST",
-            CHANGES,
-            r#"{"release": [{"users": […], "targets": [0]}]}"#,
-            "0",
-        ),
-        (
-            "POST",
-            CHANGES,
-            r#"{"grant": […]}"#,
-            r#"{"users": [], "targets": []}"#,
-        ),
-        (
-            "PUT",
-            WEB_POLICY,
-            r#"{"bindings": […]}"#,
-            r#"{"users": []}"#,
-        ),
+        ("POST", CHANGES, release, "0"),
         ("PUT", WEB_POLICY, r#"{"bindings": [{"users": […]}]}"#, "0"),
-        (
-            "PUT",
-            BOBS_GRANTS,
-            r#"{"bindings": […]}"#,
-            r#"{"targets": []}"#,
-        ),
         ("PUT", BOBS_GRANTS, r#"{"bindings": […]}"#, "{}"),
     ] {
         let answer = app.portal.send(method, path, filled(template, item)).await;
@@ -67,6 +27,30 @@ async fn lists_are_counted_before_they_are_built_and_an_empty_one_hides_nothing(
         );
     }
     assert_eq!(app.juju.counts().logins, 0);
+}
+
+#[tokio::test]
+async fn the_names_beside_an_empty_list_are_checked_and_name_no_grant() {
+    let app = TestApp::start(Dialect::Juju36).await;
+    let bob = r#"{"access": "read", "users": ["bob"], "targets": ["model~prod~alice~web"]}"#;
+    let send = async |idle: &str, item| {
+        let body = filled(&format!(r#"{{"grant": [{idle}, {bob}]}}"#), item);
+        app.portal.send("POST", CHANGES, body).await
+    };
+    let no_users = r#"{"access": "write", "users": [], "targets": […]}"#;
+    let no_targets = r#"{"access": "write", "users": […], "targets": []}"#;
+    for (idle, item) in [
+        (no_users, r#""web""#),
+        (no_users, r#""cloud~prod~aws""#),
+        (no_targets, r#""no name""#),
+    ] {
+        send(idle, item).await.problem(422, "invalid-request");
+    }
+    assert_eq!(app.level(&web(), "bob"), "-");
+    send(no_users, r#""model~prod~alice~gone""#).await.ok();
+    send(no_targets, r#""carol""#).await.ok();
+    assert_eq!(app.history(&web(), "bob"), "read");
+    assert_eq!(app.level(&web(), "carol"), "-");
 }
 
 #[tokio::test]
@@ -88,6 +72,7 @@ async fn the_fields_of_an_answer_are_passed_over_unread() {
     // No JSON tree can hold the number or the depth.
     let unbuildable = format!("[1e999, {}{}]", "[".repeat(1000), "]".repeat(1000));
     for (path, template, level) in [
+        (BOB_ON_WEB, r#"{"user": …, "access": "write"}"#, "write"),
         (BOB_ON_WEB, r#"{"claims": …, "access": "read"}"#, "read"),
         (
             WEB_POLICY,

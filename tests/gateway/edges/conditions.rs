@@ -171,3 +171,12 @@ async fn no_other_write_goes_ahead_in_spite_of_the_header() {
     assert_eq!(app.history(&web(), "bob"), "read");
     assert_eq!(app.level(&web(), "carol"), "-");
 }
+
+#[tokio::test]
+async fn a_tag_holds_up_no_write_that_has_none() {
+    let app = TestApp::start(Dialect::Juju36).await;
+    let made = app.portal.put(BOB_ON_WEB, access("read")).await;
+    let admin = app.admin.with("if-none-match", made.header("etag"));
+    admin.act("/v1/users/bob/offboard").await.ok();
+    assert_eq!(app.history(&web(), "bob"), "read -");
+}

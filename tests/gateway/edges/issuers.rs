@@ -145,6 +145,8 @@ async fn only_scopes_are_lists_with_spaces() {
             200,
         ),
         ("scope", "openid juju.write", json!("openid email"), 403),
+        ("scp", "a b", json!(["b", "c", "a"]), 200),
+        ("scp", "a b", json!(["a", "c"]), 403),
         (
             "scope",
             "juju.write",
@@ -327,4 +329,34 @@ async fn keys_from_a_file_replace_discovery() {
             .problem(401, "unauthenticated");
     }
     assert_eq!(issuer.fetches(), 0);
+}
+
+#[tokio::test]
+async fn a_rule_that_spells_out_the_scopes_goes_first_and_no_other_does() {
+    let signer = Signer::new("ES256");
+    let issuer = Issuer::publishing(vec![signer.jwk.clone()]).await;
+    let reader = |claims| {
+        format!("[[auth.rules]]\nissuer = 'corp'\nclaims = {{ {claims} }}\nrole = 'reader'")
+    };
+    for (above, below, status) in [
+        (reader("scope = 'read'"), "scope = 'read write'", 201),
+        (reader("scope = 'read'"), "", 403),
+    ] {
+        let app = trusting(&issuer, &above, below).await.start().await;
+        let token = signer.token(&claims(&issuer, json!({"scope": "read write"})));
+        let caller = app.anonymous.bearing(&token);
+        caller.put(BOB_ON_WEB, access("read")).await.expect(status);
+        assert_eq!(app.level(&web(), "bob") == "read", status == 201);
+    }
+}
+
+#[tokio::test]
+async fn a_key_may_have_null_members_and_an_empty_list_of_operations() {
+    let mut signer = Signer::new("ES256");
+    signer.jwk["key_ops"] = json!([]);
+    (signer.jwk["n"], signer.jwk["e"]) = (Value::Null, Value::Null);
+    let issuer = Issuer::publishing(vec![signer.jwk.clone()]).await;
+    let app = trusting(&issuer, "", "").await.start().await;
+    let token = signer.token(&claims(&issuer, json!({})));
+    probe(&app, &token).await.ok();
 }

@@ -29,6 +29,8 @@ async fn an_expiry_is_read_as_the_moment_that_date_printed() {
         "Tue 31 Jan 17:00:00 GMT 2130",
         "Tue Jan 31 05:00:00 PM UTC 2130",
         "Tue 31 Jan 2130 05:00:00 PM UTC",
+        "Tue 31 Jan 2130 17:00:00 UTC",
+        "Tuesday 31 January 2130 05:00:00 PM UTC",
     ] {
         let body = json!({"access": "read", "expires_at": time});
         let answer = app.portal.put(BOB_ON_WEB, body).await;
