@@ -1,5 +1,10 @@
 -- Only adds, so that a replica of the previous release keeps serving beside this one.
 
+-- A lease's length in milliseconds. Another replica ends a lease that it has seen go unrenewed for
+-- so long. It is NULL in the leases of the previous release, which goes by `expires_at` alone.
+-- It comes first, since a commit locks this table first, and the two must not deadlock.
+ALTER TABLE leases ADD COLUMN lasts BIGINT;
+
 -- The name as Juju must be sent it, where that differs from `user_name`, which is only a key.
 ALTER TABLE grants ADD COLUMN spelling TEXT;
 -- The controller's UUID and the account's creation time, so that a namesake inherits nothing.
@@ -53,10 +58,6 @@ CREATE TABLE periods (
     CONSTRAINT periods_have_length CHECK (ended_at > began_at)
 );
 CREATE INDEX periods_by_user ON periods (lower(user_name), target_key, began_at);
-
--- A lease's length in milliseconds. Another replica ends a lease that it has seen go unrenewed for
--- so long. It is NULL in the leases of the previous release, which goes by `expires_at` alone.
-ALTER TABLE leases ADD COLUMN lasts BIGINT;
 
 -- The replicas that are waiting for each lease. The lowest ticket is first. Empty on SQLite.
 CREATE TABLE lease_requests (

@@ -57,7 +57,10 @@ pub(super) async fn serve(pool: Arc<Pool>, mut queue: mpsc::UnboundedReceiver<Qu
         let mut finished = Vec::with_capacity(batch.len());
         for (index, queued) in batch.drain(..).enumerate() {
             finished.push(queued.commit);
-            drop(queued.tenure);
+            // The transaction may yet commit, so the next writer must not start from the old records.
+            if let Some(tenure) = queued.tenure.filter(|_| outcome.is_err()) {
+                tenure.give_up();
+            }
             _ = queued.done.send(match &outcome {
                 Ok(written) if written.get(index) == Some(&true) => Ok(()),
                 Ok(_) => Err(Error::stale()),

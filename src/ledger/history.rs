@@ -20,6 +20,8 @@ const HISTORY_SEQ: &str = "history_seq";
 
 /// Few, so that other replicas wait only briefly for their turn.
 const TARGETS_PER_TRANSACTION: usize = 16;
+/// A commit waits for this many, so that no backlog holds up an expiry.
+const TARGETS_PER_CATCH_UP: usize = 64;
 
 /// When each of a target's grants came to stand as it does.
 #[derive(Clone, Default)]
@@ -115,19 +117,22 @@ struct Unkeyed {
     address: String,
     user_name: Option<String>,
     recorded_at: Millis,
+    first_seq: i64,
 }
 
 /// Takes in what the previous release has changed, dated by its audit records. Of several changes
 /// to one grant since the last call, only the outcome is kept.
 ///
-/// A lowering must not fail for the sake of history, so a failure is left to the next call.
-pub(super) async fn catch_up(pool: &Pool) {
-    if let Err(cause) = take_in_unkeyed(pool).await {
+/// A lowering must not fail for the sake of history, so a failure is left to the next call. Tells
+/// whether another call would take in more.
+pub(super) async fn catch_up(pool: &Pool) -> bool {
+    take_in_unkeyed(pool).await.unwrap_or_else(|cause| {
         tracing::warn!(%cause, "could not add an older replica's changes to the history");
-    }
+        false
+    })
 }
 
-async fn take_in_unkeyed(pool: &Pool) -> sqlx::Result<()> {
+async fn take_in_unkeyed(pool: &Pool) -> sqlx::Result<bool> {
     const UNKEYED: &str = " FROM audit WHERE target_key IS NULL AND address IS NOT NULL";
     // Asked apart, so that the usual answer costs one look into an index on any query plan.
     let progress = Sql::new("SELECT value AS taken_in, (SELECT coalesce(max(seq), 0)")
@@ -139,17 +144,21 @@ async fn take_in_unkeyed(pool: &Pool) -> sqlx::Result<()> {
     let progress = pool.fetch_as::<Progress>(progress).await?.pop();
     let Some(Progress { taken_in, newest }) = progress.filter(|one| one.taken_in < one.newest)
     else {
-        return Ok(());
+        return Ok(false);
     };
     let records = Sql::new("SELECT lower(address) AS address, lower(user_name) AS user_name, ")
-        .then("max(recorded_at) AS recorded_at")
+        .then("max(recorded_at) AS recorded_at, min(seq) AS first_seq")
         .then(UNKEYED)
         .given(" AND seq > ", Some(number(taken_in)))
         .given(" AND seq <= ", Some(number(newest)))
-        .then(" GROUP BY 1, 2");
+        .then(" GROUP BY 1, 2 ORDER BY first_seq");
     let records = pool.fetch_as::<Unkeyed>(records).await?;
-    let mut by_address = HashMap::<String, Dates>::new();
+    let (mut by_address, mut reached) = (HashMap::<String, Dates>::new(), newest);
     for record in records {
+        if by_address.len() >= TARGETS_PER_CATCH_UP && !by_address.contains_key(&record.address) {
+            reached = reached.min(record.first_seq - 1);
+            continue;
+        }
         let (dates, at) = (
             by_address.entry(record.address).or_default(),
             record.recorded_at.0,
@@ -169,10 +178,10 @@ async fn take_in_unkeyed(pool: &Pool) -> sqlx::Result<()> {
     }
     restate_all(pool, &targets).await?;
     let advance = Sql::new("UPDATE counters SET value = ")
-        .bind(number(newest))
+        .bind(number(reached))
         .given(" WHERE name = ", Some(text(HISTORY_SEQ)))
-        .given(" AND value < ", Some(number(newest)));
-    pool.fetch(advance).await.map(drop)
+        .given(" AND value < ", Some(number(reached)));
+    pool.fetch(advance).await.map(|_| reached < newest)
 }
 
 async fn restate_all(pool: &Pool, targets: &Targets) -> sqlx::Result<()> {

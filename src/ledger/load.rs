@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use sqlx::any::AnyRow;
 use sqlx::{FromRow, Row};
 
-use super::decode::{GRANT_WITH_CLAIM, JOIN_CLAIMS, StoredGrant, User, parsed};
+use super::decode::{GRANT_WITH_CLAIM, GrantKey, JOIN_CLAIMS, StoredGrant, User, parsed};
 use super::lookup::Lookup;
 use super::pool::Pool;
 use super::rows::TARGET;
@@ -72,6 +72,16 @@ impl FromRow<'_, AnyRow> for TargetWithGrant {
         let user: Option<&str> = row.try_get("user_name")?;
         let grant = user.map(|_| StoredGrant::from_row(row)).transpose()?;
         Ok(Self(TargetRecord::from_row(row)?, grant))
+    }
+}
+
+/// A row of [`Lookup::Superusers`].
+struct Superuser(ControllerName, UserName);
+
+impl FromRow<'_, AnyRow> for Superuser {
+    fn from_row(row: &AnyRow) -> sqlx::Result<Self> {
+        let controller = parsed(row.try_get("controller")?, ControllerName::parse)?;
+        Ok(Self(controller, User::from_row(row)?.0))
     }
 }
 
@@ -175,8 +185,8 @@ impl Ledger {
         self.look_up(Lookup::Targets, keys).await
     }
 
-    /// The targets that are thought to exist on a controller. A write that finds a cloud removed
-    /// disarms only the claims that it names, so a cloud is listed until a scan has done the rest.
+    /// The targets that are thought to exist on a controller. A removed cloud is among them until
+    /// all its claims have lost their force, which a crash can interrupt.
     pub async fn targets_on(
         &self,
         controller: &ControllerName,
@@ -215,9 +225,9 @@ impl Ledger {
         for keys in keys.chunks(LONGEST_LIST) {
             let sql = Sql::new("SELECT target_key, user_name FROM grants WHERE due_at >= 0");
             let sql = sql.then(" AND target_key || '' IN ").list(keys);
-            for (key, user) in self.rows::<(String, String)>(sql).await? {
-                busy.insert(TargetKey::from_stored(key));
-                users.push(parsed(&user, UserName::parse).map_err(unavailable)?);
+            for GrantKey(key, user) in self.rows(sql).await? {
+                busy.insert(key);
+                users.push(user);
             }
         }
         self.load(&Vec::from_iter(&busy), &Extent::of(&users)).await
@@ -229,15 +239,8 @@ impl Ledger {
         users: &BTreeSet<FoldedName>,
     ) -> Result<Vec<(ControllerName, UserName)>, Error> {
         let keys = users.iter().map(|user| vec![text(user)]).collect();
-        let rows: Vec<(i64, String, String)> = self.look_up(Lookup::Superusers, keys).await?;
-        let mut found = Vec::new();
-        for (_, controller, user) in rows {
-            found.push((
-                parsed(&controller, ControllerName::parse).map_err(unavailable)?,
-                parsed(&user, UserName::parse).map_err(unavailable)?,
-            ));
-        }
-        Ok(found)
+        let found: Vec<Superuser> = self.look_up(Lookup::Superusers, keys).await?;
+        Ok(found.into_iter().map(|one| (one.0, one.1)).collect())
     }
 
     /// The number of the newest audit record.

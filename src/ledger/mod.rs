@@ -78,7 +78,8 @@ impl Ledger {
 
     /// For lists, which must hold up nothing but each other.
     async fn listed<T: for<'r> FromRow<'r, AnyRow>>(&self, sql: Sql) -> Result<Vec<T>, Error> {
-        bounded(self.listers.fetch_as(sql)).await
+        let rows = bounded(self.listers.clone().fetch_to_the_end(sql)).await?;
+        sql::decoded(&rows).map_err(unavailable)
     }
 
     /// Whether it can be read and written. Only after a write has failed is a real one tried.

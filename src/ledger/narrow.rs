@@ -7,8 +7,9 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use tokio::sync::{Mutex, MutexGuard};
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, timeout};
 
+use super::LONGEST_WAIT;
 use super::decode::naming;
 use super::sql::{Sql, text};
 use crate::access::{Pattern, Scope, TargetId};
@@ -103,7 +104,11 @@ impl<'a> Search<'a> {
             return;
         }
         self.end_turn();
-        let mut worked = self.pace.0.lock().await;
+        // A turn that never comes means that statements are stalled, and the next will say so.
+        let Ok(mut worked) = timeout(LONGEST_WAIT, self.pace.0.lock()).await else {
+            self.working_since = Instant::now();
+            return;
+        };
         if *worked >= SLICE {
             sleep((*worked).min(LONGEST_REST)).await;
             *worked = Duration::ZERO;

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use anyhow::{Context, anyhow, bail};
 use secrecy::SecretString;
 use serde::Deserialize;
+use sqlx::migrate::{MigrateError, Migrator};
 use sqlx::sqlite::SqliteConnectOptions;
 use sqlx::{Connection, Executor};
 use tokio::sync::mpsc;
@@ -90,24 +91,44 @@ impl Location {
         migrator.set_ignore_missing(true);
         let migrating = async {
             if server.is_shared {
-                // One transaction, so that a pooler keeps the locks on one connection.
-                let begin = session.begin_statement();
-                let mut transaction = session.connection.begin_with(begin).await?;
-                transaction.execute(MIGRATION_LOCK).await?;
-                migrator.run_direct(None, &mut *transaction, false).await?;
-                transaction.commit().await?;
+                while let Err(cause) = migrate_shared(&migrator, &mut session).await {
+                    if !is_deadlock(&cause) {
+                        return Err(cause);
+                    }
+                    // A serving replica's statement took the same tables in another order.
+                    session = server.connect(Purpose::Writing).await?;
+                }
             } else {
                 let connection = &mut session.connection;
                 migrator.run_direct(None, connection, false).await?;
             }
             history::begin(&writer, chrono::Utc::now()).await?;
-            history::catch_up(&writer).await;
+            while history::catch_up(&writer).await {}
             session.connection.close().await
         };
         let migrated = migrating.await;
         migrated.map_err(|cause| anyhow!("cannot migrate {self}: {cause}"))?;
         Ok((server, writer))
     }
+}
+
+/// In one transaction, so that a pooler keeps the locks on one connection.
+async fn migrate_shared(migrator: &Migrator, session: &mut Session) -> sqlx::Result<()> {
+    let begin = session.begin_statement();
+    let mut transaction = session.connection.begin_with(begin).await?;
+    transaction.execute(MIGRATION_LOCK).await?;
+    migrator.run_direct(None, &mut *transaction, false).await?;
+    transaction.commit().await
+}
+
+fn is_deadlock(error: &sqlx::Error) -> bool {
+    let sqlx::Error::Migrate(error) = error else {
+        return false;
+    };
+    let MigrateError::ExecuteMigration(sqlx::Error::Database(error), _) = &**error else {
+        return false;
+    };
+    error.code().as_deref() == Some("40P01")
 }
 
 impl std::fmt::Display for Location {

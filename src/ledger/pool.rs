@@ -10,13 +10,13 @@ use std::time::Duration;
 
 use sqlx::any::AnyRow;
 use sqlx::{AnyConnection, Connection, FromRow};
-use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::sync::{Semaphore, SemaphorePermit, oneshot};
 use tokio::time::{Instant, timeout};
 
-use super::LONGEST_WAIT;
 use super::server::Server;
 use super::session::{Purpose, Session, is_lost};
 use super::sql::{Sql, decoded};
+use super::{LONGEST_WAIT, timed_out};
 use crate::runtime::Guarded;
 
 /// A connection that was idle for so long may have been dropped on the way without a word.
@@ -125,8 +125,29 @@ impl Pool {
     }
 
     /// The statement must be one that can be repeated.
-    pub async fn fetch(&self, mut sql: Sql) -> sqlx::Result<Vec<AnyRow>> {
-        let _place = self.place().await?;
+    pub async fn fetch(&self, sql: Sql) -> sqlx::Result<Vec<AnyRow>> {
+        self.fetch_in(self.place().await?, sql).await
+    }
+
+    /// The database goes on with a statement whose caller has left, so the statement keeps its place.
+    pub async fn fetch_to_the_end(self: Arc<Self>, sql: Sql) -> sqlx::Result<Vec<AnyRow>> {
+        let (mut answer, answered) = oneshot::channel();
+        tokio::spawn(async move {
+            let place = tokio::select! {
+                place = self.place() => place,
+                () = answer.closed() => return,
+            };
+            let rows = timeout(LONGEST_WAIT, async { self.fetch_in(place?, sql).await });
+            _ = answer.send(rows.await.unwrap_or_else(|_| Err(timed_out())));
+        });
+        answered.await.unwrap_or(Err(sqlx::Error::WorkerCrashed))
+    }
+
+    async fn fetch_in(
+        &self,
+        _place: SemaphorePermit<'_>,
+        mut sql: Sql,
+    ) -> sqlx::Result<Vec<AnyRow>> {
         loop {
             let mut kept = self.take().await?;
             let attempt = match self.is_shared() {

@@ -38,7 +38,8 @@ impl FromRow<'_, AnyRow> for Offboarding {
         Ok(Self {
             user: parsed(&row.user_name, UserName::parse)?,
             controller: parsed(&row.controller, ControllerName::parse)?,
-            origin: parsed(&row.origin, |json| serde_json::from_str(json))?,
+            // Not knowing who asked is no reason to leave the access, or to stop every other job.
+            origin: serde_json::from_str(&row.origin).unwrap_or_else(|_| Origin::system("settle")),
             attempts: row.attempts.try_into().unwrap_or(u32::MAX),
             due_at: SteadyTime(row.due_at.0),
         })

@@ -60,6 +60,9 @@ const LONGEST_PLAN: Duration = Duration::from_secs(10);
 /// A lease lost in a crash only fails the commit that checks it, so it need not wait for the disk.
 const UNFLUSHED: &str = "synchronous_commit = off";
 
+/// The server would otherwise go on with a list that the gateway has given up on.
+const IMPATIENT: &str = "statement_timeout = '30s'";
+
 /// The driver sends this setting as it connects. A pooler keeps it from the server, whose
 /// connections are not the client's own.
 const SURVEY: &str = "SELECT current_setting('transaction_read_only'), source FROM pg_settings \
@@ -102,6 +105,7 @@ impl Session {
         let is_behind_pooler = survey.try_get::<String, _>(1)? != "client";
         let mut settings = POSTGRES.to_vec();
         settings.extend((purpose == Purpose::Leasing).then_some(UNFLUSHED));
+        settings.extend((purpose == Purpose::Listing).then_some(IMPATIENT));
         let (mut begin, mut planned_at) = (BEGIN.to_owned(), None);
         if is_behind_pooler {
             connection.close().await?;

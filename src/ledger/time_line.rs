@@ -16,6 +16,11 @@ pub(super) const CLOCK_JUMPS: &str = "clock_jumps";
 /// Anything less may be the time that a query took.
 const SMALLEST_JUMP: TimeDelta = TimeDelta::seconds(5);
 
+fn differs(one: TimeDelta, other: TimeDelta) -> bool {
+    let difference = one.checked_sub(&other);
+    difference.is_none_or(|difference| difference.abs() >= SMALLEST_JUMP)
+}
+
 impl Ledger {
     async fn reference_time(&self, clock: &Clock) -> Result<Time, Error> {
         if self.replica.is_none() {
@@ -26,14 +31,17 @@ impl Ledger {
         Ok(time + clock.lead())
     }
 
-    /// Sets the clock's steady time, and returns how far the reference clock is ahead of it.
-    pub async fn join_time_line(&self, clock: &Clock) -> Result<TimeDelta, Error> {
+    async fn clock_jumps(&self) -> Result<TimeDelta, Error> {
         let sql = Sql::new("SELECT value FROM counters WHERE name = ").bind(text(CLOCK_JUMPS));
         let (jumps,) = self.rows(sql).await?.pop().unwrap_or((0,));
+        Ok(TimeDelta::try_milliseconds(jumps).unwrap_or_default())
+    }
+
+    /// Sets the clock's steady time, and returns how far the reference clock is ahead of it.
+    pub async fn join_time_line(&self, clock: &Clock) -> Result<TimeDelta, Error> {
+        let jumps = self.clock_jumps().await?;
         let reference = self.reference_time(clock).await?;
-        let steady = TimeDelta::try_milliseconds(jumps)
-            .and_then(|jumps| reference.checked_sub_signed(jumps))
-            .unwrap_or(reference);
+        let steady = reference.checked_sub_signed(jumps).unwrap_or(reference);
         clock.set_steady(SteadyTime(steady));
         Ok(reference - steady)
     }
@@ -44,7 +52,15 @@ impl Ledger {
         let reference = self.reference_time(clock).await?;
         let SteadyTime(after) = clock.moment().steady;
         let now_ahead = reference - after;
-        if after - before > SMALLEST_JUMP / 2 || (now_ahead - *ahead).abs() < SMALLEST_JUMP {
+        if after - before > SMALLEST_JUMP / 2 {
+            return Ok(());
+        }
+        if !differs(now_ahead, *ahead) {
+            // Only one replica sees a jump if its machine was suspended, or if the others started
+            // after it. All follow that one, since it matters more that they agree.
+            if self.replica.is_some() && differs(self.clock_jumps().await?, *ahead) {
+                *ahead = self.join_time_line(clock).await?;
+            }
             return Ok(());
         }
         let sql = Sql::new("INSERT INTO counters (name, value) VALUES (")

@@ -44,7 +44,7 @@ impl Holdings {
     }
 
     pub fn is_usable(&self, key: &str) -> bool {
-        self.holds(key) && !self.wanted_elsewhere.contains(key)
+        self.idle.contains_key(key) && !self.wanted_elsewhere.contains(key)
     }
 
     /// Whether it must be given back before it can be had again.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::mpsc;
-use tokio::time::{Instant, timeout, timeout_at};
+use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use super::holdings::Holdings;
 use super::queue::Queue;
@@ -104,8 +104,15 @@ impl Keeper {
 
     async fn stop(self) {
         let farewell = async {
-            self.table.give_back(&self.holdings.into_keys()).await?;
-            self.table.withdraw(&self.queue.keys()).await
+            self.table.withdraw(&self.queue.keys()).await?;
+            let mut keys = self.holdings.into_keys();
+            loop {
+                keys = Vec::from_iter(self.table.give_back(&keys).await?);
+                if keys.is_empty() {
+                    return sqlx::Result::<()>::Ok(());
+                }
+                sleep(POLL).await;
+            }
         };
         _ = timeout(LONGEST_FAREWELL, farewell).await;
     }

@@ -77,6 +77,11 @@ impl Tenure {
     pub fn is_lost(&self) -> bool {
         self.is_lost.load(Ordering::Relaxed)
     }
+
+    /// Its keys are then given back, and taken afresh by whoever wants them next.
+    pub fn give_up(&self) {
+        self.is_lost.store(true, Ordering::Relaxed);
+    }
 }
 
 impl Drop for Tenure {
@@ -109,8 +114,6 @@ impl Replica {
 impl Ledger {
     /// Takes all of the keys or none. `None` if another replica still has one at the deadline. It
     /// tries once even if that has passed.
-    ///
-    /// The caller must exclude the rest of its own process, whose leases it may take over.
     pub async fn lease(
         &self,
         keys: &[String],
@@ -182,7 +185,7 @@ pub(super) async fn confirm(
     let is_held = |(key, epoch): &(String, Epoch)| epochs.get(key.as_str()) == Some(&&**epoch);
     for tenure in tenures {
         if !tenure.keys.iter().all(is_held) {
-            tenure.is_lost.store(true, Ordering::Relaxed);
+            tenure.give_up();
         }
     }
     Ok(())

@@ -5,6 +5,7 @@ mod leases;
 mod pooler;
 mod promotion;
 mod relay;
+mod released;
 mod sessions;
 
 use futures_util::future::join_all;
