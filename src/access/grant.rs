@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use super::work::{Revoking, UnansweredChange, Work};
 use super::{
-    Claim, Holder, Identity, Kind, Level, Moment, Origin, SteadyTime, Time, has_come, spelled_enum,
+    Claim, Holder, Identity, Kind, Level, Migration, Moment, Origin, SteadyTime, Time, has_come,
+    spelled_enum,
 };
 
 spelled_enum! {
@@ -51,8 +52,7 @@ pub struct GrantRules {
     pub exclusive: bool,
     /// Outside access up to this level is protected.
     pub spared: Option<Level>,
-    /// The target is being copied to another controller, which may not get what is written now.
-    pub is_moving: bool,
+    pub migration: Migration,
 }
 
 impl Grant {
@@ -62,12 +62,27 @@ impl Grant {
             .max(self.unanswered.as_ref().and_then(|one| one.level))
     }
 
+    /// Whether a migration may yet put back a level that the grant has now.
+    pub(super) fn is_moving(&self, rules: GrantRules) -> bool {
+        match rules.migration {
+            Migration::None => false,
+            Migration::UnderWay | Migration::Unawaited => true,
+            Migration::Untold => self.unanswered.as_ref().is_some_and(|one| one.is_copied),
+        }
+    }
+
     /// The highest level that the user may hold now, as far as the gateway can tell.
     pub(super) fn presumed(&self) -> Option<Level> {
         match self.unverified {
             true => self.known(),
             false => self.live,
         }
+    }
+
+    /// The lowest level that the user may hold, if nobody else has changed it.
+    pub(super) fn assured(&self) -> Option<Level> {
+        let floor = self.unanswered.as_ref().and_then(|one| one.floor);
+        floor.map_or(self.live, |floor| floor.to.min(self.live))
     }
 
     pub fn claimed(&self) -> Option<Level> {
@@ -194,6 +209,15 @@ impl Grant {
     /// Whether an offboarding's revoke is unfinished.
     pub fn is_offboarding(&self) -> bool {
         self.revoking().is_some_and(Revoking::is_offboarding)
+    }
+
+    /// Whether that revoke is all there is, and no read has ever said anything of the user here.
+    pub(super) fn is_offboarded_unread(&self) -> bool {
+        self.is_offboarding()
+            && self.observed_at.is_none()
+            && !self.unverified
+            && self.unanswered.is_none()
+            && self.live.is_none()
     }
 
     pub fn is_protected(&self, rules: GrantRules) -> bool {

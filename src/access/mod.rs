@@ -56,7 +56,7 @@ pub use protection::Protection;
 pub use reference::{Reference, TargetRef};
 pub use retry::{LONGEST_RETRY, backoff, has_come, latest_due};
 pub use scope::{Pattern, Scope};
-pub use snapshot::{Absence, Expectation, Reading, Snapshot};
+pub use snapshot::{Absence, Expectation, Migration, Reading, Snapshot};
 pub use step::{Answer, Cause, Failure, Step};
 pub use target::{Target, TargetKey, TargetRecord};
 pub use target_state::{Delta, TargetRead, TargetState};

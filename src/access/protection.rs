@@ -17,7 +17,7 @@ impl Protection {
             kind: record.target.kind(),
             exclusive: record.exclusive.is_some(),
             spared: self.spared(&record.target, user),
-            is_moving: false,
+            migration: super::Migration::None,
         }
     }
 

@@ -26,6 +26,17 @@ pub enum Absence {
     Unconfigured,
 }
 
+/// Whether the target is being copied to another controller, which may not get what is written now.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Migration {
+    None,
+    UnderWay,
+    /// The read could not wait to be told, and another will.
+    Unawaited,
+    /// Juju could not say, so what it said last stands.
+    Untold,
+}
+
 /// Users are keyed as the target's naming has it.
 #[derive(Clone, Debug)]
 pub struct Snapshot {
@@ -41,8 +52,7 @@ pub struct Snapshot {
     pub unlistable: Option<&'static str>,
     /// Users with live relations to an offer.
     pub connected: HashSet<UserName>,
-    /// The target is being migrated.
-    pub is_moving: bool,
+    pub migration: Migration,
     /// How Juju is expected to refuse any change to it.
     pub likely_refusal: Option<Failure>,
 }
@@ -80,10 +90,8 @@ impl Reading {
 
 impl Expectation {
     pub fn new(user: &UserName, grant: &Grant, concerned: bool) -> Self {
-        let unanswered = grant
-            .unanswered
-            .as_ref()
-            .and_then(|unanswered| unanswered.latest);
+        let unanswered = grant.unanswered.iter();
+        let unanswered = unanswered.flat_map(|one| [one.latest, one.level]).flatten();
         Self {
             user: user.clone(),
             concerned,
@@ -127,7 +135,7 @@ impl Snapshot {
             failure: None,
             unlistable: None,
             connected: HashSet::new(),
-            is_moving: false,
+            migration: Migration::None,
             likely_refusal: None,
         }
     }

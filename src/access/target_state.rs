@@ -6,8 +6,8 @@ use std::sync::Arc;
 use super::grant_move::Event as MoveEvent;
 use super::{
     Absence, AuditRecord, Claim, Code, Error, Event, Extent, Finding, Grant, GrantMove, GrantRules,
-    Happening, Holder, Kind, Level, Moment, Origin, Protection, Reading, Snapshot, State, Target,
-    TargetKey, TargetRecord, UserName,
+    Happening, Holder, Kind, Level, Migration, Moment, Origin, Protection, Reading, Snapshot,
+    State, Target, TargetKey, TargetRecord, UserName,
 };
 
 /// The ledger's records for a target, and a read of it that began at `read_at`.
@@ -152,15 +152,27 @@ impl TargetState {
         self.record.gone_at.is_some()
     }
 
+    /// A cloud has no UUID, so the next one of its name must find nothing to inherit.
+    pub(super) fn is_removed_cloud(&self) -> bool {
+        matches!(self.reading, Reading::Gone(Absence::Removed))
+            && self.target().kind() == Kind::Cloud
+    }
+
+    /// Whether it is such a cloud, and may have claims that this state does not cover.
+    pub fn leaves_claims_armed(&self) -> bool {
+        self.is_removed_cloud() && self.extent != Extent::Whole
+    }
+
     pub fn rules(&self, user: &UserName) -> GrantRules {
         GrantRules {
-            is_moving: self.is_moving(),
+            migration: self.migration(),
             ..self.protection.rules(&self.record, user)
         }
     }
 
-    fn is_moving(&self) -> bool {
-        self.snapshot().is_some_and(|snapshot| snapshot.is_moving)
+    fn migration(&self) -> Migration {
+        let snapshot = self.snapshot();
+        snapshot.map_or(Migration::Untold, |snapshot| snapshot.migration)
     }
 
     pub(super) fn for_each_named(
@@ -178,10 +190,10 @@ impl TargetState {
         &mut self,
         mut visit: impl FnMut(&UserName, &mut GrantMove, &dyn Fn() -> GrantRules),
     ) {
-        let is_moving = self.is_moving();
+        let migration = self.migration();
         for (user, grant_move) in &mut self.moves {
             let rules = || GrantRules {
-                is_moving,
+                migration,
                 ..self.protection.rules(&self.record, user)
             };
             visit(user, grant_move, &rules);
@@ -272,7 +284,7 @@ impl TargetState {
         self.reading = reading.clone();
         match &reading {
             Reading::Seen(snapshot) => self.observe_snapshot(snapshot, read_at),
-            Reading::Gone(absence) => self.observe_absence(*absence, read_at),
+            Reading::Gone(_) => self.observe_absence(read_at),
             Reading::OutOfSight(error) | Reading::Failed(error) => {
                 let is_lasting = error.code == Code::JujuRights;
                 self.for_each(|_, grant_move, rules| {
@@ -300,20 +312,21 @@ impl TargetState {
         }
     }
 
-    fn observe_absence(&mut self, absence: Absence, read_at: Moment) {
+    fn observe_absence(&mut self, read_at: Moment) {
         let (origin, is_news) = (Origin::system("drift"), self.record.gone_at.is_none());
         if is_news {
             self.record.gone_at = Some(read_at.time);
             self.events
                 .push(Event::new(Happening::TargetGone, origin.clone()));
         }
-        // A cloud has no UUID, so the next one of its name must find nothing to inherit.
-        if absence == Absence::Removed && self.target().kind() == Kind::Cloud {
+        if self.is_removed_cloud() {
             if self.record.exclusive.take().is_some() {
                 self.events
                     .push(Event::new(Happening::ExclusiveCleared, origin));
             }
-            self.moves.values_mut().for_each(GrantMove::outlive_cloud);
+            for grant_move in self.moves.values_mut() {
+                grant_move.outlive_cloud(read_at.steady);
+            }
         }
         self.for_each(|_, grant_move, rules| grant_move.on(MoveEvent::TargetGone, rules()));
     }

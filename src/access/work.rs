@@ -83,6 +83,9 @@ pub struct UnansweredChange {
     /// The lowest destination of those that lower.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub floor: Option<Floor>,
+    /// Juju has reported a migration, and not yet its end.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_copied: bool,
 }
 
 impl Work {
@@ -137,6 +140,7 @@ impl UnansweredChange {
             level: self.level.max(earlier.level),
             until: self.until.max(earlier.until),
             floor: self.floor.into_iter().chain(earlier.floor).min(),
+            is_copied: self.is_copied || earlier.is_copied,
             ..self
         }
     }

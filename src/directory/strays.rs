@@ -1,14 +1,20 @@
 //! Rule 11: looking on the other controllers for a target that its own does not have.
 
 use std::collections::HashMap;
+use std::time::Duration;
 
 use futures_util::StreamExt;
+use futures_util::future::OptionFuture;
 use futures_util::stream::FuturesUnordered;
+use tokio::time::{Instant, timeout_at};
 
 use super::Directory;
 use crate::access::{Absence, Code, Error, Kind, Reading, TargetKey};
 use crate::backend::{Backend, Probe, Wanted};
 use crate::runtime::Cutoff;
+
+/// How long a target that has been found waits for the search for the others.
+const WAIT_OF_THE_FOUND: Duration = Duration::from_secs(1);
 
 /// Why a target could not be read, if its search was put off or cut short.
 pub fn not_searched() -> Error {
@@ -56,8 +62,16 @@ impl Directory {
             return;
         }
         let mut unproved = Vec::<&Probe>::new();
+        let (total, mut patience) = (strays.len(), None);
         let searching = async {
-            while let Some((found, sought)) = searches.next().await {
+            loop {
+                let next = match patience {
+                    Some(deadline) => timeout_at(deadline, searches.next()).await.ok()?,
+                    None => searches.next().await,
+                };
+                let Some((found, sought)) = next else {
+                    return Some(());
+                };
                 if found.is_none() {
                     unproved.extend(sought.iter().filter(|one| one.target.model_uuid.is_some()));
                 }
@@ -67,14 +81,14 @@ impl Directory {
                     }
                 }
                 if strays.is_empty() {
-                    break;
+                    return Some(());
+                } else if strays.len() < total {
+                    patience.get_or_insert(Instant::now() + WAIT_OF_THE_FOUND);
                 }
             }
         };
-        let searched = match cutoff {
-            Some(cutoff) => cutoff.run(searching).await,
-            None => None,
-        };
+        let searched = OptionFuture::from(cutoff.map(|cutoff| cutoff.run(searching))).await;
+        let searched = searched.flatten().flatten();
         for &key in strays.keys().filter(|_| searched.is_none()) {
             readings.insert(key.clone(), Reading::Failed(not_searched()));
         }

@@ -17,21 +17,38 @@ const GRANTS_PER_BATCH: usize = 256;
 pub(super) enum Duty {
     Due(Urgency),
     /// Looking for a target on the other controllers, any of which may be stalled.
-    Search,
+    Search {
+        follows_expiry: bool,
+    },
     Offboarding,
 }
 
 impl Duty {
     /// How many batches of each can run at once, in the order in which they start.
-    pub const ROOM: [(Self, usize); 7] = [
+    pub const ROOM: [(Self, usize); 8] = [
         (Self::Due(Urgency::Expired), 16),
+        (
+            Self::Search {
+                follows_expiry: true,
+            },
+            8,
+        ),
         (Self::Due(Urgency::Overdue), 4),
         (Self::Due(Urgency::Lowering), 4),
         (Self::Offboarding, 2),
-        (Self::Search, 2),
+        (
+            Self::Search {
+                follows_expiry: false,
+            },
+            2,
+        ),
         (Self::Due(Urgency::Raise), 2),
         (Self::Due(Urgency::Watch), 2),
     ];
+
+    pub fn is_search(self) -> bool {
+        matches!(self, Self::Search { .. })
+    }
 
     fn is_expiry(self) -> bool {
         matches!(self, Self::Due(Urgency::Expired | Urgency::Overdue))
@@ -125,16 +142,18 @@ impl Agenda {
 
     /// A batch is over. A target that was made early while it ran goes again.
     pub fn end(&mut self, keys: Vec<TargetKey>, duty: Duty, strays: &[TargetKey]) {
+        let follows_expiry = duty == Duty::Due(Urgency::Expired);
+        let search = Duty::Search { follows_expiry };
         for key in keys {
             self.running.remove(&key);
-            let is_stray = duty != Duty::Search && strays.contains(&key);
+            let is_stray = !duty.is_search() && strays.contains(&key);
             if is_stray {
                 self.early.insert(key.clone());
             }
             if self.early.contains(&key) {
                 self.waiting.push(Errand {
                     key,
-                    duty: if is_stray { Duty::Search } else { duty },
+                    duty: if is_stray { search } else { duty },
                     grants: 1,
                     place: None,
                 });

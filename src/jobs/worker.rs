@@ -140,7 +140,7 @@ impl Worker {
             while self.taken_room.get(&duty).is_none_or(|taken| *taken < room) {
                 let started = match duty {
                     Duty::Offboarding => self.start_offboarding(),
-                    Duty::Due(_) | Duty::Search => self.start_batch(duty),
+                    Duty::Due(_) | Duty::Search { .. } => self.start_batch(duty),
                 };
                 let Some(started) = started else { break };
                 self.running.push(started);
@@ -210,7 +210,7 @@ impl Worker {
 impl Jobs {
     async fn resume(self: Arc<Self>, batch: Batch, duty: Duty) -> Report {
         let reach = Reach {
-            leaves_strays: duty != Duty::Search,
+            leaves_strays: !duty.is_search(),
             priority: match duty {
                 Duty::Due(Urgency::Expired) => Priority::Expiry,
                 Duty::Due(Urgency::Overdue | Urgency::Lowering) => Priority::Lowering,

@@ -30,6 +30,11 @@ pub struct Departure {
     pub warnings: Vec<Warning>,
 }
 
+fn too_slow(name: &ControllerName) -> Error {
+    let detail = format!("Controller {name} is slow to answer, so a job does the rest.");
+    Error::new(Code::JujuUnavailable, detail)
+}
+
 impl Writer {
     pub async fn offboard(&self, request: &Request, user: &UserName) -> Result<Departure, Error> {
         rights::require_offboarding(&request.caller)?;
@@ -63,9 +68,14 @@ impl Writer {
             self.ledger.commit(commit, &hold.lease).await?;
         }
 
-        let sweeps = recorded
-            .into_iter()
-            .map(|(name, targets)| self.sweep(request.into(), user, name, targets));
+        let sweeps = recorded.into_iter().map(|(name, recorded)| async move {
+            let deadline = Instant::now() + self.timeout * 2;
+            let unlisted = |_| (Vec::new(), vec![Gap::controller(&name, too_slow(&name))]);
+            let listing = timeout_at(deadline, self.inventory(&name, user)).await;
+            let listing = listing.unwrap_or_else(unlisted);
+            self.sweep(request.into(), user, (&name, deadline), listing, recorded)
+                .await
+        });
         let mut departure = Departure::default();
         for Departure {
             changes,
@@ -88,6 +98,14 @@ impl Writer {
     /// Sweeps a controller that an offboarding could not finish with.
     pub async fn resume_offboarding(&self, listed: &Offboarding) -> Result<(), Error> {
         let (user, name, ledger) = (&listed.user, &listed.controller, &self.ledger);
+        // Before the lock, which the user's offboarding on other controllers needs too. Nobody waits
+        // for a job, which must get to the end of the longest listing.
+        let began = Instant::now();
+        let listing = self.inventory(name, user).await;
+        let deadline = match &listing.1[..] {
+            [] => began + self.timeout * 2,
+            _ => began + self.timeout,
+        };
         let hold = self.locks.user(user).await?;
         let is_same = |one: &Offboarding| {
             (&one.user, &one.controller, one.attempts) == (user, name, listed.attempts)
@@ -101,7 +119,8 @@ impl Writer {
             .filter(|target| target.id.controller == *name)
             .collect();
         let initiator = Initiator::System(current.origin.clone());
-        let Departure { gaps, .. } = self.sweep(initiator, user, name.clone(), recorded).await;
+        let sweep = self.sweep(initiator, user, (name, deadline), listing, recorded);
+        let Departure { gaps, .. } = sweep.await;
         ledger
             .commit(self.progress(vec![current], &gaps), &hold.lease)
             .await
@@ -157,33 +176,24 @@ impl Writer {
             .await
     }
 
+    async fn inventory(&self, name: &ControllerName, user: &UserName) -> (Vec<Target>, Vec<Gap>) {
+        let (directory, everywhere) = (&self.directory, Scope::default());
+        match directory.controller(name, &everywhere) {
+            Ok(controller) => directory.inventory(&**controller, user, &everywhere).await,
+            Err(_) => Default::default(),
+        }
+    }
+
     /// Revokes on all that is listed on one controller, and on what the ledger has of the user there.
     async fn sweep(
         &self,
         initiator: Initiator,
         user: &UserName,
-        name: ControllerName,
+        (name, deadline): (&ControllerName, Instant),
+        (mut targets, gaps): (Vec<Target>, Vec<Gap>),
         recorded: Vec<Target>,
     ) -> Departure {
-        let (deadline, everywhere) = (Instant::now() + self.timeout * 2, Scope::default());
-        let too_slow = Error::new(
-            Code::JujuUnavailable,
-            format!("Controller {name} is slow to answer, so a job does the rest."),
-        );
-        let (mut targets, gaps) = match self.directory.controller(&name, &everywhere) {
-            Ok(controller) => {
-                let listing = self.directory.inventory(&**controller, user, &everywhere);
-                let unlisted = || (Vec::new(), vec![Gap::controller(&name, too_slow.clone())]);
-                // Nobody waits for a job, which must get to the end of the longest listing.
-                match initiator.request() {
-                    Some(_) => timeout_at(deadline, listing)
-                        .await
-                        .unwrap_or_else(|_| unlisted()),
-                    None => listing.await,
-                }
-            }
-            Err(_) => Default::default(),
-        };
+        let too_slow = too_slow(name);
         let mut departure = Departure {
             gaps,
             ..Departure::default()
@@ -199,7 +209,11 @@ impl Writer {
             let submission = Submission::uniform(initiator.clone(), targets.to_vec(), &action);
             // From then on the revokes are only recorded, and the controller's worker sends them.
             let failure = (Instant::now() >= deadline).then_some(&too_slow);
-            match self.run_by(submission, deadline, failure).await {
+            let for_locks = match initiator {
+                Initiator::Caller(_) => deadline,
+                Initiator::System(_) => self.locks.deadline(),
+            };
+            match self.run_by(submission, for_locks, failure).await {
                 Ok(plan) => {
                     departure.warnings.extend(plan.warnings());
                     departure
@@ -207,7 +221,7 @@ impl Writer {
                         .extend(self.warn_of_superusers(&plan).await);
                     departure.changes.push(plan);
                 }
-                Err(error) => departure.gaps.push(Gap::controller(&name, error)),
+                Err(error) => departure.gaps.push(Gap::controller(name, error)),
             }
         }
         departure

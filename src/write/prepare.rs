@@ -2,6 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
+use futures_util::future::BoxFuture;
+
 use super::carry_out::{Setting, TargetReads};
 use super::census::Censuses;
 use super::locks::Hold;
@@ -78,7 +80,21 @@ impl Writer {
                 Err(error) => Err(error),
             });
         }
+        let plans = outcomes.iter().flatten();
+        self.disarm_removed_clouds(plans.filter(|plan| !plan.initiator.is_dry_run()).collect())
+            .await;
         outcomes
+    }
+
+    /// Rule 13, for the users whom the plans did not name. If it fails, the drift scan does it.
+    fn disarm_removed_clouds(&self, plans: Vec<&Plan>) -> BoxFuture<'_, ()> {
+        let states = plans.into_iter().flat_map(Plan::target_states);
+        let removed = states.filter(|one| one.leaves_claims_armed());
+        let clouds = Vec::from_iter(removed.map(|one| one.target().clone()));
+        match clouds.is_empty() {
+            true => Box::pin(async {}),
+            false => Box::pin(async { _ = self.scan(clouds, false).await }),
+        }
     }
 
     async fn gather(

@@ -35,7 +35,7 @@ impl GrantMove {
         self.record.grant.work.as_deref_mut()
     }
 
-    /// Leaves the grant as it was before a repair named it.
+    /// Drops its work, and leaves the level as it is.
     pub(in crate::access) fn leave_alone(&mut self) {
         self.record.grant.work = None;
     }

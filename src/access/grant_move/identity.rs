@@ -1,7 +1,7 @@
 //! Who a grant's user is, and what a namesake of the user or the target does to it.
 
 use super::GrantMove;
-use crate::access::{self, Grant, Happening, Identity, Inert, Origin, UserName};
+use crate::access::{self, Grant, Happening, Identity, Inert, Origin, SteadyTime, UserName};
 
 impl GrantMove {
     /// Keeps a caller's capitals. Juju's own spelling replaces them, where a read gives it.
@@ -51,11 +51,14 @@ impl GrantMove {
     }
 
     /// Its cloud has been removed, and all access with it.
-    pub(in crate::access) fn outlive_cloud(&mut self) {
+    pub(in crate::access) fn outlive_cloud(&mut self, now: SteadyTime) {
         if self.grant().claimed().is_some() || self.grant().live_name().is_some() {
             self.part_with_predecessor(false, "the cloud was removed");
         }
-        self.record.grant.work = None;
+        let grant = &mut self.record.grant;
+        grant.work = None;
+        // Only a call that is still on its way can land on the next cloud of this name.
+        grant.unanswered.take_if(|late| late.until <= now);
     }
 
     /// The user or the target has been replaced by a namesake, or is about to be.

@@ -3,8 +3,8 @@
 use super::stage::Sight;
 use crate::access::work::{Floor, PendingRaise, UnansweredChange, Work};
 use crate::access::{
-    Claim, Event, Finding, Grant, GrantRules, Happening, Held, Holder, Level, Moment, Origin,
-    SteadyTime, Step, Unknown,
+    Claim, Event, Finding, Grant, GrantRules, Happening, Held, Holder, Level, Migration, Moment,
+    Origin, SteadyTime, Step, Unknown,
 };
 
 /// A grant's record, and what this plan has done to it.
@@ -219,9 +219,7 @@ impl Record {
         until: SteadyTime,
         rules: GrantRules,
     ) -> Option<Box<UnansweredChange>> {
-        if rules.is_moving {
-            self.expect_copy(self.levels(), SteadyTime::default());
-        }
+        self.expect_copy(self.levels(), SteadyTime::default(), rules);
         let grant = &mut self.grant;
         let origin = match step.is_raise() {
             true => grant.raiser(),
@@ -239,6 +237,7 @@ impl Record {
             floor: (!step.is_raise()).then_some(Floor {
                 to: step.destination(),
             }),
+            is_copied: false,
         };
         let earlier = grant.unanswered.take();
         grant.unanswered = Some(Box::new(sent.after(earlier.as_deref())));
@@ -246,15 +245,25 @@ impl Record {
     }
 
     /// The model's copy on its new controller may hold any level that the grant has had meanwhile.
-    pub fn expect_copy(&mut self, Levels { live, known, .. }: Levels, until: SteadyTime) {
+    pub fn expect_copy(&mut self, levels: Levels, until: SteadyTime, rules: GrantRules) {
+        if !self.grant.is_moving(rules) {
+            return;
+        }
+        let live = levels.live;
         let copy = UnansweredChange {
-            level: known,
+            level: live,
             until,
             latest: live,
             origin: Origin::system("settle"),
             floor: Some(Floor { to: live }),
+            is_copied: rules.migration == Migration::UnderWay,
         };
         self.grant.unanswered = Some(Box::new(copy.after(self.grant.unanswered.as_deref())));
+    }
+
+    /// Whether an unanswered change can be what has moved the level since.
+    pub fn may_have_moved(&self, before: Levels) -> bool {
+        self.grant.unanswered.is_some() && self.grant.live != before.live
     }
 
     /// A step that has been answered cannot land later, so the next read ends the watch for it.
@@ -356,19 +365,39 @@ impl Record {
     }
 
     /// A disabled user's claim is met on the ledger's word, which must not rest on a presumption.
-    pub fn awaits_proof(&self, sight: Sight) -> bool {
+    fn awaits_proof(&self, sight: Sight) -> bool {
         let Some(Unknown::Disabled { revocable }) = sight.unknown() else {
             return false;
         };
         self.grant.asked().is_some() || (!revocable && self.grant.known() > self.grant.live)
     }
 
+    /// Juju answered the step with an error, and the read since has not shown whether it was stored.
+    pub fn allow_for_storing(
+        &mut self,
+        step: Step,
+        sent: Option<Box<UnansweredChange>>,
+        sight: Sight,
+    ) {
+        let awaits_read = match step.is_raise() {
+            true => self.awaits_proof(sight),
+            false => sight.unknown() == Some(Unknown::Unreadable),
+        };
+        if awaits_read {
+            self.grant.unanswered = sent;
+        } else if step.is_raise() {
+            self.presume_landed(sent.as_deref(), sight);
+        }
+    }
+
     /// Nothing will tell whether a raise of a hidden grant was stored, so it counts as stored.
-    pub fn presume_landed(&mut self, sent: Option<&UnansweredChange>) {
-        let Some(sent) = sent.filter(|sent| sent.level > self.grant.live) else {
+    fn presume_landed(&mut self, sent: Option<&UnansweredChange>, sight: Sight) {
+        let at_most = sight.unknown().and_then(Unknown::at_most);
+        let level = sent.and_then(|sent| sent.level.min(at_most.or(sent.level)));
+        let Some(sent) = sent.filter(|_| level > self.grant.live) else {
             return;
         };
-        let before = std::mem::replace(&mut self.grant.live, sent.level);
+        let before = std::mem::replace(&mut self.grant.live, level);
         let origin = Origin {
             reason: Some("Juju does not show this grant, and may have stored the change".into()),
             ..sent.origin.clone()
@@ -379,11 +408,18 @@ impl Record {
     /// After each read: mends what a late change has done, and ends the watch for it in time.
     pub fn watch(&mut self, sight: Sight, before: Levels, began: Moment, rules: GrantRules) {
         let (live, claimed) = (self.grant.live, self.grant.claimed());
+        if let Some(late) = &mut self.grant.unanswered {
+            late.is_copied = match rules.migration {
+                Migration::None => false,
+                Migration::UnderWay => true,
+                Migration::Unawaited | Migration::Untold => late.is_copied,
+            };
+        }
         let late = self.grant.unanswered.as_ref();
         let mut fell_short =
             live < before.live.min(claimed) && late.is_some_and(|late| late.may_lower_to(live));
         // Only a read that began after the window can end it, however long the gateway was away.
-        let can_end = !rules.is_moving
+        let can_end = !self.grant.is_moving(rules)
             && !sight.unknown().is_some_and(Unknown::is_failure)
             && !self.awaits_proof(sight);
         let ended = self
@@ -391,7 +427,7 @@ impl Record {
             .unanswered
             .take_if(|late| can_end && late.until <= began.steady);
         if let Some(late) = ended.filter(|_| sight != Sight::Listed) {
-            self.presume_landed(Some(&late));
+            self.presume_landed(Some(&late), sight);
             fell_short |= late.floor.is_some_and(|floor| floor.to < claimed.min(live));
         }
 
@@ -411,12 +447,12 @@ impl Record {
 
     pub fn drop_met_raises(&mut self, sight: Sight) {
         let proved = match sight {
+            Sight::Listed => self.grant.live,
             // No raise can be sent for a disabled user, so the ledger's word must do.
-            Sight::Listed
-            | Sight::Hidden {
+            Sight::Hidden {
                 why: Unknown::Disabled { .. },
                 ..
-            } => self.grant.live,
+            } => self.grant.assured(),
             Sight::Hidden { climbed, .. } => climbed,
         };
         let Grant {

@@ -47,9 +47,10 @@ fn unseen_lowering(
     rules: GrantRules,
 ) -> Option<Step> {
     // A revoke is sent even for access that cannot be seen, down to what could be protected.
-    let floor = grant
-        .revoking()
-        .map(|revoking| destination.max(revoking.spared));
+    let floor = grant.revoking().map(|revoking| {
+        let may_be_held = revoking.spared.filter(|_| grant.live < revoking.spared);
+        destination.max(may_be_held)
+    });
     if let Some(floor) = floor.filter(|&floor| floor < rules.kind.highest()) {
         return Some(Step::Lower(floor));
     }

@@ -8,6 +8,8 @@ use super::stage::{Attempt, Event, Sight, Stage};
 use super::step::next_step;
 use crate::access::{Answer, Cause, Failure, Finding, GrantRules, Moment, Step, Unknown};
 
+const MOVING: &str = "The model is being migrated, or Juju has yet to say that it is not.";
+
 pub(super) fn transition(
     stage: Stage,
     event: Event,
@@ -92,7 +94,7 @@ fn review(sight: Sight, is_essential: bool, record: &mut Record, rules: GrantRul
         Stage::Waiting(Some(sight))
     };
     match (step, sight.unknown()) {
-        (None, _) if rules.is_moving => wait(record, "The model is being migrated."),
+        (None, _) if record.grant.is_moving(rules) => wait(record, MOVING),
         (None, Some(Unknown::Unreadable)) => Stage::Waiting(Some(sight)),
         (None, _) => {
             record.grant.work = None;
@@ -175,12 +177,13 @@ fn read(
     let (before, lowerings) = (record.levels(), record.lowerings());
     record.take_finding(finding, began);
     let sight = Sight::of(finding, stage.sight());
+    if !matches!(stage, Stage::Answered(..)) && record.may_have_moved(before) {
+        record.expect_copy(before, began.steady, rules);
+    }
     let stage = match stage {
         Stage::Answered(attempt, outcome) => {
             let unanswered = std::mem::replace(&mut record.grant.unanswered, attempt.earlier);
-            if rules.is_moving {
-                record.expect_copy(before, began.steady);
-            }
+            record.expect_copy(before, began.steady, rules);
             match (attempt.step, outcome) {
                 (Step::Lower(level), Ok(())) => {
                     record.check_lowering(level, sight, before, began);
@@ -192,11 +195,8 @@ fn read(
                 }
                 (Step::Raise(_) | Step::Probe, Ok(())) => Stage::Read(sight),
                 (step, Err(failure)) => {
-                    if sight != Sight::Listed && step.is_raise() && !failure.stored_nothing() {
-                        match record.awaits_proof(sight) {
-                            true => record.grant.unanswered = unanswered,
-                            false => record.presume_landed(unanswered.as_deref()),
-                        }
+                    if sight != Sight::Listed && !failure.stored_nothing() {
+                        record.allow_for_storing(step, unanswered, sight);
                     }
                     after_error(step, failure, sight, record)
                 }

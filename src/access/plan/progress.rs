@@ -51,6 +51,10 @@ impl Plan {
                 });
             }
         }
+        // A job's raises have been put off before, and may hang again in whatever call they share.
+        if self.initiator.request().is_none() && steps.iter().any(|next| !next.step.is_raise()) {
+            steps.retain(|next| !next.step.is_raise());
+        }
         steps
     }
 
@@ -60,6 +64,7 @@ impl Plan {
         let mut may_be_refused = false;
         for TargetPlan { target_state, .. } in &mut self.target_plans {
             let target = target_state.target().id.clone();
+            let is_removed_cloud = target_state.is_removed_cloud();
             target_state.for_each_named(|user, grant_move, rules| {
                 let is_essential = grant_move.is_essential(holder);
                 grant_move.on(MoveEvent::Review { is_essential }, rules);
@@ -73,6 +78,9 @@ impl Plan {
                     ));
                     grant_move.withdraw_raises(&failure, rules, now);
                     grant_move.on(MoveEvent::Review { is_essential }, rules);
+                }
+                if is_removed_cloud && !is_essential {
+                    grant_move.leave_alone();
                 }
                 may_be_refused |=
                     is_essential && (grant_move.awaits_read() || grant_move.due_step().is_some());

@@ -81,9 +81,14 @@ impl TargetPlan {
         if let Action::Offboard(user) = &self.action {
             return offboard(&mut self.target_state, user, origin, now);
         }
+        let is_out_of_sight = matches!(self.target_state.reading, Reading::OutOfSight(_));
         for grant_move in self.target_state.moves.values_mut() {
             if self.action.resumes(grant_move.grant(), now) {
                 grant_move.resume();
+                // Had the offboarding been able to read the target, it would have queued nothing.
+                if is_out_of_sight && grant_move.grant().is_offboarded_unread() {
+                    grant_move.leave_alone();
+                }
             }
         }
         if matches!(self.action, Action::Scan { repair: true })

@@ -220,7 +220,7 @@ impl Planner<'_> {
             && grant_move
                 .unknown()
                 .is_some_and(|why| !why.suggests_a_change())
-            && grant_move.grant().live >= Some(terms.level);
+            && grant_move.grant().assured() >= Some(terms.level);
         if may_raise && !is_settled {
             let fallback = match kept.filter(|_| lenient) {
                 Some(_) => grant_move.grant().claims.get(holder).cloned(),

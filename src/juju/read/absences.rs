@@ -63,9 +63,13 @@ impl Session<'_> {
         }
     }
 
-    async fn add_users(&self, mut users: Users, more: &BTreeSet<UserName>) -> Result<Users, Error> {
-        let unknown = more.iter().filter(|user| !users.contains_key(user));
-        users.extend(self.look_up(unknown.cloned().collect()).await?);
+    /// Afresh, since a user who was disabled or removed after an earlier lookup is not listed either.
+    async fn add_users(
+        &self,
+        mut users: Users,
+        absent: &BTreeSet<UserName>,
+    ) -> Result<Users, Error> {
+        users.extend(self.look_up(absent.clone()).await?);
         Ok(users)
     }
 }

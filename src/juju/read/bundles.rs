@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, HashMap};
 use serde_json::json;
 use tokio::time::Instant;
 
-use crate::access::Kind;
+use crate::access::{Kind, Migration};
 use crate::backend::Probe;
 use crate::juju::list::{Offer, offer_filter};
 use crate::juju::session::Session;
@@ -19,7 +19,7 @@ const SMALLEST_BUNDLE: usize = 4;
 pub(super) type Siblings<'p> = Vec<&'p Probe>;
 
 /// By the offers' UUIDs, each with whether its model is being migrated.
-pub(super) type Bundled = HashMap<String, (Offer, bool)>;
+pub(super) type Bundled = HashMap<String, (Offer, Migration)>;
 
 /// The probe to ask about, if a migration of the model could undo a change.
 pub(super) fn watched<'p>(siblings: &[&'p Probe]) -> Option<&'p Probe> {
@@ -48,7 +48,7 @@ impl Session<'_> {
 
     async fn read_bundle(&self, bundle: &[&Siblings<'_>]) -> Option<Bundled> {
         let watched = Vec::from_iter(bundle.iter().filter_map(|siblings| watched(siblings)));
-        let moving = self.moving_models(&watched).await?;
+        let migrations = self.migrations(&watched).await?;
         let filters = bundle.iter().filter_map(|siblings| {
             let target = &siblings.first()?.target;
             let name = (siblings.len() == 1).then(|| target.id.name());
@@ -57,14 +57,16 @@ impl Session<'_> {
         let (params, began) = (json!({"Filters": Vec::from_iter(filters)}), Instant::now());
         let answer = self.ask_until(OFFERS, &params, began + self.patience());
         let Results::<Offer> { results } = answer.await.ok()?;
-        let walk = began.elapsed().div_f64(bundle.len() as f64);
+        let round_trip = self.first.channel.shortest_round_trip();
+        let walks = began.elapsed().saturating_sub(round_trip);
+        let alone = round_trip + walks.div_f64(bundle.len() as f64);
         let offers = results.into_iter();
         let mut offers: HashMap<_, _> = offers.map(|one| (one.offer_uuid.clone(), one)).collect();
         let targets = bundle.iter().copied().flatten().map(|probe| &probe.target);
         let found = targets.filter_map(|target| {
-            self.note_walk(target, walk);
+            self.note_walk(target, alone);
             let (uuid, offer) = offers.remove_entry(target.uuid()?)?;
-            Some((uuid, (offer, moving.contains(target.model_uuid.as_ref()?))))
+            Some((uuid, (offer, migrations.of(target))))
         });
         Some(found.collect())
     }

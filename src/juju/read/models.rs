@@ -5,7 +5,7 @@
 //! Changing access needs no cloud, and neither do the other two ways to read it: `ModelUserInfo`,
 //! for an account with a grant of its own, and each user's `summaries`.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
@@ -18,7 +18,9 @@ use tokio::time::Instant;
 use super::hedge::hedged;
 use super::summaries::Summaries;
 use super::{Outcome, Probed};
-use crate::access::{Cause, Error, Failure, Level, Snapshot, Target, TargetKey, Unknown};
+use crate::access::{
+    Cause, Error, Failure, Level, Migration, Snapshot, Target, TargetKey, Unknown,
+};
 use crate::backend::{Priority, Probe};
 use crate::juju::list::ModelIdentity;
 use crate::juju::refusal::Refusal;
@@ -39,18 +41,31 @@ struct ModelInfo {
     is_controller: bool,
     #[serde(deserialize_with = "or_empty")]
     users: Vec<UserAccess>,
-    migration: Option<Migration>,
+    migration: Option<MigrationStatus>,
 }
 
 #[derive(Deserialize)]
-struct Migration {
+struct MigrationStatus {
     end: Option<IgnoredAny>,
 }
 
 impl ModelInfo {
     /// Juju goes on accepting changes to a model that it has already exported.
-    fn is_moving(&self) -> bool {
-        self.migration.as_ref().is_some_and(|one| one.end.is_none())
+    fn migration(&self) -> Migration {
+        match &self.migration {
+            Some(MigrationStatus { end: None }) => Migration::UnderWay,
+            _ => Migration::None,
+        }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Migrations(HashMap<String, Migration>);
+
+impl Migrations {
+    pub fn of(&self, target: &Target) -> Migration {
+        let told = target.model_uuid.as_ref().and_then(|uuid| self.0.get(uuid));
+        told.copied().unwrap_or(Migration::Untold)
     }
 }
 
@@ -59,6 +74,7 @@ struct ModelRead<'s, 'a> {
     session: &'s Session<'a>,
     listing: OnceCell<Result<HashMap<TargetKey, Target>, Error>>,
     summaries: Summaries,
+    began: Instant,
 }
 
 fn tags(probes: &[&Probe]) -> Vec<String> {
@@ -76,23 +92,24 @@ impl Session<'_> {
             session: self,
             listing: OnceCell::new(),
             summaries: Summaries::default(),
+            began: Instant::now(),
         };
         let outcomes = self.each(self.chunks(probes), |chunk| read.chunk(chunk));
         let outcomes = outcomes.await.into_iter().flatten();
         probes.iter().copied().zip(outcomes).collect()
     }
 
-    /// The UUIDs of those of the offers' models that are being migrated, if their clouds let Juju
-    /// say so promptly.
-    pub(super) async fn moving_models(&self, probes: &[&Probe]) -> Option<HashSet<String>> {
+    /// Of the offers' models, by UUID, as far as their clouds let Juju say so promptly.
+    pub(super) async fn migrations(&self, probes: &[&Probe]) -> Option<Migrations> {
         if probes.is_empty() {
-            return Some(HashSet::new());
+            return Some(Migrations::default());
         }
         let (params, deadline) = (entities(&tags(probes)), Instant::now() + self.patience());
         let answer = self.ask_until(MODEL_INFO, &params, deadline).await;
         let infos = self.aligned::<ModelInfo>(answer, probes.len()).ok()?;
-        let moving = infos.flatten().filter(ModelInfo::is_moving);
-        Some(moving.map(|info| info.identity.uuid).collect())
+        let told = infos.flatten();
+        let told = told.map(|info| (info.identity.uuid.clone(), info.migration()));
+        Some(Migrations(told.collect()))
     }
 
     /// For each model or offer, the account's own level on the model.
@@ -137,16 +154,21 @@ impl ModelRead<'_, '_> {
                     .await
                 }
             };
-            let suffices = !outcomes.iter().any(falls_short);
+            // The expiries that can go ahead do, and the others are tried again.
+            let suffices = match session.priority() {
+                Priority::Expiry => !outcomes.iter().all(falls_short),
+                _ => !outcomes.iter().any(falls_short),
+            };
             (outcomes, suffices)
         };
         // Many models are slow even when all is well.
         let patience = match probes {
             [_] => session.patience(),
-            _ if session.priority() == Priority::Expiry => {
-                EXPIRYS_PATIENCE.min(session.timeout() / 2)
-            }
             _ => session.timeout() / 2,
+        };
+        let patience = match session.priority() {
+            Priority::Expiry => patience.min(EXPIRYS_PATIENCE),
+            _ => patience,
         };
         hedged(together, patience, apart, |(_, suffices)| *suffices)
             .await
@@ -166,7 +188,7 @@ impl ModelRead<'_, '_> {
             let found = found.filter(|found| found.key == probe.target.key);
             let mut snapshot = session.listed(found.as_ref().unwrap_or(&probe.target), &info.users);
             snapshot.target.hosts_controller = info.is_controller;
-            snapshot.is_moving = info.is_moving();
+            snapshot.migration = info.migration();
             Ok(snapshot)
         }));
         if !session.login().is_superuser && session.release().hides_model_users_from_admins() {
@@ -281,10 +303,9 @@ impl ModelRead<'_, '_> {
             let users = lists
                 .remove(&tag)
                 .ok_or_else(|| self.session.unavailable("listed no user of a model"))?;
-            outcomes.push(
-                self.vouch_for(self.session.listed(&guarded(&probe.target), &users))
-                    .await?,
-            );
+            let mut snapshot = self.session.listed(&guarded(&probe.target), &users);
+            snapshot.migration = self.untold_migration();
+            outcomes.push(self.vouch_for(snapshot).await?);
         }
         Ok(outcomes)
     }
@@ -323,16 +344,20 @@ impl ModelRead<'_, '_> {
             Some(refusal) => session.explain(ReadError::Refused(refusal)),
             None => session.unavailable("did not describe the model"),
         };
-        let model = match (listing.get(&probe.target.key), session.login().is_superuser) {
+        let model = listing.get(&probe.target.key);
+        let may_be_empty = is_denial && session.release().denies_empty_models();
+        let is_empty = may_be_empty && model.is_some() && self.is_denied(probe, deadline).await;
+        let model = match (model, session.login().is_superuser) {
             (None, true) => return Ok(Outcome::Gone),
             (None, false) => return Ok(Outcome::OutOfSight(session.not_admin(&probe.target))),
-            (Some(model), true) if is_denial && session.release().denies_empty_models() => {
+            (Some(model), true) if is_empty => {
                 return Ok(Outcome::Seen(session.snapshot(&guarded(model))));
             }
             (Some(model), true) if !probe.everyone => guarded(model),
             (Some(_), _) => return Err(failure),
         };
         let mut snapshot = session.snapshot(&model);
+        snapshot.migration = self.untold_migration();
         snapshot.target.hosts_controller |= probe.target.hosts_controller;
         self.summaries
             .fill_in(session, probe, &mut snapshot, deadline)
@@ -343,6 +368,22 @@ impl ModelRead<'_, '_> {
             Unknown::Unreadable,
             failure,
         )))
+    }
+
+    /// A model that arrived between a denial and the listing was denied only for being absent.
+    async fn is_denied(&self, probe: &Probe, deadline: Instant) -> bool {
+        let (session, params) = (self.session, entities(&tags(&[probe])));
+        let answer = session.ask_until(MODEL_INFO, &params, deadline).await;
+        let infos = session.aligned::<ModelInfo>(answer, 1);
+        infos.is_ok_and(|mut infos| infos.any(|info| info.is_err_and(|no| no.is_denial())))
+    }
+
+    /// Only `ModelInfo` tells of one, and an expiry does not wait for that as long as its retry will.
+    fn untold_migration(&self) -> Migration {
+        match self.session.priority() {
+            Priority::Expiry if self.began.elapsed() >= EXPIRYS_PATIENCE => Migration::Unawaited,
+            _ => Migration::Untold,
+        }
     }
 
     async fn listing(&self, deadline: Instant) -> Result<&HashMap<TargetKey, Target>, Error> {

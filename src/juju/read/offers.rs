@@ -6,7 +6,7 @@ use tokio::sync::OnceCell;
 
 use super::bundles::{Bundled, watched};
 use super::{Outcome, Probed, spelled};
-use crate::access::{Code, Error, Finding, Level, Snapshot, Target, Unknown, UserName};
+use crate::access::{Code, Error, Finding, Level, Migration, Snapshot, Target, Unknown, UserName};
 use crate::backend::Probe;
 use crate::juju::list::Offer;
 use crate::juju::session::Session;
@@ -42,8 +42,8 @@ impl Session<'_> {
         let found = probes.iter().map(|probe| bundled.get(probe.target.uuid()?));
         let found: Vec<_> = found.collect::<Option<_>>()?;
         let (own_level, mut outcomes) = (OwnLevel::new(), Vec::with_capacity(probes.len()));
-        for (&probe, (offer, is_moving)) in probes.iter().zip(found) {
-            let outcome = self.read_offer(probe, offer, *is_moving, &own_level).await;
+        for (&probe, (offer, migration)) in probes.iter().zip(found) {
+            let outcome = self.read_offer(probe, offer, *migration, &own_level).await;
             outcomes.push((probe, outcome.into()));
         }
         Some(outcomes)
@@ -55,8 +55,8 @@ impl Session<'_> {
         };
         let name = (probes.len() == 1).then(|| target.id.name());
         // Before the list, so that a migration which ends in between is seen by one of the two.
-        let moving = self.moving_models(watched(&probes).as_slice()).await;
-        let is_moving = moving.is_some_and(|moving| !moving.is_empty());
+        let migrations = self.migrations(watched(&probes).as_slice()).await;
+        let migration = migrations.unwrap_or_default().of(target);
         let mut offers = self.offers_in(target, name, &[]).await;
         if let Ok(Ok(listed)) = &offers
             && self.release().swallows_offer_errors()
@@ -76,7 +76,7 @@ impl Session<'_> {
             let outcome = match &offers {
                 Ok(Ok(offers)) => match find(offers, &probe.target) {
                     Some(offer) => self
-                        .read_offer(probe, offer, is_moving, &own_level)
+                        .read_offer(probe, offer, migration, &own_level)
                         .await
                         .into(),
                     None => Outcome::Gone,
@@ -93,7 +93,7 @@ impl Session<'_> {
         &self,
         probe: &Probe,
         offer: &Offer,
-        is_moving: bool,
+        migration: Migration,
         own_level: &OwnLevel,
     ) -> Result<Outcome, Error> {
         // An earlier release could record an offer under another's name, and would change that one.
@@ -102,7 +102,7 @@ impl Session<'_> {
             return Ok(Outcome::OutOfSight(Error::new(Code::JujuRights, detail)));
         };
         let mut snapshot = self.listed(&found, &offer.users);
-        snapshot.is_moving = is_moving;
+        snapshot.migration = migration;
         let related = offer.connections.iter();
         for user in related.filter_map(|relation| UserName::parse(&relation.username).ok()) {
             let key = self.naming().key(&user);

@@ -147,6 +147,8 @@ async fn raises_that_hang_hold_up_no_lowering() {
         .post("/v1/changes", json!({"grant": [asked]}))
         .await
         .ok();
+    // Otherwise the first scan has something to record on alice/web, in a batch with the raises.
+    app.scan().await;
     let busy = || Fault::Fail {
         message: "try again".into(),
         code: "try again".into(),
@@ -164,13 +166,15 @@ async fn raises_that_hang_hold_up_no_lowering() {
         call.params["changes"][0]["action"] == "grant"
     });
     app.gateway().start_jobs();
-    eventually("the raises fill their room", async || app.juju.held() == 2).await;
+    // The drift scan may take up a batch of its own.
+    eventually("the raises fill their room", async || app.juju.held() >= 2).await;
     app.clock.advance(Duration::from_secs(3601));
     eventually("carol is lowered", async || {
         app.level(&web(), "carol") == "-"
     })
     .await;
-    assert_eq!((held(&app, &models), app.juju.held()), (0, 2));
+    assert_eq!(held(&app, &models), 0);
+    assert!(app.juju.held() <= 3);
 }
 
 #[tokio::test]
@@ -197,4 +201,40 @@ async fn an_expirys_calls_pass_the_readers_that_wait_for_the_controller() {
     assert_eq!(app.level(&web(), "bob"), "-");
     let waiting = readers.iter().filter(|one| !one.is_finished()).count();
     assert!(waiting > 50, "{waiting}");
+}
+
+#[tokio::test]
+async fn an_expiry_that_cannot_wait_to_hear_of_a_migration_still_follows_it() {
+    let (app, edge) = with_edge().await;
+    lend(&app, &[Target::web()]).await.ok();
+    app.juju.begin_migration("alice/web", &edge);
+    stall(&app.juju, |call| call.method == "ModelInfo");
+    expire(&app).await;
+    assert_eq!(app.level(&web(), "bob"), "-");
+
+    app.juju.clear_hook();
+    app.juju.finish_migration("alice/web", &edge);
+    retries(&app).await;
+    assert_eq!(edge.level(&web(), "bob"), None);
+}
+
+#[tokio::test]
+async fn an_expiry_shares_no_call_with_a_raise_that_hangs_on_its_target() {
+    let app = start_with("3.6.20", PATIENT).await;
+    lend(&app, &[Target::web()]).await.ok();
+    app.juju.set_hook(|call| match call.is_write() {
+        true => Fault::Fail {
+            message: "try again".into(),
+            code: "try again".into(),
+        },
+        false => Fault::None,
+    });
+    let carol = Target::web().grant("carol");
+    app.admin.put(&carol, access("read")).await.expect(202);
+    stall(&app.juju, |call| {
+        call.params.to_string().contains("\"grant\"")
+    });
+    app.clock.advance(Duration::from_secs(3601));
+    app.gateway().start_jobs();
+    eventually("bob is lowered", async || app.level(&web(), "bob") == "-").await;
 }

@@ -142,3 +142,24 @@ async fn a_user_enabled_just_after_the_read_keeps_their_outside_access() {
         }
     }
 }
+
+#[tokio::test]
+async fn a_user_who_is_disabled_between_the_lookup_and_the_list_is_not_taken_for_lowered() {
+    let (app, db) = (start(V4).await, Target::postgresql());
+    // A watched offer is listed last.
+    app.juju.fault_next(db.write_method(), Fault::HangUpAndHold);
+    db.give(&app, "bob", "admin").await;
+    app.juju.discard_held();
+    let juju = app.juju.clone();
+    app.juju.set_hook(move |call| {
+        if call.method == "ListApplicationOffers" {
+            juju.disable_user("bob");
+        }
+        Fault::None
+    });
+    app.admin.delete(&db.grant("bob")).await.expect(202);
+    app.juju.clear_hook();
+    app.juju.enable_user("bob");
+    retries(&app).await;
+    assert_eq!(db.level(&app, "bob"), "-");
+}

@@ -203,3 +203,12 @@ async fn a_refused_import_leaves_a_hidden_grant_as_outside_access() {
         assert_eq!(target.level(&app, EVERYONE), level);
     }
 }
+
+#[tokio::test]
+async fn offboarding_everyone_spares_no_read_that_the_gateway_gave() {
+    let (app, db) = (start(V4).await, Target::postgresql());
+    db.set_by_hand(&app, EVERYONE, "-");
+    db.give(&app, EVERYONE, "consume").await;
+    accepted(app.admin.act("/v1/users/everyone@external/offboard").await);
+    assert_eq!(db.level(&app, EVERYONE), "-");
+}

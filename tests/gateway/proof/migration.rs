@@ -96,3 +96,54 @@ async fn a_claim_that_ends_after_the_export_is_lowered_on_the_copy() {
         assert_lowered(&edge, &targets);
     }
 }
+
+#[tokio::test]
+async fn a_claim_keeps_its_spelling_where_the_new_controller_lists_no_such_user() {
+    let mut app = start(V3).await;
+    let edge = app.add_edge(Dialect::Juju4).await;
+    Target::web().give(&app, "Eve@external", "admin").await;
+    Target::web().set_by_hand(&app, "Eve@external", "-");
+    app.juju.migrate("alice/web", &edge);
+    edge.set_level(&web(), USERNAME, Some("admin"));
+    app.scan().await;
+    let reconcile = "/v1/targets/model~edge~alice~web/reconcile";
+    app.admin.act(reconcile).await.ok();
+    let levels = ["Eve@external", "eve@external"].map(|user| edge.level(&web(), user));
+    assert_eq!(levels, [Some("admin".into()), None]);
+}
+
+#[tokio::test]
+async fn a_migration_is_not_over_because_juju_stops_telling_of_it() {
+    for (release, target) in each(BOTH, &[0, 1]) {
+        let (app, edge, targets) = claimed(release, Route::Grant).await;
+        app.juju.begin_migration("alice/db", &edge);
+        Route::Grant.end(&app, &[&targets[target]], "bob").await;
+        app.juju.set_hook(|call| match &*call.method {
+            "ModelInfo" => Fault::Fail {
+                message: "the cloud does not answer".into(),
+                code: String::new(),
+            },
+            _ => Fault::None,
+        });
+        retries(&app).await;
+        app.juju.finish_migration("alice/db", &edge);
+        app.juju.clear_hook();
+        scan_and_retry(&app).await;
+        assert_eq!(edge.level(&targets[target].place, "bob"), None);
+    }
+}
+
+#[tokio::test]
+async fn a_lowering_whose_answer_is_lost_after_the_export_is_repeated_on_the_copy() {
+    for (release, target) in each(BOTH, &[0, 1]) {
+        let (app, edge, targets) = claimed(release, Route::Grant).await;
+        let target = &targets[target];
+        app.juju.begin_migration("alice/db", &edge);
+        app.juju
+            .fault_next(target.write_method(), Fault::HangUpAfter);
+        Route::Grant.end(&app, &[target], "bob").await;
+        app.juju.finish_migration("alice/db", &edge);
+        scan_and_retry(&app).await;
+        assert_eq!(edge.level(&target.place, "bob"), None);
+    }
+}

@@ -13,6 +13,7 @@ mod read_back;
 mod record;
 mod rights;
 mod stuck_raises;
+mod undoing;
 
 use juju_access_gateway::simulator::Call;
 

@@ -176,3 +176,19 @@ async fn a_removal_that_a_release_finds_first_disarms_the_other_claims_too() {
         assert_eq!(aws.level(&app, "carol"), "-");
     }
 }
+
+#[tokio::test]
+async fn a_cloud_that_is_made_again_before_any_scan_inherits_neither_claims_nor_revokes() {
+    for release in BOTH {
+        let (app, aws) = (start_with(release, REPAIR).await, Target::cloud("aws"));
+        aws.give(&app, "bob", "admin").await;
+        aws.give(&app, "carol", "admin").await;
+        app.juju.destroy(&aws.place);
+        accepted(app.admin.act(&(aws.grant("carol") + "/revoke")).await);
+        app.juju.add_cloud("aws");
+        aws.set_by_hand(&app, "carol", "admin");
+        scan_and_retry(&app).await;
+        let levels = ["bob", "carol"].map(|user| aws.level(&app, user));
+        assert_eq!(levels, ["-", "admin"]);
+    }
+}

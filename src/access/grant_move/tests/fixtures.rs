@@ -12,7 +12,7 @@ pub const RULES: GrantRules = GrantRules {
     kind: Kind::Offer,
     exclusive: false,
     spared: None,
-    is_moving: false,
+    migration: crate::access::Migration::None,
 };
 
 pub fn second(count: i64) -> Moment {

@@ -2,9 +2,10 @@
 
 use super::fixtures::{RULES, caller, failed, listed, second};
 use crate::access::Level::{Admin, Consume, Read};
+use crate::access::Migration::{Unawaited, UnderWay, Untold};
 use crate::access::grant_move::{Event, GrantMove};
 use crate::access::work::Revoking;
-use crate::access::{Answer, Cause, Finding, GrantRules, Level, Unknown};
+use crate::access::{Answer, Cause, Finding, GrantRules, Happening, Level, Migration, Unknown};
 
 #[derive(Clone, Debug)]
 enum Act {
@@ -26,7 +27,7 @@ enum Act {
     Withdraw,
     /// The plan gives up, and a job takes over.
     PutOff,
-    Migrating(bool),
+    Migrating(Migration),
 }
 use Act::*;
 
@@ -56,8 +57,7 @@ fn lost() -> Act {
     Hear(Answer::Unknown("lost".into()))
 }
 
-/// The stage, the record's live and outside levels, and what is unfinished.
-fn outcome(acts: &[Act]) -> String {
+fn play(acts: &[Act]) -> GrantMove {
     let (mut moving, mut rules, now) = (GrantMove::default(), RULES, second(0));
     for act in acts.iter().cloned() {
         let event = match act {
@@ -88,6 +88,12 @@ fn outcome(acts: &[Act]) -> String {
         };
         moving.on(event, rules);
     }
+    moving
+}
+
+/// The stage, the record's live and outside levels, and what is unfinished.
+fn outcome(acts: &[Act]) -> String {
+    let moving = play(acts);
     let grant = moving.grant();
     let level = |level: Option<Level>| level.map_or("-", Level::as_str);
     let step = moving
@@ -119,7 +125,7 @@ fn edit(moving: &mut GrantMove, rules: &mut GrantRules, act: &Act) {
         Release => moving.release(now),
         Revoke => moving.revoke(revoking, &admin, now),
         Abandon => moving.abandon(&admin),
-        Migrating(is_moving) => rules.is_moving = is_moving,
+        Migrating(migration) => rules.migration = migration,
         _ => {
             moving.schedule(now, Some(0.0));
             *moving = GrantMove::new(moving.grant().clone());
@@ -146,6 +152,7 @@ fn before_anything_is_sent() {
         (&[Claim(Admin), unknown(Unknown::NotAsked), Review], "Unread: -/- work"),
         (&[holds(Read)], "Read: read/read"),
         (&[holds(Read), UNLISTABLE], "Read: read/read"),
+        (&[Migrating(UnderWay), holds(Read)], "Read: read/read"),
         (&[holds(Admin), unknown(Unknown::MaybeInherited(Read))], "Read: read/read"),
         (&[unknown(Unknown::MaybeInherited(Admin))], "Read: -/-"),
         (&[holds(Read), ReadFails { is_lasting: false }], "Unread: read/read"),
@@ -218,12 +225,19 @@ fn a_lowering_of_a_listed_grant() {
         (&[DONE, NOTHING, Review, Send, DONE, Review], "Read: read/read"),
         (&[DONE, unknown(Unknown::Omitted), Review], "Read: read/read"),
         (&[DONE, ReadFails { is_lasting: true }], "Waiting: admin/read work watched"),
-        (&[DONE, Migrating(true), holds(Read), Review], "Waiting: read/read work watched"),
-        (&[DONE, Migrating(true), holds(Read), PutOff, Migrating(false), holds(Admin), Review], "Due Lower(Some(Read)): admin/read work"),
+        (&[DONE, Migrating(UnderWay), holds(Read), Review], "Waiting: read/read work watched"),
+        (&[DONE, Migrating(UnderWay), holds(Read), PutOff, Migrating(Migration::None), holds(Admin), Review], "Due Lower(Some(Read)): admin/read work"),
+        (&[DONE, Migrating(UnderWay), holds(Read), PutOff, Migrating(Untold), holds(Read), Review], "Waiting: read/read work watched"),
+        (&[DONE, Migrating(Untold), holds(Read), Review], "Read: read/read"),
+        (&[DONE, Migrating(Unawaited), holds(Read), Review], "Waiting: read/read work watched"),
+        (&[DONE, Migrating(Unawaited), holds(Read), PutOff, Migrating(Untold), holds(Read), Review], "Read: read/read"),
+        (&[lost(), Migrating(UnderWay), holds(Read), Review, PutOff, Migrating(Migration::None), holds(Admin), Review], "Due Lower(Some(Read)): admin/read work watched"),
         (&[Hear(Answer::HoldsNothing), Review], "Read: -/-"),
         (&[error(Cause::Other), holds(Read), Review], "Read: read/read"),
         (&[error(Cause::Other), holds(Admin), Review], "Waiting: admin/read work"),
         (&[error(Cause::Other), UNLISTABLE, Review], "Waiting: admin/read work"),
+        (&[error(Cause::Other), UNREADABLE, Review], "Waiting: admin/read work watched"),
+        (&[lost(), DISABLED, Claim(Admin), Review], "Refused: admin/read work watched"),
         (&[error(Cause::Other), ReadFails { is_lasting: true }], "Waiting: admin/read work watched"),
         (&[error(Cause::Retryable), holds(Admin), Review], "Due Lower(Some(Read)): admin/read work"),
         (&[lost(), holds(Admin), Claim(Admin), Review, holds(Read), Review], "Due Raise(Admin): read/read work watched"),
@@ -254,6 +268,7 @@ fn a_hidden_grant() {
         (&[Hear(Answer::HoldsNothing), Review], "Due Raise(Consume): -/- work"),
         (&[error(Cause::Other), holds(Read), Review], "Due Raise(Consume): read/read work"),
         (&[error(Cause::Other), unknown(Unknown::ReadOrNone)], "Refused: read/read work"),
+        (&[DONE, Review, Send, error(Cause::Other), unknown(Unknown::ReadOrNone)], "Refused: read/read work"),
     ]);
     check(&[unknown(Unknown::Masked), Claim(Consume), Review, Send, DONE], &[
         (&[], "Read: read/- work"),
@@ -276,4 +291,19 @@ fn a_level_that_may_be_inherited() {
     check(&[shown(Admin), Claim(Read), Review, Send, DONE, Review, shown(Admin), Release], &[
         (&[Review], "Due Lower(None): read/- work"),
     ]);
+}
+
+#[test]
+fn a_revoke_that_cannot_be_read_back_is_audited_once() {
+    let revoke = [Revoke, Review, Send, DONE, UNLISTABLE];
+    let given = [UNLISTABLE, Claim(Read), Review, Send, DONE, Review];
+    for (start, expected) in [
+        (&[UNLISTABLE][..], &[Happening::Revoked][..]),
+        (&given, &[Happening::Revoked, Happening::Lowered]),
+    ] {
+        let earlier = play(start).take_events().len();
+        let events = play(&[start, &revoke].concat()).take_events();
+        let audited = Vec::from_iter(events[earlier..].iter().map(|one| one.happening));
+        assert_eq!(audited, expected);
+    }
 }
