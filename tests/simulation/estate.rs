@@ -119,7 +119,7 @@ impl Estate {
         self.releases[controller as usize].starts_with('4')
     }
 
-    fn cuts_offer_lists(&self, controller: Controller) -> bool {
+    pub fn cuts_offer_lists(&self, controller: Controller) -> bool {
         !self.is_4(controller) && self.releases[controller as usize] != "3.6.20"
     }
 
@@ -186,6 +186,12 @@ impl Estate {
                 && self.level((site, gone)) > 0
         };
         self.cut_from_offer.contains(user) || self.removed.iter().any(ends_the_list)
+    }
+
+    /// Whether its list is cut for anyone, which puts every absence from it in doubt.
+    pub fn has_cut_list(&self, site: Site) -> bool {
+        let mut users = USERS.into_iter();
+        users.any(|user| self.is_cut(self.key(site, user)))
     }
 
     /// Whether no read tells this grant's level.

@@ -112,6 +112,13 @@ impl Reply {
         self.is_refused() && !["unknown-user", "juju-refused", "juju-rights"].contains(&&*self.code)
     }
 
+    /// Whether it warns that a claim for the user was left as it was.
+    pub fn passes_over(&self, user: User) -> bool {
+        self.warns("user-blocked", user)
+            || self.warns("raise-refused", user)
+            || self.warns("target-gone", "")
+    }
+
     pub fn warns(&self, code: &str, user: User) -> bool {
         let is_about = |id: &str| id.to_lowercase().ends_with(&user.to_lowercase());
         let mut warnings = self.warnings.iter();

@@ -188,7 +188,9 @@ impl Oracle {
 
     fn follow_claims(&mut self, request: &Request, reply: &Reply, key: GrantKey) {
         let (caller, set) = (request.caller, request.set());
-        let is_replaced = self.replaces(request, key);
+        // A target that migrated and was destroyed unseen is recorded only at its old address.
+        let is_missed = !self.estate.site(key.0).exists && reply.warns("not-claimed", key.1);
+        let is_replaced = self.replaces(request, key) && !is_missed;
         let ends_all = match request.route {
             Route::Revoke(site, user) => self.estate.key(site, user) == key,
             Route::Offboard(user) => self.estate.key(key.0, user) == key,
@@ -197,6 +199,7 @@ impl Oracle {
         let grant = self.grant(key);
         // Until a raise is done, a refusal can bring the earlier claim back.
         let is_ended = match grant.step.wish {
+            Some(_) if reply.passes_over(key.1) => false,
             Some(_) => reply.is_done() && !matches!(request.route, Route::PostGrant(_)),
             None => reply.is_accepted() && is_replaced,
         };
@@ -206,7 +209,11 @@ impl Oracle {
             false => true,
         };
         grant.possible_claims.retain(is_kept);
+        grant.predecessors_claims.retain(is_kept);
         grant.possible_claims.extend(grant.step.wish);
+        if grant.is_namesake && grant.step.disturbance.is_some() {
+            grant.predecessors_claims.extend(grant.step.wish);
+        }
         if matches!(request.route, Route::Import(site) if site == key.0)
             && let Some(claim) = grant.claim_of(caller, set)
             && claim.terms.level <= grant.level.max(grant.widest_span().high)
@@ -231,7 +238,10 @@ impl Oracle {
         let Some(kept) = grant.step.takes_above else {
             return;
         };
-        let has_claim = grant.claim_of(request.caller, request.set()).is_some();
+        let claim = grant.claim_of(request.caller, request.set());
+        let is_skipped = matches!(request.route, Route::Import(_))
+            && claim.is_some_and(|claim| claim.terms.is_timed);
+        let has_claim = claim.is_some() && !is_skipped;
         let is_imported = has_claim && reply.is_done() && !grant.is_hidden;
         let is_certain = match request.route {
             Route::Offboard(user) => reply.is_accepted() && is_spelled_so(user),
@@ -244,7 +254,10 @@ impl Oracle {
         let last_read = grant.unseen.map_or(0, |span| span.high);
         let taken = grant.widest_span().high.max(last_read).min(key.0.top());
         (grant.covered, grant.owed) = (grant.covered.max(taken), grant.owed.min(kept));
-        grant.is_being_revoked |= matches!(request.route, Route::Revoke(..));
+        // The import of a hidden grant takes what it finds, for as long as it is pending.
+        let seems_hidden = grant.is_hidden || (key.0.is_controller() && is_external(key.1));
+        grant.is_being_revoked |= matches!(request.route, Route::Revoke(..))
+            || (request.has(RequestOption::Import) && seems_hidden);
         if matches!(request.route, Route::Offboard(_)) && !reply.complete {
             grant.offboarding = grant
                 .offboarding

@@ -18,6 +18,8 @@ fn accounts_for(record: &AuditRecord, site: Site, moved: &Move) -> bool {
         // Which call brought a late change about, the gateway cannot tell.
         "raised" | "lowered" | "observed" if moved.is_late => true,
         "raised" => is_raise && after >= moved.after,
+        // On Juju 4 a revoke stores the level below the one that it names, even if that is a raise.
+        "lowered" if moved.was_hidden && after == moved.after => true,
         "lowered" => !is_raise && after <= moved.after,
         _ => false,
     }
@@ -41,7 +43,14 @@ impl Oracle {
                     false if moved.was_hidden => Some(Limit::HiddenGrant),
                     false => is_open.then_some(Limit::RevokeRefused),
                 };
-                self.object(Breach::MoveNotAudited, key, moved.excuse.or(unknowable));
+                let excuse = moved.excuse.or(unknowable);
+                if excuse.is_none() {
+                    let records = keyed.iter().filter(|(one, _)| *one == key);
+                    let records = Vec::from_iter(records.map(|(_, one)| (&one.action, &one.after)));
+                    let Move { before, after, .. } = moved;
+                    self.log(format!("    {before} -> {after} is not in {records:?}"));
+                }
+                self.object(Breach::MoveNotAudited, key, excuse);
             }
         }
     }

@@ -86,6 +86,7 @@ impl Oracle {
             | Event::Migrate(one)
             | Event::StickRaises(one) => one == site,
             Event::CutOfferList(user) => self.estate.key(Site::Offer, user) == key,
+            Event::MendOfferList => site == Site::Offer && self.grants[&key].is_hidden,
             Event::Down(_) => true,
             _ => false,
         }
@@ -101,6 +102,14 @@ impl Oracle {
                 // One such change moves no level, and a gateway that reads with care can tell it.
                 grant.promised = 0;
                 grant.step.account_changes += usize::from(is_in_step);
+                // But a claim for a user of whom nothing is known reads only once.
+                if wished > 0 && grant.is_hidden {
+                    let last_read = grant.unseen.map_or(grant.owed, |span| span.low);
+                    grant.allow_race(Span::down_to(last_read), is_in_step);
+                    if grant.step.takes_above.is_some() {
+                        grant.step.disturbance = Some(Limit::NoCompareAndSet);
+                    }
+                }
                 if grant.step.account_changes > 1 {
                     grant.allow(Limit::UndoneUnseen, Span { low: 0, ..at_stake });
                     grant.step.disturbance = Some(Limit::UndoneUnseen);
@@ -112,7 +121,9 @@ impl Oracle {
                 grant.allow_race(at_stake, is_in_step);
             }
             // A write that races with it may mean either account.
-            Event::AddAgain(..) if is_in_step => grant.allow_race(at_stake, is_in_step),
+            Event::AddAgain(..) if is_in_step => {
+                grant.allow_race(Span { low: 0, ..at_stake }, true)
+            }
             Event::AddAgain(..) => {}
             Event::Destroy(site) => {
                 grant.allow_race(at_stake, is_in_step);
@@ -140,11 +151,23 @@ impl Oracle {
                         false => grant.allow_race(at_stake, is_in_step),
                     }
                 }
+                // A raise that finds the target gone gets an error for its answer.
+                if is_in_step && grant.is_hidden && wished > 0 {
+                    grant.allow(Limit::HiddenGrant, Span::down_to(0));
+                }
                 // The copy was made before any move since, and the accounts are another controller's.
                 let has_lost_lowering = stored > grant.level;
                 (grant.level, grant.is_namesake) = (stored, false);
                 grant.promised = grant.promised.min(stored);
                 self.needs_scan |= has_lost_lowering;
+            }
+            // The step may have read the list while it was cut.
+            Event::MendOfferList if is_in_step => {
+                grant.step.disturbance.get_or_insert(Limit::HiddenGrant);
+                if wished > 0 {
+                    grant.allow(Limit::HiddenGrant, Span::down_to(0));
+                }
+                return;
             }
             _ => return,
         }
@@ -152,6 +175,10 @@ impl Oracle {
         if matches!(event, Event::Remove(..) | Event::Destroy(_)) {
             grant.promised = 0;
             grant.doubt_unconfirmed_moves(Limit::NoCompareAndSet);
+            if grant.is_namesake {
+                let claims = grant.possible_claims.iter().copied();
+                grant.predecessors_claims = claims.chain(grant.step.wish).collect();
+            }
         }
         if is_in_step {
             grant.step.disturbance = Some(Limit::NoCompareAndSet);
@@ -171,10 +198,17 @@ impl Oracle {
 
     pub(super) fn note_hiding(&mut self, key: GrantKey) {
         let (is_hidden, is_cut) = (self.estate.is_hidden(key), self.estate.is_cut(key));
+        let has_cut_list = self.estate.has_cut_list(key.0);
         let grant = self.grant(key);
         if is_hidden && !grant.is_hidden {
             grant.allow_for_hiding(is_cut);
+        }
+        if (is_hidden && !grant.is_hidden) || (has_cut_list && grant.level == 0) {
             grant.doubt_unconfirmed_moves(Limit::HiddenGrant);
+        }
+        let is_unseen_reader = is_cut && grant.level == 1 && grant.unseen.is_some();
+        if is_unseen_reader && grant.covered > 1 {
+            grant.allow(Limit::CutOfferList, Span { low: 0, high: 1 });
         }
         grant.is_hidden = is_hidden;
     }

@@ -100,6 +100,8 @@ pub struct Grant {
     pub possible_claims: Vec<Terms>,
     /// Its claims were made for an earlier account or cloud of this name.
     pub is_namesake: bool,
+    /// Those of them that have not been put again.
+    pub predecessors_claims: Vec<Terms>,
     /// When the latest change that got no answer can no longer land.
     pub unanswered_until: Option<Time>,
     pub is_being_revoked: bool,
@@ -132,8 +134,12 @@ impl Grant {
 
     /// A call that landed late on a hidden grant cannot be seen, only undone once no other can land.
     pub fn hides_late_arrival(&self, now: Time) -> bool {
+        self.is_hidden && self.awaits_end_of_watch(now)
+    }
+
+    pub fn awaits_end_of_watch(&self, now: Time) -> bool {
         let is_watched = self.unanswered_until.is_some_and(|until| now < until);
-        self.is_hidden && is_watched && self.moves.iter().any(|one| one.is_late)
+        is_watched && self.moves.iter().any(|one| one.is_late)
     }
 
     pub fn allow(&mut self, limit: Limit, span: Span) {

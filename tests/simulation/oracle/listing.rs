@@ -72,7 +72,12 @@ impl Oracle {
             grant.owed = grant.owed.min(protected_level(key));
             grant.covered = grant.covered.max(grant.level);
         }
-        grant.promised = grant.promised.min(grant.claimed_at(now));
+        let given = grant.claimed_by(|claim| {
+            claim.expires_at.is_none_or(|end| now < end)
+                && (key.1 != EVERYONE || claim.terms.caller.is_admin())
+                && !grant.predecessors_claims.contains(&claim.terms)
+        });
+        grant.promised = grant.promised.min(given);
         grant.covered = grant.covered.max(listed);
         if !grant.is_pending() {
             grant.is_being_revoked = false;

@@ -118,6 +118,13 @@ impl Oracle {
             if fate != Fate::Answered || !is_active {
                 grant.lose_answer_to_raise(order.key, order.to);
             }
+            // Nothing said that the user is hidden, so the raise passed over the lower levels.
+            if fate != Fate::Answered
+                && !is_active
+                && let Some(unseen) = grant.unseen
+            {
+                grant.allow(Limit::HiddenGrant, Span::down_to(unseen.low));
+            }
         }
         match fate {
             // A refusal ends the attempt, and leaves drift.
@@ -127,6 +134,9 @@ impl Oracle {
                 grant.step.disturbance = Some(Limit::RaiseNotReadBack);
                 grant.unseen.get_or_insert(grant.widest_span());
                 // The success hides that the level was there already.
+                if grant.is_hidden {
+                    grant.allow(Limit::RaiseNotReadBack, Span::up_to(grant.level));
+                }
                 if grant.owed >= order.to {
                     grant.allow(Limit::RaiseNotReadBack, Span::down_to(order.to - 1));
                 }
@@ -137,6 +147,7 @@ impl Oracle {
             }
             _ => {}
         }
+        self.note_hiding(order.key);
     }
 
     pub fn judge_move(
@@ -189,6 +200,8 @@ impl Oracle {
             .as_ref()
             .map_or(self.clock.now(), |step| step.began);
         let is_lost = self.estate.site(key.0).is_migrating;
+        // Where lists can be cut, the absence of a claimed reader proves nothing.
+        let may_seem_cut = key.0 == Site::Offer && self.estate.cuts_offer_lists(at);
         let grant = self.grant(key);
         if is_confirmed && after > before {
             // Juju took the raise, which disproves any belief that the level was there already.
@@ -200,12 +213,19 @@ impl Oracle {
             spans.for_each(|span| span.high = span.high.min(after - 1));
         }
         if !is_lost {
-            let was_hidden = grant.is_hidden;
+            let seemed_cut = may_seem_cut
+                && (before == 0 || (before, after) == (1, 0))
+                && !grant.state.is_empty();
+            let was_hidden = grant.is_hidden || seemed_cut;
             // A late call leaves no trace if it undoes a change that the gateway has yet to read.
             let follows_unread =
                 grant.unseen.is_some() || grant.moves.last().is_some_and(|last| !last.is_confirmed);
             let unknowable = match is_late {
                 true if was_hidden => Some(Limit::HiddenGrant),
+                // It was meant for an offer that has been destroyed and made again.
+                true if grant.excuse_for_holding(after) == Some(Limit::NoCompareAndSet) => {
+                    Some(Limit::NoCompareAndSet)
+                }
                 true if follows_unread => Some(Limit::UndoneUnseen),
                 _ => None,
             };
@@ -219,10 +239,8 @@ impl Oracle {
                 excuse: excuse.or(grant.step.disturbance).or(unknowable),
             });
         }
-        if key.1 == EVERYONE {
-            for other in self.keys(|(site, _)| site == key.0) {
-                self.note_hiding(other);
-            }
+        for other in self.keys(|other| other == key || (other.0 == key.0 && key.1 == EVERYONE)) {
+            self.note_hiding(other);
         }
     }
 

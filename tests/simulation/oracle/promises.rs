@@ -56,10 +56,7 @@ impl Oracle {
         let is_migrating = self.estate.site(key.0).is_migrating;
         let grant = self.grant(key);
         let Some(wish) = grant.step.wish else { return };
-        let mut stale = ["user-blocked", "raise-refused", "target-gone"].into_iter();
-        if stale.any(|code| {
-            reply.warns(code, key.1) || (code == "target-gone" && reply.warns(code, ""))
-        }) {
+        if reply.passes_over(key.1) {
             return;
         }
         let is_listed = grant.claim_of(wish.caller, wish.set).is_some();

@@ -31,6 +31,9 @@ impl Oracle {
             if grant.level < grant.promised && can_be_raised {
                 let excuse = match &*grant.state {
                     "abandoned" => Some(Limit::Abandoned),
+                    "unverified" if grant.awaits_end_of_watch(self.clock.now()) => {
+                        Some(Limit::CutOfferList)
+                    }
                     _ => grant.is_hidden.then_some(Limit::HiddenGrant),
                 };
                 self.object(Breach::ClaimNotHonoured, key, excuse);
