@@ -156,9 +156,13 @@ impl Estate {
         self.disabled.contains(&(self.site(site).home, user))
     }
 
+    pub fn was_ever_removed(&self, (site, user): GrantKey) -> bool {
+        self.removed.contains(&(self.site(site).home, user))
+    }
+
     pub fn is_removed(&self, (site, user): GrantKey) -> bool {
         let home = self.site(site).home;
-        self.removed.contains(&(home, user)) && self.juju(home).account_of(user).is_none()
+        self.was_ever_removed((site, user)) && self.juju(home).account_of(user).is_none()
     }
 
     pub fn is_active(&self, key: GrantKey) -> bool {

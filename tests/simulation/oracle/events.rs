@@ -1,7 +1,7 @@
 //! What follows from changes made behind the gateway's back.
 
 use super::grant::{Grant, Span};
-use super::{Limit, Oracle};
+use super::{Fate, Limit, Oracle};
 use crate::estate::GrantKey;
 use crate::history::*;
 
@@ -94,6 +94,8 @@ impl Oracle {
 
     fn note_event_on(&mut self, key: GrantKey, event: Event, is_in_step: bool) {
         let stored = self.estate.level(key);
+        let is_back = self.listed_on.get(&key.0) == Some(&self.estate.site(key.0).home);
+        let is_back_with_namesake = is_back && self.estate.was_ever_removed(key);
         let grant = self.grant(key);
         let wished = grant.step.wish.map_or(0, |wish| wish.level);
         let at_stake = Span::up_to(grant.covered.max(grant.level).max(wished));
@@ -151,6 +153,10 @@ impl Oracle {
                         false => grant.allow_race(at_stake, is_in_step),
                     }
                 }
+                // It left and returned unseen, so the removal seems to have taken the grant.
+                if is_back_with_namesake {
+                    grant.allow(Limit::UndoneUnseen, Span::up_to(stored));
+                }
                 // A raise that finds the target gone gets an error for its answer.
                 if is_in_step && grant.is_hidden && wished > 0 {
                     grant.allow(Limit::HiddenGrant, Span::down_to(0));
@@ -202,6 +208,10 @@ impl Oracle {
         let grant = self.grant(key);
         if is_hidden && !grant.is_hidden {
             grant.allow_for_hiding(is_cut);
+            // It is hidden from the read-back that would have shown what the revoke left.
+            if matches!(grant.step.fate, Some((order, Fate::Misstored)) if !order.is_raise) {
+                grant.allow(Limit::HiddenGrant, Span::up_to(grant.level));
+            }
         }
         if (is_hidden && !grant.is_hidden) || (has_cut_list && grant.level == 0) {
             grant.doubt_unconfirmed_moves(Limit::HiddenGrant);

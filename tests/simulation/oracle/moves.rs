@@ -203,7 +203,7 @@ impl Oracle {
         // Where lists can be cut, the absence of a claimed reader proves nothing.
         let may_seem_cut = key.0 == Site::Offer && self.estate.cuts_offer_lists(at);
         let grant = self.grant(key);
-        if is_confirmed && after > before {
+        if is_confirmed && after > before && fate.is_some_and(|(order, _)| order.is_raise) {
             // Juju took the raise, which disproves any belief that the level was there already.
             let hidden = grant
                 .leeway
