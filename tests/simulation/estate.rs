@@ -223,6 +223,10 @@ impl Estate {
         is_up && at.exists && !at.is_migrating && !at.is_corrupt
     }
 
+    pub fn is_down(&self, site: Site) -> bool {
+        self.down.contains(&self.site(site).home)
+    }
+
     pub fn is_all_up(&self) -> bool {
         self.down.is_empty()
     }

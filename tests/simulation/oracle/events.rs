@@ -94,8 +94,8 @@ impl Oracle {
 
     fn note_event_on(&mut self, key: GrantKey, event: Event, is_in_step: bool) {
         let stored = self.estate.level(key);
-        let is_back = self.listed_on.get(&key.0) == Some(&self.estate.site(key.0).home);
-        let is_back_with_namesake = is_back && self.estate.was_ever_removed(key);
+        let was_ever_removed = self.estate.was_ever_removed(key);
+        let has_migrated = self.estate.site(key.0).has_migrated;
         let grant = self.grant(key);
         let wished = grant.step.wish.map_or(0, |wish| wish.level);
         let at_stake = Span::up_to(grant.covered.max(grant.level).max(wished));
@@ -120,6 +120,9 @@ impl Oracle {
             }
             Event::Remove(..) => {
                 grant.is_namesake |= !is_external(key.1);
+                if has_migrated {
+                    grant.allow(Limit::AccountAfterMigration, at_stake);
+                }
                 grant.allow_race(at_stake, is_in_step);
             }
             // A write that races with it may mean either account.
@@ -153,9 +156,11 @@ impl Oracle {
                         false => grant.allow_race(at_stake, is_in_step),
                     }
                 }
-                // It left and returned unseen, so the removal seems to have taken the grant.
-                if is_back_with_namesake {
-                    grant.allow(Limit::UndoneUnseen, Span::up_to(stored));
+                if was_ever_removed {
+                    grant.allow(Limit::AccountAfterMigration, Span::up_to(stored));
+                }
+                if stored < grant.level.max(wished) {
+                    grant.unseen.get_or_insert(grant.widest_span());
                 }
                 // A raise that finds the target gone gets an error for its answer.
                 if is_in_step && grant.is_hidden && wished > 0 {

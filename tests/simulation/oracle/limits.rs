@@ -31,6 +31,9 @@ pub enum Limit {
     AwaitsConsent,
     /// What an admin has abandoned stays as it is.
     Abandoned,
+    /// Accounts do not migrate. A user who is replaced on a model's new controller, before the gateway
+    /// has looked them up there, is not told from their namesake.
+    AccountAfterMigration,
     /// Another spelling of a user, with access to the controller alone, is known only once a scan has
     /// listed it.
     UnlistedSpelling,

@@ -87,12 +87,12 @@ impl Oracle {
     /// The item is about to meet its fate.
     pub fn note_order(&mut self, order: Order, fate: Fate, trouble: Option<Trouble>) {
         let until = self.clock.now() + TIMEOUT + SETTLE;
-        let mut has_crashed = false;
+        let (mut has_crashed, is_down) = (false, self.estate.is_down(order.key.0));
         if let Some(step) = &mut self.step {
             (step.has_written, has_crashed) = (true, step.has_crashed);
         }
         let fate = match fate {
-            Fate::Answered | Fate::Failed if has_crashed => Fate::Unanswered,
+            Fate::Answered | Fate::Failed if has_crashed || is_down => Fate::Unanswered,
             fate => fate,
         };
         let is_active = self.estate.is_active(order.key);
@@ -134,7 +134,7 @@ impl Oracle {
                 grant.step.disturbance = Some(Limit::RaiseNotReadBack);
                 grant.unseen.get_or_insert(grant.widest_span());
                 // The success hides that the level was there already.
-                if grant.is_hidden {
+                if grant.is_hidden || grant.level >= order.to {
                     grant.allow(Limit::RaiseNotReadBack, Span::up_to(grant.level));
                 }
                 if grant.owed >= order.to {
