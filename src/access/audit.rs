@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Holder, Level, Naming, TargetId, TargetKey, Terms, Time, UserName, spelled_enum};
+use super::{
+    Holder, Level, Naming, TargetId, TargetKey, Terms, Text, Time, UserName, spelled_enum,
+};
 
 spelled_enum! {
     Happening {
@@ -31,12 +33,12 @@ spelled_enum! {
 /// later is still put down to the request that caused it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Origin {
-    pub actor: String,
+    pub actor: Text,
     pub holder: Option<Holder>,
-    pub on_behalf_of: Option<String>,
-    pub reason: Option<String>,
+    pub on_behalf_of: Option<Text>,
+    pub reason: Option<Text>,
     pub expires_at: Option<Time>,
-    pub request_id: Option<String>,
+    pub request_id: Option<Text>,
 }
 
 const SYSTEM: &str = "system:";
@@ -45,7 +47,7 @@ impl Origin {
     /// The gateway's own work. No issuer may be named `system`.
     pub fn system(job: &str) -> Self {
         Self {
-            actor: format!("{SYSTEM}{job}"),
+            actor: format!("{SYSTEM}{job}").into(),
             holder: None,
             on_behalf_of: None,
             reason: None,

@@ -1,6 +1,6 @@
 //! Who is calling, and what they may do.
 
-use super::{Error, Scope, spelled_enum};
+use super::{Error, Scope, Text, spelled_enum};
 
 spelled_enum! {
     /// Each role includes those before it.
@@ -14,9 +14,9 @@ spelled_enum! {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Caller {
     /// `<issuer name>:<token subject>`.
-    pub actor: String,
+    pub actor: Text,
     /// Owns the claims that the caller makes: the actor, or a shared name.
-    pub manager: String,
+    pub manager: Text,
     pub role: Role,
     pub scope: Scope,
 }

@@ -4,12 +4,12 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Level, SetName, Time, spelled_enum};
+use super::{Level, SetName, Text, Time, spelled_enum};
 
 /// One set of one manager, which holds at most one claim per grant.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Holder {
-    pub manager: String,
+    pub manager: Text,
     pub set: SetName,
 }
 
@@ -17,14 +17,14 @@ pub struct Holder {
 pub struct Terms {
     pub level: Level,
     pub expires_at: Option<Time>,
-    pub reason: Option<String>,
+    pub reason: Option<Text>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Claim {
     pub terms: Terms,
-    pub actor: String,
-    pub on_behalf_of: Option<String>,
+    pub actor: Text,
+    pub on_behalf_of: Option<Text>,
     pub created_at: Time,
     /// Why it gives nothing, if it does not. It is still listed, and can be released.
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -25,7 +25,8 @@ spelled_enum! {
 pub struct Grant {
     /// The spelling is `None` where it is that of the key.
     pub identity: Identity,
-    pub claims: BTreeMap<Holder, Claim>,
+    /// Boxed, because a map keeps room for eleven even where a grant has one.
+    pub claims: BTreeMap<Holder, Box<Claim>>,
     /// The level last read or confirmed.
     pub live: Option<Level>,
     /// A live level that the gateway does not know, and so never writes over.
@@ -86,20 +87,21 @@ impl Grant {
     }
 
     pub fn claimed(&self) -> Option<Level> {
-        self.claims.values().filter_map(Claim::gives).max()
+        self.claims.values().filter_map(|claim| claim.gives()).max()
     }
 
     pub(super) fn leading_claim(&self) -> Option<(&Holder, &Claim)> {
         let claims = self
             .claims
             .iter()
+            .map(|(holder, claim)| (holder, &**claim))
             .filter(|(_, claim)| claim.gives().is_some());
         claims.max_by_key(|(_, claim)| claim.terms.level)
     }
 
     /// A claim that gives nothing, and names more than the user holds.
     pub(super) fn unmet_inert_claim(&self) -> Option<&Claim> {
-        let mut claims = self.claims.values();
+        let mut claims = self.claims.values().map(Box::as_ref);
         claims.find(|claim| claim.inert.is_some() && Some(claim.terms.level) > self.live)
     }
 
@@ -110,15 +112,17 @@ impl Grant {
             .raises
             .iter()
             .filter_map(|raise| self.claims.get(&raise.holder));
-        claims.filter_map(Claim::gives).max().max(work.restore)
+        claims
+            .filter_map(|claim| claim.gives())
+            .max()
+            .max(work.restore)
     }
 
     /// Whose doing the next raise is.
     pub(super) fn raiser(&self) -> Option<&Origin> {
         let work = self.work.as_ref()?;
         let raises = work.raises.iter();
-        let highest =
-            raises.max_by_key(|raise| self.claims.get(&raise.holder).and_then(Claim::gives));
+        let highest = raises.max_by_key(|raise| self.claims.get(&raise.holder)?.gives());
         highest
             .and_then(|raise| raise.origin.as_ref())
             .or(Some(&work.origin))

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::names::{cloud_name, model_name, offer_name};
-use super::{Code, ControllerName, Error, Kind, Naming, UserName, listing};
+use super::{Code, ControllerName, Error, Kind, Naming, Text, UserName, listing};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct TargetId {
@@ -16,15 +16,15 @@ pub struct TargetId {
 pub enum Path {
     Model {
         owner: UserName,
-        model: String,
+        model: Text,
     },
     Offer {
         owner: UserName,
-        model: String,
-        offer: String,
+        model: Text,
+        offer: Text,
     },
     Cloud {
-        cloud: String,
+        cloud: Text,
     },
     Controller,
 }
@@ -125,7 +125,7 @@ impl TargetId {
     /// The ID of this offer, or with `None` of the model itself, in the same model.
     pub fn with_offer(mut self, offer: Option<&str>) -> Self {
         if let Path::Model { owner, model } | Path::Offer { owner, model, .. } = self.path.clone() {
-            self.path = match offer.map(str::to_owned) {
+            self.path = match offer.map(Text::from) {
                 Some(offer) => Path::Offer {
                     owner,
                     model,

@@ -1,11 +1,11 @@
 //! Who a user name stands for. The name alone is only a key: Juju may spell it in another case, and
 //! may have given it to someone new.
 
-use super::UserName;
+use super::{Text, UserName};
 
 /// One account among those that have had a name on a controller.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct AccountId(String);
+pub struct AccountId(Text);
 
 /// What a read learnt of a user. `None` says nothing.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -20,7 +20,7 @@ const NOBODY: &str = "none";
 impl AccountId {
     /// `created` is the account's creation time, which Juju resets when a name is used again.
     pub fn new(controller_uuid: &str, created: &str) -> Self {
-        Self(format!("{controller_uuid} {created}"))
+        Self(format!("{controller_uuid} {created}").into())
     }
 
     /// The controller has no account of that name.
@@ -29,7 +29,7 @@ impl AccountId {
     }
 
     pub fn from_stored(text: String) -> Self {
-        Self(text)
+        Self(text.into())
     }
 
     pub fn as_str(&self) -> &str {

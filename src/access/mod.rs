@@ -50,7 +50,7 @@ pub use grant_move::GrantMove;
 pub use id::{GrantId, Path, TargetId};
 pub use identity::{AccountId, Identity};
 pub use level::{Kind, Level};
-pub use names::{ControllerName, FoldedName, SetName, UserName, free_text};
+pub use names::{ControllerName, FoldedName, SetName, Text, UserName, free_text};
 pub use plan::{Found, Plan, PlannedStep, TargetPlan, no_policy};
 pub use protection::Protection;
 pub use reference::{Reference, TargetRef};

@@ -1,6 +1,7 @@
 //! Names, checked once at the edge against Juju's grammar (juju/names v6).
 
 use std::fmt;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -11,12 +12,15 @@ const LONGEST_NAME: usize = 255;
 const LONGEST_TEXT: usize = 1024;
 const EVERYONE: &str = "everyone@external";
 
+/// Shared, since a plan copies its names and reasons into every grant, step and record.
+pub type Text = Arc<str>;
+
 macro_rules! name_type {
     ($(#[$meta:meta])* $name:ident) => {
         $(#[$meta])*
         #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
         #[serde(try_from = "String")]
-        pub struct $name(String);
+        pub struct $name(Text);
 
         impl TryFrom<String> for $name {
             type Error = Error;
@@ -56,9 +60,9 @@ fn is_word(text: &str, punctuation: &str) -> bool {
             .all(|c| c.is_ascii_alphanumeric() || punctuation.contains(c))
 }
 
-fn checked(name: String, valid: bool, what: &str, rule: &str) -> Result<String, Error> {
+fn checked(name: &str, valid: bool, what: &str, rule: &str) -> Result<Text, Error> {
     if valid {
-        return Ok(name);
+        return Ok(name.into());
     }
     let shown: String = name.chars().take(LONGEST_NAME).collect();
     Err(Error::invalid(format!("{shown:?} is not {what}. {rule}")))
@@ -86,16 +90,16 @@ impl UserName {
             "Use `name` or `name@domain`, each 2 to 255 letters, digits and . + - that start and \
              end with a letter or digit."
         };
-        checked(name.to_owned(), valid, "a Juju user name", rule).map(Self)
+        checked(name, valid, "a Juju user name", rule).map(Self)
     }
 
     /// The user whose access reaches everyone with a domain.
     pub fn everyone() -> Self {
-        Self(EVERYONE.to_owned())
+        Self(EVERYONE.into())
     }
 
     pub fn is_everyone(&self) -> bool {
-        self.0 == EVERYONE
+        self.as_str() == EVERYONE
     }
 
     pub fn is_local(&self) -> bool {
@@ -108,7 +112,10 @@ impl UserName {
     }
 
     pub fn folded(&self) -> FoldedName {
-        FoldedName(self.0.to_ascii_lowercase())
+        match self.0.bytes().any(|byte| byte.is_ascii_uppercase()) {
+            true => FoldedName(self.0.to_ascii_lowercase().into()),
+            false => FoldedName(self.0.clone()),
+        }
     }
 
     pub fn matches_in_any_case(&self, other: &Self) -> bool {
@@ -118,7 +125,7 @@ impl UserName {
 
 /// Stands for every spelling of a name, in locks and indexes that must serve any controller.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct FoldedName(String);
+pub struct FoldedName(Text);
 
 impl From<FoldedName> for UserName {
     fn from(FoldedName(name): FoldedName) -> Self {
@@ -141,7 +148,7 @@ impl ControllerName {
         let name = text.trim().to_ascii_lowercase();
         let valid = is_word(&name, "._-");
         checked(
-            name,
+            &name,
             valid,
             "a controller name",
             "Use letters, digits and . _ -",
@@ -156,7 +163,7 @@ impl SetName {
         let valid = (1..=64).contains(&name.len())
             && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
         checked(
-            name,
+            &name,
             valid,
             "a set name",
             "Use 1 to 64 letters, digits and hyphens.",
@@ -165,18 +172,18 @@ impl SetName {
     }
 }
 
-pub(super) fn model_name(text: &str) -> Result<String, Error> {
+pub(super) fn model_name(text: &str) -> Result<Text, Error> {
     let name = text.trim().to_ascii_lowercase();
     let valid = is_word(&name, "-");
     checked(
-        name,
+        &name,
         valid,
         "a model name",
         "Use letters, digits and hyphens.",
     )
 }
 
-pub(super) fn offer_name(text: &str) -> Result<String, Error> {
+pub(super) fn offer_name(text: &str) -> Result<Text, Error> {
     let name = text.trim().to_ascii_lowercase();
     let valid = is_word(&name, "-")
         && name.starts_with(|c: char| c.is_ascii_alphabetic())
@@ -184,17 +191,17 @@ pub(super) fn offer_name(text: &str) -> Result<String, Error> {
             .split('-')
             .all(|part| part.contains(|c: char| c.is_ascii_alphabetic()));
     let rule = "Use letters, digits and hyphens, with a letter first and in every part.";
-    checked(name, valid, "an offer name", rule)
+    checked(&name, valid, "an offer name", rule)
 }
 
-pub(super) fn cloud_name(text: &str) -> Result<String, Error> {
-    let name = text.trim().to_owned();
-    let valid = is_word(&name, "._-");
+pub(super) fn cloud_name(text: &str) -> Result<Text, Error> {
+    let name = text.trim();
+    let valid = is_word(name, "._-");
     checked(name, valid, "a cloud name", "Use letters, digits and . _ -")
 }
 
 /// A reason, a manager or a person's name: trimmed, and `None` if nothing is left.
-pub fn free_text(text: &str) -> Result<Option<String>, Error> {
+pub fn free_text(text: &str) -> Result<Option<Text>, Error> {
     let text = text.trim();
     if text.len() > LONGEST_TEXT {
         return Err(Error::invalid(format!("Use at most {LONGEST_TEXT} bytes.")));
@@ -203,5 +210,5 @@ pub fn free_text(text: &str) -> Result<Option<String>, Error> {
     if text.contains('\0') {
         return Err(Error::invalid("Remove the NUL character."));
     }
-    Ok((!text.is_empty()).then(|| text.to_owned()))
+    Ok((!text.is_empty()).then(|| text.into()))
 }

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::names::{model_name, offer_name};
-use super::{ControllerName, Error, Kind, Path, TargetId};
+use super::{ControllerName, Error, Kind, Path, TargetId, Text};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct TargetRef {
@@ -16,10 +16,10 @@ pub enum Reference {
     Full(Path),
     /// A model, or an offer in it, whose owner was left out.
     Ownerless {
-        model: String,
-        offer: Option<String>,
+        model: Text,
+        offer: Option<Text>,
     },
-    ModelUuid(String),
+    ModelUuid(Text),
 }
 
 impl TargetRef {
@@ -73,7 +73,7 @@ impl TargetRef {
             }
             (_, Some(owner), None) => Reference::Full(Path::model(owner, name)?),
             (_, None, None) => match uuid::Uuid::try_parse(name.trim()) {
-                Ok(uuid) if name.contains('-') => Reference::ModelUuid(uuid.to_string()),
+                Ok(uuid) if name.contains('-') => Reference::ModelUuid(uuid.to_string().into()),
                 _ => Reference::Ownerless {
                     model: model_name(name)?,
                     offer: None,

@@ -3,7 +3,7 @@
 
 use super::{
     Action, Caller, Error, Holder, Initiator, Kind, Options, Request, Role, Scope, TargetRecord,
-    UserName,
+    Text, UserName,
 };
 
 /// The least that an action takes, on any target.
@@ -91,7 +91,7 @@ pub fn require_offboarding(caller: &Caller) -> Result<(), Error> {
 }
 
 /// The manager that a request acts as: only an admin may name another.
-pub fn acting_as(caller: &Caller, manager: Option<String>) -> Result<String, Error> {
+pub fn acting_as(caller: &Caller, manager: Option<Text>) -> Result<Text, Error> {
     let manager = manager.unwrap_or_else(|| caller.manager.clone());
     if manager != caller.manager {
         caller.require(Role::Admin, "Acting as another manager")?;

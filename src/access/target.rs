@@ -2,20 +2,20 @@
 
 use std::fmt;
 
-use super::{Holder, Kind, Naming, TargetId, Time};
+use super::{Holder, Kind, Naming, TargetId, Text, Time};
 
 /// What the ledger and the locks know a target by: its kind and UUID, so that it follows a
 /// migration and a namesake inherits nothing. A cloud has its controller's UUID and its name.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct TargetKey(String);
+pub struct TargetKey(Text);
 
 impl TargetKey {
     pub fn new(kind: Kind, identity: &str) -> Self {
-        Self(format!("{kind}:{identity}"))
+        Self(format!("{kind}:{identity}").into())
     }
 
     pub fn from_stored(key: String) -> Self {
-        Self(key)
+        Self(key.into())
     }
 
     pub fn as_str(&self) -> &str {
@@ -35,9 +35,9 @@ pub struct Target {
     pub id: TargetId,
     pub naming: Naming,
     /// The owner as Juju spells it, which offer URLs must match exactly.
-    pub owner_spelling: Option<String>,
+    pub owner_spelling: Option<Text>,
     /// The UUID of a model, or of an offer's model.
-    pub model_uuid: Option<String>,
+    pub model_uuid: Option<Text>,
     /// Whether this is the model that the controller itself runs in. Only a read of its access tells.
     pub hosts_controller: bool,
 }

@@ -53,7 +53,7 @@ pub struct GrantDelta {
     /// `None` keeps it out of lists.
     pub state: Option<State>,
     /// The claims that changed; `None` ends one.
-    pub claims: Vec<(Holder, Option<Claim>)>,
+    pub claims: Vec<(Holder, Option<Box<Claim>>)>,
     /// The live level that the ledger had.
     pub live_before: Option<Level>,
     pub target_is_gone: bool,
@@ -231,7 +231,7 @@ impl TargetState {
     ) -> impl Iterator<Item = (&'a UserName, &'a Claim)> {
         let moves = self.moves.iter();
         moves.filter_map(move |(user, grant_move)| {
-            Some((user, grant_move.grant().claims.get(holder)?))
+            Some((user, &**grant_move.grant().claims.get(holder)?))
         })
     }
 

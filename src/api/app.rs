@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::metrics::Metrics;
 use super::settings::Limits;
-use crate::access::Protection;
+use crate::access::{Protection, Text};
 use crate::auth::Authenticator;
 use crate::directory::Directory;
 use crate::ledger::Ledger;
@@ -28,7 +28,7 @@ pub struct Services {
 pub(super) struct App {
     pub services: Services,
     /// Requests by manager.
-    pub in_flight: Guarded<HashMap<String, u32>>,
+    pub in_flight: Guarded<HashMap<Text, u32>>,
     /// The OpenAPI document.
     pub document: &'static str,
 }

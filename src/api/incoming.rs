@@ -16,7 +16,7 @@ use super::views::Viewer;
 use super::{bearer, etag};
 use crate::access::{
     Caller, Code, Error, Holder, Naming, Options, Origin, Request, Role, Scope, SetName, TargetId,
-    rights,
+    Text, rights,
 };
 
 pub(super) type Reader<P, Q> = Incoming<{ Role::Reader as usize }, P, Q>;
@@ -30,7 +30,7 @@ pub(super) struct Incoming<const ROLE: usize, P, Q> {
     pub path: P,
     pub query: Q,
     pub headers: HeaderMap,
-    request_id: Option<String>,
+    request_id: Option<Text>,
 }
 
 impl<const ROLE: usize, P: Path, Q: Query> FromRequestParts<Arc<App>> for Incoming<ROLE, P, Q> {
@@ -44,7 +44,7 @@ impl<const ROLE: usize, P: Path, Q: Query> FromRequestParts<Arc<App>> for Incomi
             )
         })?;
         let caller = app.authenticator.authenticate(&token).await?;
-        tracing::Span::current().record("actor", &caller.actor);
+        tracing::Span::current().record("actor", &*caller.actor);
         caller.require(const { Role::ALL[ROLE] }, "This route")?;
 
         let segments = RawPathParams::from_request_parts(parts, app).await;

@@ -11,13 +11,13 @@ use tracing::Instrument;
 
 use super::app::App;
 use super::{bearer, problem};
-use crate::access::Error;
+use crate::access::{Error, Text};
 
 pub(super) const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
 
 /// Always the gateway's own, so that no caller can tie its changes to another's request.
 #[derive(Clone)]
-pub(super) struct RequestId(pub String);
+pub(super) struct RequestId(pub Text);
 
 pub(super) async fn observe(State(app): State<Arc<App>>, request: Request, next: Next) -> Response {
     let request_id = uuid::Uuid::now_v7().to_string();
@@ -39,7 +39,7 @@ async fn answer(app: Arc<App>, request_id: String, mut request: Request, next: N
     let has_token = bearer::token(request.headers()).is_some();
     request
         .extensions_mut()
-        .insert(RequestId(request_id.clone()));
+        .insert(RequestId(request_id.as_str().into()));
     let mut response = next.run(request).await;
 
     let error = response.extensions_mut().remove::<Error>();

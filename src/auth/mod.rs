@@ -21,7 +21,7 @@ use issuer::Issuer;
 pub use local::{Local, TokenRequest};
 use rules::Rule;
 
-use crate::access::{Caller, Code, Error, free_text};
+use crate::access::{Caller, Code, Error, Text, free_text};
 use crate::runtime::Tasks;
 
 /// How far ahead an issuer's clock may be. Expiry has no such grace.
@@ -141,9 +141,9 @@ fn verified<T: DeserializeOwned>(
 }
 
 /// Equal subjects of two issuers are two callers.
-fn actor(issuer: &str, subject: &str) -> Result<String, Error> {
+fn actor(issuer: &str, subject: &str) -> Result<Text, Error> {
     match free_text(subject) {
-        Ok(Some(clean)) if clean == subject => Ok(format!("{issuer}:{subject}")),
+        Ok(Some(clean)) if *clean == *subject => Ok(format!("{issuer}:{subject}").into()),
         _ => Err(rejected("has no usable `sub` claim")),
     }
 }

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::actor;
-use crate::access::{Caller, Error, Level, Pattern, Role, Scope, free_text, listing};
+use crate::access::{Caller, Error, Level, Pattern, Role, Scope, Text, free_text, listing};
 use crate::settings::optional_list;
 
 /// The claims that hold a list as one text with spaces (RFC 8693, 4.2). Entra uses the second.
@@ -36,7 +36,7 @@ pub(super) struct Rule {
 #[derive(Clone)]
 pub(super) struct Powers {
     pub role: Role,
-    manager: Option<String>,
+    manager: Option<Text>,
     scope: Scope,
 }
 
@@ -72,7 +72,7 @@ impl Powers {
         })
     }
 
-    pub fn given_to(self, actor: String) -> Caller {
+    pub fn given_to(self, actor: Text) -> Caller {
         Caller {
             manager: self.manager.unwrap_or_else(|| actor.clone()),
             actor,

@@ -168,7 +168,7 @@ impl Directory {
     ) -> Result<Listings, Error> {
         let needs = |kinds: &[Kind]| references.iter().any(|one| kinds.contains(&one.kind()));
         let cloud_names = references.iter().filter_map(|one| match one {
-            Reference::Full(Path::Cloud { cloud }) => Some(cloud.as_str()),
+            Reference::Full(Path::Cloud { cloud }) => Some(&**cloud),
             _ => None,
         });
         let wanted = Wanted {
@@ -280,7 +280,7 @@ impl Listings {
                 return vec![address(&self.controller, path).canonical(self.naming)];
             }
             Reference::Ownerless { model, offer } => {
-                let namesakes = self.models_by_name.get(model).into_iter().flatten();
+                let namesakes = self.models_by_name.get(&**model).into_iter().flatten();
                 let ids = namesakes.map(|found| found.id.clone());
                 ids.map(|id| id.with_offer(offer.as_deref())).collect()
             }

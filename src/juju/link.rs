@@ -117,6 +117,11 @@ impl Link {
         if let Some(connection) = self.open() {
             return Ok(connection);
         }
+        // Boxed, since every call would otherwise carry the state of a login.
+        Box::pin(self.reopen(controller)).await
+    }
+
+    async fn reopen(&self, controller: &Controller) -> Result<Arc<Connection>, Error> {
         let asked = Instant::now();
         let _turn = self.dialling.lock().await;
         if let Some(connection) = self.open() {

@@ -99,8 +99,8 @@ impl Session<'_> {
         let owner = model.owner_tag.strip_prefix("user-")?;
         let path = Path::model(owner, &model.name).ok()?;
         let target = Target {
-            owner_spelling: Some(owner.to_owned()),
-            model_uuid: Some(model.uuid.clone()),
+            owner_spelling: Some(owner.into()),
+            model_uuid: Some(model.uuid.as_str().into()),
             ..self.target(Kind::Model, &model.uuid, path)
         };
         (target.id.name() == model.name).then_some(target)

@@ -141,6 +141,10 @@ async fn pump(socket: Socket, mut calls: mpsc::UnboundedReceiver<Outgoing>) {
     let writing = async {
         // Zero selects an obsolete format.
         for id in 1.. {
+            // Calls that are made together share a write.
+            if calls.is_empty() {
+                sink.flush().await.ok()?;
+            }
             let call = calls.recv().await?;
             // Its caller has given up, and a change that is sent late does only harm.
             if call.reply.is_closed() {
@@ -157,7 +161,7 @@ async fn pump(socket: Socket, mut calls: mpsc::UnboundedReceiver<Outgoing>) {
                 waiting.retain(|_, reply| !reply.is_closed());
                 waiting.insert(id, call.reply);
             }
-            sink.send(frame).await.ok()?;
+            sink.feed(frame).await.ok()?;
         }
         Some(())
     };

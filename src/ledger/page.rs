@@ -8,7 +8,8 @@ use super::narrow::{STRETCH, Search};
 use super::sql::{LONGEST_LIST, Sql, number, text};
 use super::{Ledger, load};
 use crate::access::{
-    Error, Grant, Kind, Naming, Scope, SetName, State, TargetId, TargetKey, TargetRecord, UserName,
+    Error, Grant, Kind, Naming, Scope, SetName, State, TargetId, TargetKey, TargetRecord, Text,
+    UserName,
 };
 
 pub struct Page<T> {
@@ -21,7 +22,7 @@ pub struct GrantFilter {
     pub user: Option<UserName>,
     pub target: Option<TargetId>,
     pub kind: Option<Kind>,
-    pub manager: Option<String>,
+    pub manager: Option<Text>,
     pub set: Option<SetName>,
     pub state: Option<State>,
     pub scope: Scope,

@@ -86,7 +86,7 @@ fn grants<'a>(commits: &'a [&Commit]) -> Statements<'a> {
                 .iter()
                 .filter(move |(_, claim)| claim.is_none() == are_ended);
             claims.map(|(holder, claim)| {
-                rows::claim_row(&one.target, &one.user, holder, claim.as_ref())
+                rows::claim_row(&one.target, &one.user, holder, claim.as_deref())
             })
         })
     };

@@ -5,14 +5,14 @@ use super::narrow::{STRETCH, Search};
 use super::rows::AUDIT;
 use super::sql::{LONGEST_LIST, Sql, number, text, time};
 use super::{Ledger, Page};
-use crate::access::{Error, Scope, TargetId, Time, UserName};
+use crate::access::{Error, Scope, TargetId, Text, Time, UserName};
 
 #[derive(Clone, Debug, Default)]
 pub struct AuditFilter {
     pub user: Option<UserName>,
     pub target: Option<TargetId>,
-    pub manager: Option<String>,
-    pub request_id: Option<String>,
+    pub manager: Option<Text>,
+    pub request_id: Option<Text>,
     pub since: Option<Time>,
     pub until: Option<Time>,
     pub scope: Scope,

@@ -51,13 +51,19 @@ impl GrantMove {
         let claimed = self.grant().claimed();
         self.record
             .note(Happening::Claimed, origin.clone(), Some(claim.terms.level));
-        self.record.grant.claims.insert(holder.clone(), claim);
+        self.record
+            .grant
+            .claims
+            .insert(holder.clone(), claim.into());
         self.credit_lowering(claimed, origin);
     }
 
     /// Rule 6 for a whole target, where the claim only takes the place of outside access.
     pub(in crate::access) fn adopt_as(&mut self, holder: &Holder, claim: Claim) {
-        self.record.grant.claims.insert(holder.clone(), claim);
+        self.record
+            .grant
+            .claims
+            .insert(holder.clone(), claim.into());
     }
 
     pub(in crate::access) fn ask(
@@ -114,7 +120,7 @@ impl GrantMove {
 
     pub(in crate::access) fn expire(&mut self, now: Moment) {
         let has_expired = |claim: &Claim| claim.terms.has_expired(now.time);
-        if self.grant().claims.values().any(has_expired) {
+        if self.grant().claims.values().any(|claim| has_expired(claim)) {
             self.end_claims(Happening::Expired, &Origin::expiry(), now, |_, claim| {
                 has_expired(claim)
             });
@@ -216,11 +222,11 @@ impl GrantMove {
         {
             let claims = &mut self.record.grant.claims;
             let refused = match earlier {
-                Some(earlier) => claims.insert(holder.clone(), earlier),
+                Some(earlier) => claims.insert(holder.clone(), earlier.into()),
                 None => claims.remove(&holder),
             };
             let origin = Origin {
-                reason: Some(failure.message.clone()),
+                reason: Some(failure.message.as_str().into()),
                 ..origin.unwrap_or_else(|| own_origin.clone())
             };
             // A repair that keeps failing would otherwise add a record at every scan.

@@ -77,7 +77,7 @@ impl GrantMove {
         }
         if before.is_some() || !grant.claims.is_empty() {
             let origin = Origin {
-                reason: Some(reason.to_owned()),
+                reason: Some(reason.into()),
                 ..Origin::system("drift")
             };
             self.record.events.push(access::Event {

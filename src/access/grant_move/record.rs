@@ -466,7 +466,7 @@ impl Record {
         };
         *outside = (*outside).max(work.restore.take_if(|level| Some(*level) <= proved));
         work.raises.retain(|raise| {
-            let level = claims.get(&raise.holder).and_then(Claim::gives);
+            let level = claims.get(&raise.holder).and_then(|claim| claim.gives());
             if let Some(undo) = work.undo.as_mut().filter(|_| level <= proved) {
                 undo.to = undo.to.max(level);
             }

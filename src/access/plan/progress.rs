@@ -125,7 +125,7 @@ impl Plan {
     pub fn roll_back(&mut self, now: Moment) {
         let refusal = self.refusals().next();
         let origin = Origin {
-            reason: refusal.map(|(_, user, failure)| format!("{user}: {}", failure.message)),
+            reason: refusal.map(|(_, user, failure)| format!("{user}: {}", failure.message).into()),
             ..self.initiator.origin().clone()
         };
         for TargetPlan {

@@ -105,7 +105,7 @@ impl Planner<'_> {
             .1
             .claims
             .get(&self.request.holder)
-            .cloned()
+            .map(|claim| (**claim).clone())
     }
 
     /// A repeat keeps the first claim, so that a retried POST never extends access.
@@ -223,7 +223,11 @@ impl Planner<'_> {
             && grant_move.grant().assured() >= Some(terms.level);
         if may_raise && !is_settled {
             let fallback = match kept.filter(|_| lenient) {
-                Some(_) => grant_move.grant().claims.get(holder).cloned(),
+                Some(_) => grant_move
+                    .grant()
+                    .claims
+                    .get(holder)
+                    .map(|claim| (**claim).clone()),
                 None => earlier,
             };
             grant_move.ask(holder, fallback, &origin);

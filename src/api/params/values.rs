@@ -6,7 +6,7 @@ use uuid::Uuid;
 
 use super::query::{Field, Sent, parameter, schema_of};
 use crate::access::{
-    ControllerName, Error, Kind, SetName, State, TargetId, Time, UserName, free_text, listing,
+    ControllerName, Error, Kind, SetName, State, TargetId, Text, Time, UserName, free_text, listing,
 };
 use crate::api::time::parse_query_time;
 
@@ -59,7 +59,7 @@ impl Field for bool {
 
 /// Free text, which counts as left out if it is empty.
 #[derive(Clone, Default)]
-pub(in crate::api) struct Remark(pub Option<String>);
+pub(in crate::api) struct Remark(pub Option<Text>);
 
 impl Field for Remark {
     fn read(name: &str, sent: &Sent) -> Result<Self, Error> {
@@ -67,12 +67,12 @@ impl Field for Remark {
     }
 
     fn describe(name: &str, description: &str) -> Vec<Parameter> {
-        Option::<String>::describe(name, description)
+        Option::<Text>::describe(name, description)
     }
 }
 
 /// Free text that picks something. An unset shell variable must not widen a filter.
-impl Value for String {
+impl Value for Text {
     fn from_text(text: &str) -> Result<Self, Error> {
         free_text(text)?.ok_or_else(|| Error::invalid("It is empty."))
     }

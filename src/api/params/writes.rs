@@ -6,7 +6,7 @@ use utoipa::openapi::schema::Type;
 
 use super::query::{parameter, query, schema_of};
 use super::values::Remark;
-use crate::access::SetName;
+use crate::access::{SetName, Text};
 
 query! {
     /// Whose claims a call is about.
@@ -16,7 +16,7 @@ query! {
         /// import, `user` on a user's grants, and `default` elsewhere.
         set: Option<SetName>,
         /// Act as this manager. Takes the admin role.
-        manager: Option<String>,
+        manager: Option<Text>,
     }
 }
 

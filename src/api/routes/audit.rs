@@ -6,7 +6,7 @@ use axum::Json;
 use axum::response::{IntoResponse, Response};
 use serde_json::json;
 
-use crate::access::{Error, TargetId, Time, UserName};
+use crate::access::{Error, TargetId, Text, Time, UserName};
 use crate::api::app::App;
 use crate::api::export;
 use crate::api::incoming::Reader;
@@ -41,9 +41,9 @@ query! {
         /// Only this target.
         target_id: Option<TargetId>,
         /// Only this manager.
-        manager: Option<String>,
+        manager: Option<Text>,
         /// Only what this request did.
-        request_id: Option<String>,
+        request_id: Option<Text>,
         /// Only records at or after this time.
         since: Option<Time>,
         /// Only records before this time.

@@ -9,7 +9,7 @@ use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use serde_json::{Value, json};
 
 use super::written::DEFAULT_SET;
-use crate::access::{Error, Holder, Kind, SetName, State, TargetId, TargetKey, UserName};
+use crate::access::{Error, Holder, Kind, SetName, State, TargetId, TargetKey, Text, UserName};
 use crate::api::app::App;
 use crate::api::export;
 use crate::api::incoming::Reader;
@@ -46,7 +46,7 @@ query! {
         /// Only this target.
         target_id: Option<TargetId>,
         /// Only this manager.
-        manager: Option<String>,
+        manager: Option<Text>,
         /// Only this set.
         set: Option<SetName>,
         /// Only `model`, `offer`, `cloud` or `controller`.

@@ -7,7 +7,7 @@ use futures_util::future::join_all;
 use uuid::Uuid;
 
 use super::written::{DEFAULT_SET, Written, named_state, untagged};
-use crate::access::{Action, ControllerName, Error, Kind, TargetId, UserName};
+use crate::access::{Action, ControllerName, Error, Kind, TargetId, Text, UserName};
 use crate::api::incoming::{Admin, Reader};
 use crate::api::params::{Administering, Cursor, Holding, Paging, TargetPath, query};
 use crate::api::views::{
@@ -25,7 +25,7 @@ query! {
         /// Only this owner's models and offers.
         owner: Option<UserName>,
         /// Only targets whose ID ends in this name.
-        name: Option<String>,
+        name: Option<Text>,
         /// Only the target with this UUID.
         uuid: Option<Uuid>,
         paging: Paging<TargetId>,
@@ -52,7 +52,7 @@ pub(super) async fn list_targets(
         kind: asked.kind,
         controller: asked.controller.clone(),
         owner: asked.owner.clone(),
-        name: asked.name.clone(),
+        name: asked.name.as_deref().map(Into::into),
         uuid: asked.uuid.map(|uuid| uuid.to_string()),
         after: asked.paging.after.clone(),
     };

@@ -165,7 +165,7 @@ impl Viewer<'_> {
             user: user.to_string(),
             access: own.map(|terms| terms.level.as_str().into()),
             expires_at: own.and_then(|terms| terms.expires_at),
-            reason: own.and_then(|terms| terms.reason.clone()),
+            reason: own.and_then(|terms| terms.reason.as_deref().map(Into::into)),
             live_access: grant.live_name(),
             outside_access: grant.outside_name(),
             observed_at: ObservedAt(
@@ -180,7 +180,11 @@ impl Viewer<'_> {
                 since: work.since,
                 last_error: work.last_error.clone(),
             }),
-            claims: grant.claims.iter().map(Claim::from).collect(),
+            claims: grant
+                .claims
+                .iter()
+                .map(|(holder, claim)| (holder, &**claim).into())
+                .collect(),
         }
     }
 
@@ -249,13 +253,13 @@ impl Viewer<'_> {
 impl From<(&Holder, &access::Claim)> for Claim {
     fn from((holder, claim): (&Holder, &access::Claim)) -> Self {
         Self {
-            manager: holder.manager.clone(),
+            manager: holder.manager.to_string(),
             set: holder.set.to_string(),
             access: claim.terms.level.as_str().into(),
             expires_at: claim.terms.expires_at,
-            reason: claim.terms.reason.clone(),
-            actor: claim.actor.clone(),
-            on_behalf_of: claim.on_behalf_of.clone(),
+            reason: claim.terms.reason.as_deref().map(Into::into),
+            actor: claim.actor.to_string(),
+            on_behalf_of: claim.on_behalf_of.as_deref().map(Into::into),
             created_at: claim.created_at,
         }
     }
@@ -264,7 +268,7 @@ impl From<(&Holder, &access::Claim)> for Claim {
 impl From<(&Holder, &StoredClaim)> for Claim {
     fn from((holder, claim): (&Holder, &StoredClaim)) -> Self {
         Self {
-            manager: holder.manager.clone(),
+            manager: holder.manager.to_string(),
             set: holder.set.to_string(),
             access: claim.level.clone().into(),
             expires_at: claim.expires_at(),

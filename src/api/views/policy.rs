@@ -66,7 +66,7 @@ impl Viewer<'_> {
             access: terms.level.as_str(),
             users,
             expires_at: terms.expires_at,
-            reason: terms.reason.clone(),
+            reason: terms.reason.as_deref().map(Into::into),
         });
         let (target, target_states) = (target_state.target(), [target_state].into_iter());
         let exclusive = target_state.record.exclusive.as_ref() == Some(self.holder);
@@ -81,7 +81,7 @@ impl Viewer<'_> {
             target: target.id.spelling(),
             target_id: target.id.to_string(),
             target_uuid: target.uuid().map(str::to_owned),
-            manager: self.holder.manager.clone(),
+            manager: self.holder.manager.to_string(),
             set: self.holder.set.to_string(),
             exclusive,
             bindings: bindings.collect(),

@@ -93,7 +93,7 @@ impl Viewer<'_> {
         TargetAccess {
             target: target_state.target().into(),
             exclusive_holder: target_state.record.exclusive.as_ref().map(|holder| Holder {
-                manager: holder.manager.clone(),
+                manager: holder.manager.to_string(),
                 set: holder.set.to_string(),
             }),
             grants: GrantList::new(grants, omissions(target_state)),

@@ -123,12 +123,12 @@ impl Viewer<'_> {
                 targets: targets.into_iter().collect(),
                 access: terms.level.as_str(),
                 expires_at: terms.expires_at,
-                reason: terms.reason.clone(),
+                reason: terms.reason.as_deref().map(Into::into),
             });
         let target_states = target_states.iter().copied();
         UserGrants {
             user: user.to_string(),
-            manager: self.holder.manager.clone(),
+            manager: self.holder.manager.to_string(),
             set: self.holder.set.to_string(),
             bindings: bindings.collect(),
             grants: GrantList::new(self.claimed(target_states.clone()), unread(target_states)),

@@ -6,7 +6,7 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use crate::access::{Kind, Target};
+use crate::access::{Kind, Target, Text};
 use crate::juju::Settings;
 use crate::runtime::Guarded;
 
@@ -15,7 +15,7 @@ pub(in crate::juju) struct Pace {
     widest: usize,
     windows: Guarded<HashMap<Kind, usize>>,
     /// By model UUID, for the models whose offers are too slow for the widest window.
-    offer_windows: Guarded<HashMap<String, usize>>,
+    offer_windows: Guarded<HashMap<Text, usize>>,
 }
 
 impl Pace {

@@ -41,7 +41,7 @@ impl Session<'_> {
             }
         }
         // A list and a lookup are two moments: the user may have been enabled, or added, in between.
-        let again = Box::pin(self.read_lists(&doubtful)).await.into_iter();
+        let again = self.read_lists(&doubtful).await.into_iter();
         let mut again: HashMap<_, _> = again.map(|(probe, one)| (&probe.target.key, one)).collect();
         for (probe, outcome) in outcomes {
             let Some(mut later) = again.remove(&probe.target.key) else {

@@ -15,6 +15,8 @@ mod summaries;
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
+use futures_util::future::{BoxFuture, join_all};
+
 use super::session::Session;
 use super::users::Users;
 use super::wire::{UserAccess, finding};
@@ -49,7 +51,7 @@ impl Session<'_> {
         let lesser_standing = async {
             // Nothing else would show that the account has become a superuser.
             if !self.login().is_superuser {
-                _ = self.confirm_standing().await;
+                _ = Box::pin(self.confirm_standing()).await;
             }
         };
         let (mut outcomes, users, ()) = tokio::join!(
@@ -89,7 +91,8 @@ impl Session<'_> {
             Vec::from_iter(chosen.filter(|probe| kinds.contains(&probe.target.kind())))
         };
         let (models, offers) = (of(&[Kind::Model]), of(&[Kind::Offer]));
-        let others = self.each(of(&[Kind::Cloud, Kind::Controller]), |probe| async move {
+        let others = of(&[Kind::Cloud, Kind::Controller]);
+        let read_other = |probe: &'p Probe| async move {
             let outcome = match probe.target.kind() {
                 _ if !probe
                     .target
@@ -103,16 +106,19 @@ impl Session<'_> {
                 _ => self.read_controller(probe).await,
             };
             (probe, outcome.into())
-        });
+        };
         // Boxed, so that a read of one kind does not carry the state of all.
-        let (mut outcomes, offers, others) = tokio::join!(
-            Box::pin(self.read_models(&models)),
-            Box::pin(self.read_offers(&offers)),
-            others
-        );
-        outcomes.extend(offers);
-        outcomes.extend(others);
-        outcomes
+        let mut reads = Vec::<BoxFuture<_>>::new();
+        if !models.is_empty() {
+            reads.push(Box::pin(self.read_models(&models)));
+        }
+        if !offers.is_empty() {
+            reads.push(Box::pin(self.read_offers(&offers)));
+        }
+        if !others.is_empty() {
+            reads.push(Box::pin(self.each(others, read_other)));
+        }
+        join_all(reads).await.into_iter().flatten().collect()
     }
 
     /// A snapshot that takes the list at its word.

@@ -64,7 +64,10 @@ pub(super) struct Migrations(HashMap<String, Migration>);
 
 impl Migrations {
     pub fn of(&self, target: &Target) -> Migration {
-        let told = target.model_uuid.as_ref().and_then(|uuid| self.0.get(uuid));
+        let told = target
+            .model_uuid
+            .as_deref()
+            .and_then(|uuid| self.0.get(uuid));
         told.copied().unwrap_or(Migration::Untold)
     }
 }
@@ -143,7 +146,7 @@ impl ModelRead<'_, '_> {
                 .map(|outcomes| (outcomes, true))
                 .unwrap_or_default()
         };
-        let apart = async {
+        let apart = || async {
             let outcomes = match (self.without_cloud(probes, deadline).await, probes) {
                 (Ok(outcomes), _) => outcomes,
                 (Err(_), [only]) => vec![self.by_user(only, None, deadline).await.into()],
@@ -192,20 +195,19 @@ impl ModelRead<'_, '_> {
             Ok(snapshot)
         }));
         if !session.login().is_superuser && session.release().hides_model_users_from_admins() {
-            self.fill_in_users(probes, &mut lists, deadline).await?;
+            Box::pin(self.fill_in_users(probes, &mut lists, deadline)).await?;
         }
         let deadline = Instant::now() + session.timeout();
         if lists.len() > 1
             && lists.iter().all(Result::is_err)
-            && let Ok(outcomes) = self.without_cloud(probes, deadline).await
+            && let Ok(outcomes) = Box::pin(self.without_cloud(probes, deadline)).await
         {
             return Ok(outcomes);
         }
         let outcomes = probes.iter().zip(lists).map(|(probe, list)| async move {
             match list {
                 Ok(snapshot) => self.vouch_for(snapshot).await.into(),
-                Err(refusal) => self
-                    .without_info(probe, Some(refusal), deadline)
+                Err(refusal) => Box::pin(self.without_info(probe, Some(refusal), deadline))
                     .await
                     .into(),
             }
@@ -283,7 +285,7 @@ impl ModelRead<'_, '_> {
                 .and_then(|mut one| one.pop().ok_or_else(Error::stale))
                 .into()
         };
-        let otherwise = async { self.without_info(probe, None, deadline).await.into() };
+        let otherwise = || async { self.without_info(probe, None, deadline).await.into() };
         let outcome = hedged(info, session.patience(), otherwise, |one| !falls_short(one));
         if session.priority() != Priority::Expiry {
             return outcome.await;
@@ -420,7 +422,7 @@ impl ModelRead<'_, '_> {
         let is_settled =
             sees_all.load(Ordering::Relaxed) && !session.first.channel.closed.is_cancelled();
         if !(is_settled || session.shows_others(&snapshot)) {
-            session.confirm_standing().await?;
+            Box::pin(session.confirm_standing()).await?;
             sees_all.store(true, Ordering::Relaxed);
         }
         Ok(Outcome::Seen(snapshot))

@@ -62,10 +62,10 @@ impl StoredClaim {
             terms: Terms {
                 level,
                 expires_at: self.expires_at(),
-                reason: self.reason,
+                reason: self.reason.map(Into::into),
             },
-            actor: self.actor,
-            on_behalf_of: self.on_behalf_of,
+            actor: self.actor.into(),
+            on_behalf_of: self.on_behalf_of.map(Into::into),
             created_at: self.created_at,
             // A cause that only a later release knows still means that the claim gives nothing.
             inert: self
@@ -165,7 +165,7 @@ impl FromRow<'_, AnyRow> for StoredGrant {
         if let Some(holder) = holder(row.manager, row.set_name)? {
             let claim = StoredClaim::from_row(joined)?;
             match Level::named(&claim.level) {
-                Some(level) => drop(grant.claims.insert(holder, claim.at(level))),
+                Some(level) => drop(grant.claims.insert(holder, claim.at(level).into())),
                 None => uninterpreted.claims.push((holder, claim)),
             }
         }

@@ -27,7 +27,10 @@ pub(super) fn holder(manager: Option<String>, set: Option<String>) -> sqlx::Resu
         return Ok(None);
     };
     let set = parsed(&set, SetName::parse)?;
-    Ok(Some(Holder { manager, set }))
+    Ok(Some(Holder {
+        manager: manager.into(),
+        set,
+    }))
 }
 
 /// A time, which is stored as milliseconds since 1970.
