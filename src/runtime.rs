@@ -94,7 +94,8 @@ impl Tasks {
     where
         F: Future<Output: Send + 'static> + Send + 'static,
     {
-        let killed = self.killed.clone();
+        // Boxed, since a large future is otherwise copied at each step of a spawn.
+        let (killed, work) = (self.killed.clone(), Box::pin(work));
         self.tracker.spawn(async move {
             tokio::select! {
                 biased;

@@ -8,6 +8,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use tokio::sync::{mpsc, oneshot};
+use tokio::task::yield_now;
 use tokio::time::{Instant, timeout_at};
 use tokio_tungstenite::tungstenite::Message;
 use tokio_util::sync::CancellationToken;
@@ -141,7 +142,10 @@ async fn pump(socket: Socket, mut calls: mpsc::UnboundedReceiver<Outgoing>) {
     let writing = async {
         // Zero selects an obsolete format.
         for id in 1.. {
-            // Calls that are made together share a write.
+            // Calls that other tasks are about to make share this write.
+            if calls.is_empty() {
+                yield_now().await;
+            }
             if calls.is_empty() {
                 sink.flush().await.ok()?;
             }

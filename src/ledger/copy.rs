@@ -59,7 +59,7 @@ pub async fn backup(location: &Location, file: &Path) -> anyhow::Result<()> {
     let partial = tempfile::NamedTempFile::new_in(&folder)
         .with_context(|| format!("cannot write in {}", folder.display()))?;
     let copying = Sql::new("VACUUM INTO ").bind(text(partial.path().display()));
-    let copied = source.fetch(copying).await;
+    let copied = source.fetch(copying, Ok).await;
     _ = source.connection.close().await;
     copied.map_err(|cause| anyhow::anyhow!("cannot copy {location}: {cause}"))?;
     partial.as_file().sync_all()?;
@@ -90,7 +90,7 @@ pub async fn copy_to_postgres(
     let mut counts = Vec::new();
     for (table, columns) in TABLES {
         let any = Sql::new("SELECT 1 FROM ").then(table).then(" LIMIT 1");
-        let is_empty = any.fetch(&mut transaction).await?.is_empty();
+        let is_empty = any.fetch(&mut transaction, Ok).await?.is_empty();
         ensure!(is_empty, "{to} already holds {table}. Use an empty one.");
         let select = AssertSqlSafe(format!("SELECT {columns} FROM {table}"));
         let rows = sqlx::query(select).fetch(&mut source);

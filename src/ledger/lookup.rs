@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
+use sqlx::Row as _;
 use sqlx::any::AnyRow;
-use sqlx::{FromRow, Row as _};
 use tokio::sync::{mpsc, oneshot};
 
 use super::decode::{GRANT_WITH_CLAIM, JOIN_CLAIMS};
 use super::pool::Pool;
 use super::rows::TARGET;
-use super::sql::{ROWS_PER_STATEMENT, Row, Sql, decoded, for_rows, number};
+use super::sql::{ROWS_PER_STATEMENT, Row, Sql, Stored, decode, for_rows, number};
 use super::{Ledger, bounded, unavailable};
 use crate::access::Error;
 
@@ -70,7 +70,7 @@ pub(super) struct Question {
 
 impl Ledger {
     /// Many keys are asked for a few at a time, so that other callers get their turns in between.
-    pub(super) async fn look_up<T: for<'r> FromRow<'r, AnyRow>>(
+    pub(super) async fn look_up<T: Stored>(
         &self,
         lookup: Lookup,
         keys: Vec<Row>,
@@ -85,7 +85,9 @@ impl Ledger {
             });
             let stopped = |_| Err(unavailable(sqlx::Error::WorkerCrashed));
             let rows = answered.await.unwrap_or_else(stopped)?;
-            found.extend(decoded(&rows).map_err(unavailable)?);
+            for row in rows {
+                found.push(decode(row).map_err(unavailable)?);
+            }
         }
         Ok(found)
     }
@@ -94,6 +96,10 @@ impl Ledger {
 pub(super) async fn serve(pool: Arc<Pool>, mut queue: mpsc::UnboundedReceiver<Question>) {
     let mut waiting = Vec::new();
     while queue.recv_many(&mut waiting, MOST_AT_ONCE).await > 0 {
+        // Tasks that are ready to run may be about to ask too.
+        tokio::task::yield_now().await;
+        let room = MOST_AT_ONCE - waiting.len();
+        waiting.extend(std::iter::from_fn(|| queue.try_recv().ok()).take(room));
         while let Some(lookup) = waiting.first().map(|one| one.lookup) {
             let mut alike = Vec::from_iter(waiting.extract_if(.., |one| one.lookup == lookup));
             match bounded(answers(&pool, lookup, &mut alike)).await {

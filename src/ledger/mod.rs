@@ -31,8 +31,6 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use sqlx::FromRow;
-use sqlx::any::AnyRow;
 use tokio::sync::mpsc;
 
 pub use commit::Commit;
@@ -44,7 +42,7 @@ pub use open::{Location, diagnose};
 pub use page::{GrantFilter, Page};
 use pool::Pool;
 pub use schedule::{DueTarget, Offboarding, Urgency};
-use sql::Sql;
+use sql::{Sql, Stored};
 pub use trail::AuditFilter;
 
 use crate::access::{Code, Error};
@@ -72,14 +70,13 @@ pub struct Ledger {
 }
 
 impl Ledger {
-    async fn rows<T: for<'r> FromRow<'r, AnyRow>>(&self, sql: Sql) -> Result<Vec<T>, Error> {
+    async fn rows<T: Stored>(&self, sql: Sql) -> Result<Vec<T>, Error> {
         bounded(self.readers.fetch_as(sql)).await
     }
 
     /// For lists, which must hold up nothing but each other.
-    async fn listed<T: for<'r> FromRow<'r, AnyRow>>(&self, sql: Sql) -> Result<Vec<T>, Error> {
-        let rows = bounded(self.listers.clone().fetch_to_the_end(sql)).await?;
-        sql::decoded(&rows).map_err(unavailable)
+    async fn listed<T: Stored>(&self, sql: Sql) -> Result<Vec<T>, Error> {
+        bounded(self.listers.clone().fetch_to_the_end(sql)).await
     }
 
     /// Whether it can be read and written. Only after a write has failed is a real one tried.
@@ -87,7 +84,7 @@ impl Ledger {
         let probing = async {
             if self.last_commit_failed.load(Ordering::Relaxed) {
                 let probe = "UPDATE counters SET value = value + 1 WHERE name = 'probe'";
-                fetch(&self.writer, Sql::new(probe)).await?;
+                self.writer.fetch(Sql::new(probe)).await?;
                 self.last_commit_failed.store(false, Ordering::Relaxed);
             }
             // PostgreSQL refuses this wherever it would refuse a write. SQLite would take its lock.
@@ -95,7 +92,7 @@ impl Ledger {
                 true => "UPDATE counters SET value = value WHERE name IS NULL",
                 false => "SELECT value FROM counters",
             };
-            fetch(&self.readers, Sql::new(probe)).await.map(drop)
+            self.readers.fetch(Sql::new(probe)).await.map(drop)
         };
         within(LONGEST_PROBE, probing).await
     }
@@ -112,10 +109,6 @@ impl Ledger {
             _ = file.unlock();
         }
     }
-}
-
-async fn fetch(pool: &Pool, sql: Sql) -> sqlx::Result<Vec<AnyRow>> {
-    pool.fetch(sql).await
 }
 
 async fn bounded<T>(work: impl Future<Output = sqlx::Result<T>>) -> Result<T, Error> {

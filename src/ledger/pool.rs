@@ -9,13 +9,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use sqlx::any::AnyRow;
-use sqlx::{AnyConnection, Connection, FromRow};
+use sqlx::{AnyConnection, Connection};
 use tokio::sync::{Semaphore, SemaphorePermit, oneshot};
 use tokio::time::{Instant, timeout};
 
 use super::server::Server;
 use super::session::{Purpose, Session, is_lost};
-use super::sql::{Sql, decoded};
+use super::sql::{Decode, Sql, Stored, decode};
 use super::{LONGEST_WAIT, timed_out};
 use crate::runtime::Guarded;
 
@@ -126,35 +126,38 @@ impl Pool {
 
     /// The statement must be one that can be repeated.
     pub async fn fetch(&self, sql: Sql) -> sqlx::Result<Vec<AnyRow>> {
-        self.fetch_in(self.place().await?, sql).await
+        self.fetch_in(self.place().await?, sql, Ok).await
     }
 
     /// The database goes on with a statement whose caller has left, so the statement keeps its place.
-    pub async fn fetch_to_the_end(self: Arc<Self>, sql: Sql) -> sqlx::Result<Vec<AnyRow>> {
+    pub async fn fetch_to_the_end<T: Stored>(self: Arc<Self>, sql: Sql) -> sqlx::Result<Vec<T>> {
         let (mut answer, answered) = oneshot::channel();
         tokio::spawn(async move {
             let place = tokio::select! {
                 place = self.place() => place,
                 () = answer.closed() => return,
             };
-            let rows = timeout(LONGEST_WAIT, async { self.fetch_in(place?, sql).await });
+            let rows = timeout(LONGEST_WAIT, async {
+                self.fetch_in(place?, sql, decode).await
+            });
             _ = answer.send(rows.await.unwrap_or_else(|_| Err(timed_out())));
         });
         answered.await.unwrap_or(Err(sqlx::Error::WorkerCrashed))
     }
 
-    async fn fetch_in(
+    async fn fetch_in<T: Send>(
         &self,
         _place: SemaphorePermit<'_>,
         mut sql: Sql,
-    ) -> sqlx::Result<Vec<AnyRow>> {
+        decode: Decode<T>,
+    ) -> sqlx::Result<Vec<T>> {
         loop {
             let mut kept = self.take().await?;
             let attempt = match self.is_shared() {
                 true => sql.clone(),
                 false => std::mem::take(&mut sql),
             };
-            match kept.session.fetch(attempt).await {
+            match kept.session.fetch(attempt, decode).await {
                 Ok(rows) => {
                     self.keep(kept);
                     return Ok(rows);
@@ -164,8 +167,8 @@ impl Pool {
         }
     }
 
-    pub async fn fetch_as<T: for<'r> FromRow<'r, AnyRow>>(&self, sql: Sql) -> sqlx::Result<Vec<T>> {
-        decoded(&self.fetch(sql).await?)
+    pub async fn fetch_as<T: Stored>(&self, sql: Sql) -> sqlx::Result<Vec<T>> {
+        self.fetch_in(self.place().await?, sql, decode).await
     }
 
     pub async fn begin(&self) -> sqlx::Result<Transaction<'_>> {

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use sqlx::any::{AnyConnectOptions, AnyRow};
 use sqlx::{AnyConnection, AssertSqlSafe, ConnectOptions, Connection, Executor, Row};
 
-use super::sql::Sql;
+use super::sql::{Decode, Sql};
 
 /// Each has connections of its own, so that none waits for another.
 #[derive(Clone, Copy, PartialEq)]
@@ -23,9 +23,10 @@ pub(super) enum Purpose {
     Listing,
 }
 
-/// The last keeps the undo log of each many-row statement off the disk.
+/// A log of 16 MiB is copied back a quarter as often, and a busy page once for many commits. The last
+/// keeps the undo log of each many-row statement off the disk.
 const SQLITE_WRITER: &str = "PRAGMA busy_timeout = 2000; PRAGMA journal_mode = WAL; \
-    PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY;";
+    PRAGMA synchronous = FULL; PRAGMA wal_autocheckpoint = 4000; PRAGMA temp_store = MEMORY;";
 
 /// Every commit empties a reader's cache, so a large one only costs memory.
 const SQLITE_READER: &str =
@@ -156,13 +157,13 @@ impl Session {
     }
 
     /// Runs a statement outside any transaction of the caller's.
-    pub async fn fetch(&mut self, sql: Sql) -> sqlx::Result<Vec<AnyRow>> {
+    pub async fn fetch<T: Send>(&mut self, sql: Sql, decode: Decode<T>) -> sqlx::Result<Vec<T>> {
         if !self.is_behind_pooler {
             self.forget_plans_after(LONGEST_PLAN).await?;
-            return sql.fetch(&mut self.connection).await;
+            return sql.fetch(&mut self.connection, decode).await;
         }
         self.begin().await?;
-        let rows = sql.fetch(&mut self.connection).await?;
+        let rows = sql.fetch(&mut self.connection, decode).await?;
         self.commit().await.map(|()| rows)
     }
 }

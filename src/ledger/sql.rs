@@ -2,6 +2,7 @@
 
 use std::fmt::{Display, Write};
 
+use futures_util::{StreamExt, TryStreamExt};
 use sqlx::any::{AnyArguments, AnyRow};
 use sqlx::{AnyConnection, Arguments, AssertSqlSafe, FromRow};
 
@@ -106,9 +107,14 @@ impl Sql {
         self.then(") AS listed")
     }
 
-    /// PostgreSQL takes only `$1`. SQLite takes it too, but then binds in quadratic time.
-    pub async fn fetch(self, connection: &mut AnyConnection) -> sqlx::Result<Vec<AnyRow>> {
+    /// Rows are decoded as they come, since the driver's are many times the size.
+    pub async fn fetch<T: Send>(
+        self,
+        connection: &mut AnyConnection,
+        decode: Decode<T>,
+    ) -> sqlx::Result<Vec<T>> {
         let mut text = self.text;
+        // PostgreSQL takes only `$1`. SQLite takes it too, but then binds in quadratic time.
         if connection.backend_name() == "PostgreSQL" {
             let mut numbered = String::with_capacity(text.len() + 4 * self.arguments.len());
             for (index, piece) in text.split('?').enumerate() {
@@ -129,23 +135,28 @@ impl Sql {
             added.map_err(sqlx::Error::Encode)?;
         }
         let query = sqlx::query_with(AssertSqlSafe(text), arguments);
-        query.fetch_all(connection).await
+        let rows = query.fetch(connection).map(|row| decode(row?));
+        rows.try_collect().await
     }
 
-    pub async fn fetch_as<T: for<'r> FromRow<'r, AnyRow>>(
-        self,
-        connection: &mut AnyConnection,
-    ) -> sqlx::Result<Vec<T>> {
-        decoded(&self.fetch(connection).await?)
+    pub async fn fetch_as<T: Stored>(self, connection: &mut AnyConnection) -> sqlx::Result<Vec<T>> {
+        self.fetch(connection, decode).await
     }
 
     pub async fn execute(self, connection: &mut AnyConnection) -> sqlx::Result<()> {
-        self.fetch(connection).await.map(drop)
+        self.fetch(connection, |_| Ok(())).await.map(drop)
     }
 }
 
-pub(super) fn decoded<T: for<'r> FromRow<'r, AnyRow>>(rows: &[AnyRow]) -> sqlx::Result<Vec<T>> {
-    rows.iter().map(T::from_row).collect()
+pub(super) type Decode<T> = fn(AnyRow) -> sqlx::Result<T>;
+
+/// What a row can be read as.
+pub(super) trait Stored: for<'r> FromRow<'r, AnyRow> + Send + 'static {}
+
+impl<T: for<'r> FromRow<'r, AnyRow> + Send + 'static> Stored for T {}
+
+pub(super) fn decode<T: Stored>(row: AnyRow) -> sqlx::Result<T> {
+    T::from_row(&row)
 }
 
 /// As many statements as it takes to hold every row.

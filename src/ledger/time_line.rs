@@ -7,7 +7,7 @@ use chrono::TimeDelta;
 
 use super::decode::Millis;
 use super::sql::{Sql, number, text};
-use super::{Ledger, bounded, fetch};
+use super::{Ledger, bounded};
 use crate::access::{Error, SteadyTime, Time};
 use crate::runtime::Clock;
 
@@ -67,7 +67,7 @@ impl Ledger {
             .bind(text(CLOCK_JUMPS))
             .given(", ", Some(number(now_ahead.num_milliseconds())))
             .then(") ON CONFLICT (name) DO UPDATE SET value = excluded.value");
-        bounded(fetch(&self.writer, sql)).await?;
+        bounded(self.writer.fetch(sql)).await?;
         let seconds = (now_ahead - *ahead).num_seconds();
         tracing::warn!(seconds, "the ledger's clock was set");
         *ahead = now_ahead;

@@ -121,7 +121,10 @@ fn options_and_other_managers_take_an_admin() {
     for adjust in adjustments {
         assert_eq!(least(&claim(), &target(WEB), adjust), ADMIN);
     }
-    assert_eq!(acting_as(&caller(Role::Writer), None).unwrap(), "portal");
+    assert_eq!(
+        acting_as(&caller(Role::Writer), None).unwrap(),
+        "portal".into()
+    );
 }
 
 #[test]

@@ -49,7 +49,10 @@ impl GrantMove {
     pub(super) fn claim(&mut self, level: Level, now: Moment) {
         let (origin, earlier) = (
             caller("claimer"),
-            self.grant().claims.get(&holder()).cloned(),
+            self.grant()
+                .claims
+                .get(&holder())
+                .map(|claim| (**claim).clone()),
         );
         let claim = Claim {
             terms: Terms {
