@@ -10,7 +10,7 @@ use tokio::time::Instant;
 
 use super::release::Release;
 use super::rpc::{CallError, Channel, Method};
-use super::wire::{FacadeMethod, Tag, USER_INFO, entities, or_empty};
+use super::wire::{FacadeMethod, Nature, Tag, USER_INFO, entities, or_empty};
 use crate::access::{Code, Error, UserName};
 use crate::backend::{Condition, Server};
 
@@ -18,6 +18,7 @@ const LOGIN: Method = Method {
     facade: "Admin",
     version: 3,
     name: "Login",
+    can_wait: false,
 };
 
 /// The one value that every server from 2.9.42 on accepts (`apiserver/restrict_newer_client.go`).
@@ -74,12 +75,20 @@ struct Facade {
 
 impl Login {
     /// A facade that was not offered gets version 0, which Juju answers with `not implemented`.
-    pub fn method(&self, FacadeMethod { facade, name, .. }: FacadeMethod) -> Method {
+    pub fn method(
+        &self,
+        FacadeMethod {
+            facade,
+            name,
+            nature,
+        }: FacadeMethod,
+    ) -> Method {
         let agreed = self.facades.iter().find(|(known, _)| *known == facade);
         Method {
             facade,
             version: agreed.map_or(0, |&(_, version)| version),
             name,
+            can_wait: nature != Nature::Audited,
         }
     }
 }

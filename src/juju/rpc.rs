@@ -24,6 +24,9 @@ pub(super) struct Method {
     pub version: u32,
     #[serde(rename = "request")]
     pub name: &'static str,
+    /// It does no harm if it is sent late, so it may wait to share a write with other calls.
+    #[serde(skip)]
+    pub can_wait: bool,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -165,7 +168,10 @@ async fn pump(socket: Socket, mut calls: mpsc::UnboundedReceiver<Outgoing>) {
                 waiting.retain(|_, reply| !reply.is_closed());
                 waiting.insert(id, call.reply);
             }
-            sink.feed(frame).await.ok()?;
+            match call.method.can_wait {
+                true => sink.feed(frame).await.ok()?,
+                false => sink.send(frame).await.ok()?,
+            }
         }
         Some(())
     };
