@@ -225,3 +225,49 @@ impl DerefMut for Transaction<'_> {
         &mut self.kept.session.connection
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::pin::pin;
+
+    use futures_util::future::{Either, select};
+
+    use crate::access::{Extent, Kind, TargetKey, UserName};
+    use crate::ledger::{AuditFilter, Commit, GrantFilter, Lease, Ledger, Location};
+    use crate::runtime::Clock;
+
+    #[tokio::test]
+    async fn lists_that_have_all_their_connections_hold_up_no_write_or_expiry() {
+        let folder = tempfile::tempdir().unwrap();
+        let location = Location::Sqlite(folder.path().join("gateway.db"));
+        let ledger = Ledger::open(&location).await.unwrap();
+        let listers = &ledger.listers;
+        let taken = listers.places.acquire_many(listers.size).await.unwrap();
+        let mut lists = pin!(select(
+            Box::pin(ledger.audit(AuditFilter::default(), 10)),
+            Box::pin(ledger.grants(GrantFilter::default(), 10)),
+        ));
+        let others = pin!(async {
+            let (key, now) = (TargetKey::new(Kind::Model, "a"), Clock::default().moment());
+            let bob = UserName::parse("bob").unwrap();
+            ledger.due_targets(now).await.unwrap();
+            for extent in [Extent::Whole, Extent::of([&bob])] {
+                ledger.load(&[&key], &extent).await.unwrap();
+            }
+            let commit = Commit {
+                blocked: vec![bob.clone()],
+                ..Commit::default()
+            };
+            ledger.commit(commit, &Lease::default()).await.unwrap();
+            assert_eq!(ledger.blocked(&Extent::Whole).await.unwrap(), [bob]);
+        });
+        let first = select(&mut lists, others).await;
+        assert!(matches!(first, Either::Right(_)), "a list did not wait");
+
+        drop(taken);
+        assert!(matches!(
+            lists.await,
+            Either::Left((Ok(_), _)) | Either::Right((Ok(_), _))
+        ));
+    }
+}
