@@ -68,9 +68,9 @@ pub fn judge(samples: &[Sample]) -> Result<(), Failure> {
             None => "not reported".to_owned(),
         });
         println!("    {name}: {}", shown.join(", "));
-        if let [_, Some((before, _)), Some((after, _))] = thirds
-            && after > before * (1.0 + TOLERANCE) + slack
-        {
+        let is_flat = matches!(thirds, [_, Some((before, _)), Some((after, _))]
+            if after <= before * (1.0 + TOLERANCE) + slack);
+        if !is_flat {
             grown.push(name);
         }
     }
@@ -79,7 +79,10 @@ pub fn judge(samples: &[Sample]) -> Result<(), Failure> {
     } else if grown.is_empty() {
         println!("    They stayed flat after the first third.");
     } else {
-        return Err(Failure::new(format!("These grew: {}", grown.join("; "))));
+        return Err(Failure::new(format!(
+            "These grew, or were not reported: {}",
+            grown.join("; ")
+        )));
     }
     Ok(())
 }
