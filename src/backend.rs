@@ -12,8 +12,8 @@ use tokio::sync::watch;
 use tokio::time::Instant;
 
 use crate::access::{
-    Answer, Capabilities, ControllerName, Error, Expectation, Naming, Path, Reading, Step, Target,
-    TargetId, UserName,
+    Answer, Capabilities, ControllerName, Edit, Error, Expectation, GrantId, Level, Naming, Path,
+    Reading, Step, Target, TargetId, UserName,
 };
 
 /// Calls to controllers, by method and outcome.
@@ -45,6 +45,27 @@ pub trait Backend: Reader {
     /// Leaves out those of whom it cannot tell, such as a name that the controller takes on trust.
     async fn look_up(&self, users: BTreeSet<UserName>)
     -> Result<HashMap<UserName, Account>, Error>;
+
+    /// Whether a target with this key could be here. It makes no call.
+    fn may_have(&self, target: &Target) -> bool {
+        target.key.realm().is_none()
+    }
+
+    /// The targets on which the user holds anything. `None` without `finds_holdings`.
+    async fn holdings(&self, _user: &UserName) -> Option<Result<Listing, Error>> {
+        None
+    }
+
+    /// With `has_groups`: how each user gets more than the level of their own that is left. What
+    /// `everyone@external` holds on the target itself is left out, since a read shows that.
+    async fn ways_in(&self, _lowered: &[Lowered<'_>]) -> Result<Vec<WayIn>, Error> {
+        Ok(Vec::new())
+    }
+
+    /// With `has_groups`: all that the user gets anywhere, but by levels of their own on targets.
+    async fn all_ways_in(&self, _user: &UserName) -> Result<Vec<WayIn>, Error> {
+        Ok(Vec::new())
+    }
 
     /// A reader for one pass over every target. What it learns of users may be as old as itself.
     fn scanner(&self) -> Box<dyn Reader + '_>;
@@ -124,9 +145,33 @@ pub struct Order<'a> {
     /// As the controller spells them.
     pub user: &'a UserName,
     pub step: Step,
+    /// What the step comes to, where levels are kept apart.
+    pub edit: Edit,
     /// It must not share its fate with orders for other targets.
     pub alone: bool,
     pub priority: Priority,
+}
+
+pub struct Lowered<'a> {
+    pub target: &'a Target,
+    pub user: &'a UserName,
+    pub level: Option<Level>,
+    /// A read has shown groups or roles among the target's holders.
+    pub has_sets: bool,
+}
+
+/// Access that no grant of the user's own gives, and that the gateway never changes.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct WayIn {
+    pub grant: GrantId,
+    /// A level, or the controller's word for what is none.
+    pub access: String,
+    /// Completes "through ...".
+    pub through: String,
+    /// The controller gives it to everyone from the start.
+    pub is_default: bool,
+    /// Otherwise nobody can tell whether the user is among those who get it.
+    pub is_proved: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

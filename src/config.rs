@@ -14,21 +14,31 @@ use service_links::is_service_link;
 
 use crate::access::{ControllerName, UserName, listing};
 use crate::backend::{Backend, CallCounts};
-use crate::{api, auth, jobs, juju, ledger, settings, telemetry};
+use crate::transport::{self, ControllerSettings, Credentials, Dialler};
+use crate::{api, auth, jaas, jobs, juju, ledger, settings, telemetry};
 
 const PREFIX: &str = "JAG_";
 /// Names the file, and so is no key in it.
 pub const FILE_VARIABLE: &str = "JAG_CONFIG";
 /// The keys that can be read from a file, by adding `_file`.
-const FILE_KEYS: [&str; 7] = [
-    "secret", "password", "ca_cert", "database", "cert", "key", "jwks",
+const FILE_KEYS: [&str; 8] = [
+    "secret",
+    "password",
+    "client_secret",
+    "ca_cert",
+    "database",
+    "cert",
+    "key",
+    "jwks",
 ];
 /// Those of terraform-provider-juju, and the key that each stands for.
-const PROVIDER_VARIABLES: [(&str, &str); 4] = [
-    ("JUJU_CONTROLLER_ADDRESSES", "addresses"),
-    ("JUJU_USERNAME", "username"),
-    ("JUJU_PASSWORD", "password"),
-    ("JUJU_CA_CERT", "ca_cert"),
+const ADDRESSES: (&str, &str) = ("JUJU_CONTROLLER_ADDRESSES", "addresses");
+const CA_CERT: (&str, &str) = ("JUJU_CA_CERT", "ca_cert");
+const JUJU_ACCOUNT: [(&str, &str); 2] =
+    [("JUJU_USERNAME", "username"), ("JUJU_PASSWORD", "password")];
+const JAAS_ACCOUNT: [(&str, &str); 2] = [
+    ("JUJU_CLIENT_ID", "client_id"),
+    ("JUJU_CLIENT_SECRET", "client_secret"),
 ];
 
 #[derive(Debug, Deserialize)]
@@ -40,8 +50,8 @@ pub struct Config {
     #[serde(deserialize_with = "settings::list")]
     pub(crate) protected_users: Vec<UserName>,
     pub(crate) auth: auth::Settings,
-    pub(crate) controllers: BTreeMap<ControllerName, juju::ControllerSettings>,
-    pub(crate) juju: juju::Settings,
+    pub(crate) controllers: BTreeMap<ControllerName, ControllerSettings>,
+    pub(crate) juju: transport::Settings,
     pub(crate) drift: jobs::DriftSettings,
     pub(crate) limits: api::Limits,
     pub(crate) tls: Option<api::TlsSettings>,
@@ -156,8 +166,9 @@ impl Config {
     pub(crate) fn controllers(&self, counts: &CallCounts) -> anyhow::Result<Vec<Arc<dyn Backend>>> {
         ensure!(
             !self.controllers.is_empty(),
-            "controllers: there is none. Add a [controllers.NAME] table, or set {}.",
-            listing(PROVIDER_VARIABLES.map(|(name, _)| name))
+            "controllers: there is none. Add a [controllers.NAME] table, or set \
+             JUJU_CONTROLLER_ADDRESSES, JUJU_USERNAME, JUJU_PASSWORD, JUJU_CA_CERT. For JAAS, set \
+             JUJU_CLIENT_ID and JUJU_CLIENT_SECRET in place of the name and password."
         );
         if let Some(name) = self
             .default_controller
@@ -170,11 +181,35 @@ impl Config {
             );
         }
         let controllers = self.controllers.iter().map(|(name, own)| {
-            let controller = juju::Controller::new(name.clone(), own, self.juju, counts.clone());
-            let controller = controller.map_err(|error| anyhow!("controllers.{name}.{error:#}"))?;
-            Ok(Arc::new(controller) as _)
+            let backend = self.backend(name.clone(), own, counts.clone());
+            backend.map_err(|error| anyhow!("controllers.{name}.{error:#}"))
         });
         controllers.collect()
+    }
+
+    /// An error starts with the key at fault.
+    fn backend(
+        &self,
+        name: ControllerName,
+        own: &ControllerSettings,
+        counts: CallCounts,
+    ) -> anyhow::Result<Arc<dyn Backend>> {
+        let (credentials, dialler) = (own.credentials()?, Dialler::new(own, self.juju)?);
+        Ok(match credentials {
+            Credentials::Juju { username, password } => {
+                let account = (username, password);
+                Arc::new(juju::Controller::new(
+                    name, dialler, account, self.juju, counts,
+                ))
+            }
+            Credentials::Jaas {
+                client_id,
+                client_secret,
+            } => {
+                let account = jaas::ServiceAccount::new(&client_id, client_secret)?;
+                Arc::new(jaas::Jaas::new(name, dialler, account, self.juju, counts))
+            }
+        })
     }
 }
 
@@ -271,12 +306,19 @@ fn provider_controller(variables: &Variables) -> anyhow::Result<Vec<(String, &st
             .map(String::as_str)
             .filter(|value| !value.is_empty())
     };
-    if value("JUJU_CONTROLLER_ADDRESSES").is_none() {
+    if value(ADDRESSES.0).is_none() {
         return Ok(Vec::new());
     }
+    // A shell can hold both accounts, and earlier releases read only Juju's.
+    let is_set =
+        |account: [(&'static str, &str); 2]| account.iter().any(|one| value(one.0).is_some());
+    let account = match is_set(JAAS_ACCOUNT) && !is_set(JUJU_ACCOUNT) {
+        true => JAAS_ACCOUNT,
+        false => JUJU_ACCOUNT,
+    };
     // Without a CA, the system's roots vouch for the controller.
-    let given = PROVIDER_VARIABLES.into_iter();
-    let given = given.filter(|&(name, key)| key != "ca_cert" || value(name).is_some());
+    let ca_cert = value(CA_CERT.0).map(|_| CA_CERT);
+    let given = [ADDRESSES].into_iter().chain(account).chain(ca_cert);
     let settings = given.map(|(name, key)| {
         let value =
             value(name).with_context(|| format!("JUJU_CONTROLLER_ADDRESSES needs {name} too"))?;

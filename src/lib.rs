@@ -11,6 +11,7 @@ mod cli;
 mod config;
 mod directory;
 mod gateway;
+mod jaas;
 mod jobs;
 mod juju;
 mod ledger;
@@ -18,6 +19,7 @@ mod query;
 mod runtime;
 mod settings;
 mod telemetry;
+mod transport;
 mod write;
 
 pub use cli::run;

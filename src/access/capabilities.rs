@@ -1,7 +1,7 @@
 //! What differs between controllers, as far as the rules care. A backend states these, and nothing
 //! outside it knows a version.
 
-use super::{Kind, UserName, spelled_enum};
+use super::{Kind, Level, UserName, spelled_enum};
 
 spelled_enum! {
     /// How a controller tells names apart. The spellings are those of the ledger.
@@ -53,4 +53,16 @@ pub struct Capabilities {
     pub offers_cost_a_walk: bool,
     /// Changes that are sent side by side finish sooner than changes sent in turn.
     pub parallel_writes: bool,
+    /// A user can hold several levels on a target, and each is given and taken on its own.
+    pub keeps_levels_apart: bool,
+    /// Levels that it has nothing for.
+    pub lacks_levels: &'static [Level],
+    /// Nobody can log in under a name with no domain.
+    pub needs_domain: bool,
+    /// Access also comes through groups and roles, and it can name each way in.
+    pub has_groups: bool,
+    /// It can tell on which targets a user holds anything, so an offboarding locks only those.
+    pub finds_holdings: bool,
+    /// Listing everyone on a cloud or controller is as quick as on a model.
+    pub lists_everyone_quickly: bool,
 }

@@ -166,7 +166,11 @@ fn keeps_admin(
         .into_iter()
         .flat_map(|seen| seen.holders());
     let mut admins = listed.chain(target_state.moves.keys()).filter(is_admin);
-    admins.any(|user| !is_going(user) && !leaving.contains(&target_state.target().id.grant(user)))
+    let stays = |user| !is_going(user) && !leaving.contains(&target_state.target().id.grant(user));
+    admins.any(stays)
+        || target_state
+            .snapshot()
+            .is_some_and(|seen| seen.has_unlisted_admin)
 }
 
 /// The harm in taking this user below the threshold, if there is any.

@@ -1,6 +1,6 @@
 //! The three answers that a read can give about one user on one target.
 
-use super::Level;
+use super::{Level, LevelSet};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Finding {
@@ -14,6 +14,8 @@ pub enum Finding {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Held {
     Level(Level),
+    /// All of these, where the controller keeps levels apart. It is never empty.
+    Layers(LevelSet),
     /// A level that the gateway does not know, as Juju spells it.
     Foreign(String),
 }
@@ -47,9 +49,17 @@ pub enum Unknown {
 }
 
 impl Finding {
+    pub fn of_layers(held: LevelSet) -> Self {
+        match held.is_empty() {
+            true => Self::Nothing,
+            false => Self::Holds(Held::Layers(held)),
+        }
+    }
+
     pub fn level(&self) -> Option<Level> {
         match self {
             Self::Holds(Held::Level(level)) => Some(*level),
+            Self::Holds(Held::Layers(held)) => held.highest(),
             Self::Holds(Held::Foreign(_)) | Self::Nothing | Self::Unknown(_) => None,
         }
     }

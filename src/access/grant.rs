@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use super::work::{Revoking, UnansweredChange, Work};
 use super::{
-    Claim, Holder, Identity, Kind, Level, Migration, Moment, Origin, SteadyTime, Time, has_come,
-    spelled_enum,
+    Claim, Holder, Identity, Kind, Layers, Level, Migration, Moment, Origin, SteadyTime, Time,
+    has_come, spelled_enum,
 };
 
 spelled_enum! {
@@ -32,6 +32,8 @@ pub struct Grant {
     /// A live level that the gateway does not know, and so never writes over.
     pub foreign: Option<String>,
     pub outside: Option<Level>,
+    /// Only where the controller keeps levels apart.
+    pub layers: Option<Layers>,
     /// The last read could not tell what the user holds.
     pub unverified: bool,
     /// A level that Juju shows for the user, and that has proved not to be their own.
@@ -107,15 +109,12 @@ impl Grant {
 
     /// The level that unfinished work must raise it to. Nothing else ever raises a grant.
     pub(super) fn asked(&self) -> Option<Level> {
-        let work = self.work.as_ref()?;
-        let claims = work
-            .raises
-            .iter()
-            .filter_map(|raise| self.claims.get(&raise.holder));
-        claims
-            .filter_map(|claim| claim.gives())
-            .max()
-            .max(work.restore)
+        self.asked_levels().max().max(self.work.as_ref()?.restore)
+    }
+
+    pub(super) fn asked_levels(&self) -> impl Iterator<Item = Level> {
+        let raises = self.work.iter().flat_map(|work| &work.raises);
+        raises.filter_map(|raise| self.claims.get(&raise.holder)?.gives())
     }
 
     /// Whose doing the next raise is.
@@ -135,7 +134,7 @@ impl Grant {
     /// Rule 2.
     pub fn wanted(&self, rules: GrantRules) -> Option<Level> {
         let outside = if rules.exclusive {
-            self.outside.min(rules.spared)
+            self.outside_up_to(rules.spared)
         } else {
             self.outside
         };
@@ -163,6 +162,10 @@ impl Grant {
     /// Whether the user has more than anyone accounts for.
     pub(super) fn has_excess(&self) -> bool {
         self.presumed() > self.claimed().max(self.outside)
+            || self
+                .spare_layers()
+                .iter()
+                .any(|level| Some(level) < self.live)
     }
 
     /// The state while the target exists.
@@ -225,7 +228,7 @@ impl Grant {
     }
 
     pub fn is_protected(&self, rules: GrantRules) -> bool {
-        self.foreign.is_some() || self.outside.min(rules.spared).is_some()
+        self.foreign.is_some() || self.outside_up_to(rules.spared).is_some()
     }
 
     /// The live level as Juju spells it.
@@ -251,7 +254,7 @@ impl Grant {
 
     /// Whether a raise is unfinished, to a level that Juju has not confirmed.
     pub fn is_raising(&self) -> bool {
-        self.asked() > self.live
+        self.asked().is_some_and(|level| !self.meets(level))
     }
 
     /// Whether the ledger can forget it.

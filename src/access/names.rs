@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 
 use super::Error;
 
@@ -60,6 +61,22 @@ fn is_word(text: &str, punctuation: &str) -> bool {
             .all(|c| c.is_ascii_alphanumeric() || punctuation.contains(c))
 }
 
+fn is_user_name(name: &str) -> bool {
+    name.splitn(2, '@').all(|part| {
+        part.len() >= 2
+            && is_word(part, ".+-")
+            && part.ends_with(|c: char| c.is_ascii_alphanumeric())
+    })
+}
+
+/// The name that a login with this address gets (`santiseIdentityId` in JIMM's `dbmodel/identity.go`).
+fn as_jaas_rewrites(address: &str) -> Option<String> {
+    let replaced = address.replace(|c| "~!$%^&*_={}'?".contains(c), "-");
+    let (name, domain) = replaced.split_once('@').filter(|_| replaced != address)?;
+    let known = format!("{name}{:.6x}@{domain}", Sha256::digest(address));
+    is_user_name(&known).then_some(known)
+}
+
 fn checked(name: &str, valid: bool, what: &str, rule: &str) -> Result<Text, Error> {
     if valid {
         return Ok(name.into());
@@ -79,18 +96,19 @@ impl UserName {
             Some((name, domain)) if domain.eq_ignore_ascii_case("local") => name,
             _ => text,
         };
-        let valid = name.splitn(2, '@').all(|part| {
-            part.len() >= 2
-                && is_word(part, ".+-")
-                && part.ends_with(|c: char| c.is_ascii_alphanumeric())
-        });
         let rule = if name.contains(' ') {
             "It holds a space; in a query string, write + as %2B."
         } else {
             "Use `name` or `name@domain`, each 2 to 255 letters, digits and . + - that start and \
              end with a letter or digit."
         };
-        checked(name, valid, "a Juju user name", rule).map(Self)
+        let checked = checked(name, is_user_name(name), "a Juju user name", rule);
+        checked.map(Self).map_err(|mut error| {
+            if let Some(known) = as_jaas_rewrites(name) {
+                error.detail += &format!(" JAAS knows this address as {known}.");
+            }
+            error
+        })
     }
 
     /// The user whose access reaches everyone with a domain.

@@ -52,6 +52,8 @@ pub struct Snapshot {
     pub unlistable: Option<&'static str>,
     /// Users with live relations to an offer.
     pub connected: HashSet<UserName>,
+    /// The model is known to have an admin who is none of the users above, such as a group.
+    pub has_unlisted_admin: bool,
     pub migration: Migration,
     /// How Juju is expected to refuse any change to it.
     pub likely_refusal: Option<Failure>,
@@ -135,6 +137,7 @@ impl Snapshot {
             failure: None,
             unlistable: None,
             connected: HashSet::new(),
+            has_unlisted_admin: false,
             migration: Migration::None,
             likely_refusal: None,
         }

@@ -57,6 +57,8 @@ pub enum Cause {
     UnknownUser,
     DisabledUser,
     TargetGone,
+    /// The user was offboarded while the raise was on its way, so it was not sent.
+    Blocked,
     Other,
 }
 
@@ -69,7 +71,7 @@ impl Failure {
     /// Whether Juju gives this error before it stores anything.
     pub(super) fn stored_nothing(&self) -> bool {
         match self.cause {
-            Cause::Rights | Cause::UnknownUser | Cause::DisabledUser => true,
+            Cause::Rights | Cause::UnknownUser | Cause::DisabledUser | Cause::Blocked => true,
             Cause::Retryable | Cause::Shared | Cause::TargetGone | Cause::Other => false,
         }
     }

@@ -6,12 +6,26 @@ use super::{Holder, Kind, Naming, TargetId, Text, Time};
 
 /// What the ledger and the locks know a target by: its kind and UUID, so that it follows a
 /// migration and a namesake inherits nothing. A cloud has its controller's UUID and its name.
+///
+/// A backend that keeps a model's access itself, apart from the controller that runs the model, adds
+/// its own UUID as a realm. The same model is then another target there than on that controller.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct TargetKey(Text);
 
 impl TargetKey {
     pub fn new(kind: Kind, identity: &str) -> Self {
         Self(format!("{kind}:{identity}").into())
+    }
+
+    pub fn in_realm(self, realm: Option<&str>) -> Self {
+        match realm {
+            Some(realm) => Self(format!("{self}@{realm}").into()),
+            None => self,
+        }
+    }
+
+    pub fn realm(&self) -> Option<&str> {
+        self.0.split_once('@').map(|(_, realm)| realm)
     }
 
     pub fn from_stored(key: String) -> Self {
@@ -50,7 +64,8 @@ impl Target {
     /// The model that an offer is in, or a model itself.
     pub fn model(&self) -> Self {
         Self {
-            key: TargetKey::new(Kind::Model, self.model_uuid.as_deref().unwrap_or_default()),
+            key: TargetKey::new(Kind::Model, self.model_uuid.as_deref().unwrap_or_default())
+                .in_realm(self.key.realm()),
             id: self.id.clone().with_offer(None),
             ..self.clone()
         }
@@ -58,7 +73,8 @@ impl Target {
 
     pub fn uuid(&self) -> Option<&str> {
         let (_, identity) = self.key.0.split_once(':')?;
-        (self.kind() != Kind::Cloud).then_some(identity)
+        let uuid = identity.split('@').next();
+        uuid.filter(|_| self.kind() != Kind::Cloud)
     }
 }
 

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use super::grant_move::Event as MoveEvent;
 use super::{
-    Absence, AuditRecord, Claim, Code, Error, Event, Extent, Finding, Grant, GrantMove, GrantRules,
-    Happening, Holder, Kind, Level, Migration, Moment, Origin, Protection, Reading, Snapshot,
-    State, Target, TargetKey, TargetRecord, UserName,
+    Absence, AuditRecord, Capabilities, Claim, Code, Error, Event, Extent, Finding, Grant,
+    GrantMove, GrantRules, Happening, Holder, Kind, Level, Migration, Moment, Origin, Protection,
+    Reading, Snapshot, State, Target, TargetKey, TargetRecord, UserName,
 };
 
 /// The ledger's records for a target, and a read of it that began at `read_at`.
@@ -140,6 +140,12 @@ impl TargetState {
         }
     }
 
+    /// None at all, unless the target has been read.
+    pub fn capabilities(&self) -> Capabilities {
+        let snapshot = self.snapshot();
+        snapshot.map_or_else(Capabilities::default, |snapshot| snapshot.capabilities)
+    }
+
     /// Why the user's level, or with `None` everyone's, could not be read on a target that exists.
     pub fn failure(&self, user: Option<&UserName>) -> Option<&Error> {
         let key = user.map(|user| self.target().naming.key(user));
@@ -269,14 +275,24 @@ impl TargetState {
             .filter(|_| user.inherits())
     }
 
-    /// Whether the user gets more through `everyone@external` than Juju gives it by default.
+    /// The user's own level, once unfinished work is done.
+    pub fn level_left(&self, user: &UserName) -> Option<Level> {
+        let (user, grant) = self.grant(user)?;
+        match grant.work {
+            Some(_) => grant.heading(self.rules(user)),
+            None => grant.live,
+        }
+    }
+
+    /// Whether the user gets more through `everyone@external` than Juju gives it by default. A
+    /// controller that names each way in knows its own defaults.
     pub fn lets_in(&self, user: &UserName) -> bool {
         let default = match self.target().kind() {
             Kind::Offer => Some(Level::Read),
             Kind::Controller => Some(Level::Login),
             Kind::Model | Kind::Cloud => None,
         };
-        !self.is_gone() && self.inherited_by(user) > default
+        !self.is_gone() && !self.capabilities().has_groups && self.inherited_by(user) > default
     }
 
     /// Rules 1, 10 and 11, and then expiry.
@@ -355,6 +371,9 @@ impl TargetState {
             (snapshot.capabilities.removal_leaves).contains(&snapshot.target.kind());
         self.for_each(|user, grant_move, rules| {
             grant_move.set_any_case(ignores_case);
+            if snapshot.capabilities.keeps_levels_apart {
+                grant_move.keep_levels_apart();
+            }
             if let Some(identity) = snapshot.identities.get(user) {
                 grant_move.identify(user, identity, leftovers_stay);
             }

@@ -1,9 +1,12 @@
 //! What a caller should know about a write that succeeded.
 
 use std::collections::HashMap;
+use std::fmt::Display;
 
 use super::grant_move::Purpose;
-use super::{GrantMove, Inert, Kind, Level, Snapshot, TargetState, UserName, spelled_enum};
+use super::{
+    GrantId, GrantMove, Inert, Kind, Level, Snapshot, TargetState, UserName, spelled_enum,
+};
 
 spelled_enum! {
     Caution {
@@ -27,6 +30,8 @@ spelled_enum! {
         OtherSpelling = "other-spelling",
         AdminRemoved = "admin-removed",
         LoginNeeded = "login-needed",
+        InheritanceUnknown = "inheritance-unknown",
+        NoDomain = "no-domain",
     }
 }
 
@@ -44,6 +49,11 @@ impl Warning {
             code,
             detail: detail.into(),
         }
+    }
+
+    pub fn inherited(grant: &GrantId, access: impl Display, through: impl Display) -> Self {
+        let detail = format!("{} still gets {access} through {through}.", grant.user);
+        Self::new(grant, Caution::InheritedAccessRemains, detail)
     }
 }
 
@@ -180,12 +190,7 @@ fn access_left(
         Purpose::Release => None,
     };
     let grant = grant_move.grant();
-    let rules = target_state.rules(user);
-    let left = if grant.work.is_some() {
-        grant.heading(rules)
-    } else {
-        grant.live
-    };
+    let left = target_state.level_left(user);
     let mut warnings = Vec::new();
     let mut warn = |code, detail| {
         warnings.push(Warning::new(
@@ -224,10 +229,8 @@ fn access_left(
         .inherited_by(user)
         .filter(|&level| Some(level) > left)
     {
-        warn(
-            Caution::InheritedAccessRemains,
-            format!("{user} still gets {level} through everyone@external."),
-        );
+        let grant = target_state.target().id.grant(user);
+        warnings.push(Warning::inherited(&grant, level, UserName::everyone()));
     }
     warnings
 }

@@ -5,7 +5,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Claim, Happening, Holder, Level, Moment, Origin, SteadyTime, Time};
+use super::{Claim, Happening, Holder, Level, LevelSet, Moment, Origin, SteadyTime, Time};
 
 /// A write that named the grant and has not finished.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -86,6 +86,11 @@ pub struct UnansweredChange {
     /// Juju has reported a migration, and not yet its end.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_copied: bool,
+    /// The layers that they add and remove, where levels are kept apart.
+    #[serde(default, skip_serializing_if = "LevelSet::is_empty")]
+    pub adds: LevelSet,
+    #[serde(default, skip_serializing_if = "LevelSet::is_empty")]
+    pub removes: LevelSet,
 }
 
 impl Work {
@@ -141,6 +146,8 @@ impl UnansweredChange {
             until: self.until.max(earlier.until),
             floor: self.floor.into_iter().chain(earlier.floor).min(),
             is_copied: self.is_copied || earlier.is_copied,
+            adds: self.adds | earlier.adds,
+            removes: self.removes | earlier.removes,
             ..self
         }
     }

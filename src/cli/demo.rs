@@ -8,21 +8,18 @@ use uuid::Uuid;
 use super::{local_issuer, print, serve};
 use crate::auth::TokenRequest;
 use crate::config::Config;
-use crate::simulator::{Place, Simulator, USERNAME};
+use crate::simulator::{Dialect, Place, Simulator};
 
 const TOKEN_LIFE: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 
 pub(super) async fn run(listen: &str) -> anyhow::Result<()> {
-    let (juju, folder) = (furnished_simulator().await?, tempfile::tempdir()?);
-    let (address, password, ca_cert) = (juju.address(), juju.password(), juju.ca_cert());
+    let (juju, jaas) = (furnished_juju().await?, furnished_jaas().await?);
+    let folder = tempfile::tempdir()?;
     let secret = format!("{}{}", Uuid::new_v4().simple(), Uuid::new_v4().simple());
     let settings = format!(
-        "auth.local.secret = '{secret}'
-        [controllers.prod]
-        addresses = ['{address}']
-        username = '{USERNAME}'
-        password = '{password}'
-        ca_cert = '''{ca_cert}'''"
+        "default_controller = 'prod'\nauth.local.secret = '{secret}'{}{}",
+        juju.settings("prod"),
+        jaas.settings("jaas")
     );
     let mut config = Config::parse(&settings, folder.path())?;
     listen.clone_into(&mut config.listen);
@@ -38,7 +35,7 @@ pub(super) async fn run(listen: &str) -> anyhow::Result<()> {
     .await
 }
 
-async fn furnished_simulator() -> std::io::Result<Simulator> {
+async fn furnished_juju() -> std::io::Result<Simulator> {
     let juju = Simulator::start_release("3.6.20").await?;
     juju.record_calls(false);
     for user in ["bob", "carol", "dave"] {
@@ -53,6 +50,20 @@ async fn furnished_simulator() -> std::io::Result<Simulator> {
     Ok(juju)
 }
 
+async fn furnished_jaas() -> std::io::Result<Simulator> {
+    let jaas = Simulator::start(Dialect::Jaas).await?;
+    jaas.record_calls(false);
+    jaas.add_model("alice@example.com", "shop");
+    jaas.add_offer("alice@example.com/shop.catalogue");
+    jaas.add_group_or_role("group-support");
+    jaas.set_tuple("user-erin@example.com member group-support", true);
+    jaas.set_tuple(
+        "group-support#member reader model-alice@example.com/shop",
+        true,
+    );
+    Ok(jaas)
+}
+
 fn guide(mut address: SocketAddr, token: &str) -> String {
     if address.ip().is_unspecified() {
         address.set_ip(Ipv4Addr::LOCALHOST.into());
@@ -62,9 +73,10 @@ fn guide(mut address: SocketAddr, token: &str) -> String {
     format!(
         r#"The gateway is at {url}, with its API at {url}/docs. Ctrl-C stops it.
 
-Its controller, prod, is a simulator, and nothing is kept. It has the users alice, bob, carol and
-dave, the models alice/web, alice/db and alice/staging, and the offer alice/db.postgresql. By hand,
-carol was given read on web, and dave write on staging.
+Its two controllers are simulators, and nothing is kept. prod is Juju, with the users alice, bob, carol
+and dave, the models alice/web, alice/db and alice/staging, and the offer alice/db.postgresql. By hand,
+carol was given read on web, and dave write on staging. jaas is JAAS, with the model
+alice@example.com/shop, which erin@example.com reads through the group support.
 
 # An admin's token
 export GATEWAY={url}
@@ -81,6 +93,12 @@ export TOKEN={token}
 
 # See who did what
 {curl} '{url}/v1/audit?user=carol'
+
+# The same API serves JAAS
+{curl} {url}/v1/grants -d '{{"kind": "model", "target": "jaas:alice@example.com/shop", "user": "erin@example.com", "access": "write"}}'
+
+# Release that: the answer warns that erin still gets in through her group
+{curl} -X DELETE {url}/v1/grants/model~jaas~alice@example.com~shop~erin@example.com
 "#
     )
 }

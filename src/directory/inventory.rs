@@ -112,6 +112,12 @@ impl Directory {
         scope: &Scope,
     ) -> (Vec<Target>, Vec<Gap>) {
         let listing = async {
+            if let Some(held) = controller.holdings(user).await {
+                let mut inventory = Inventory::default();
+                inventory.add(held?, scope);
+                let gaps = inventory.gaps(Some(user));
+                return Ok((inventory.targets, gaps));
+            }
             let listing = self.list(controller, Wanted::ALL).await?;
             require_visible(controller, user).await?;
             let mut inventory = Inventory::default();

@@ -154,7 +154,12 @@ impl Directory {
             return vec![Reading::Failed(error.clone()); probes.len()];
         }
         let mut by_controller = BTreeMap::<&ControllerName, Vec<&Probe>>::new();
-        for probe in probes {
+        // Another kind of controller can have taken the name of a target's own.
+        let (misplaced, placed): (Vec<_>, Vec<_>) = probes.iter().partition(|probe| {
+            let named = self.controllers.get(&probe.target.id.controller);
+            named.is_some_and(|one| !one.may_have(&probe.target))
+        });
+        for probe in placed {
             by_controller
                 .entry(&probe.target.id.controller)
                 .or_default()
@@ -178,6 +183,8 @@ impl Directory {
         });
         let read = join_all(Vec::from_iter(reads)).await.into_iter().flatten();
         let mut readings: HashMap<_, _> = read.collect();
+        let unconfigured = vec![Reading::Gone(Absence::Unconfigured); misplaced.len()];
+        readings.extend(keyed(&misplaced, unconfigured));
         let search = (!reach.leaves_strays).then_some(cutoff);
         self.follow_strays(probes, &mut readings, search).await;
         let in_order = probes.iter().map(|probe| {

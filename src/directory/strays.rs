@@ -53,6 +53,7 @@ impl Directory {
         let mut searches = FuturesUnordered::new();
         for (name, controller) in &self.controllers {
             let foreign = strays.values().copied();
+            let foreign = foreign.filter(|one| controller.may_have(&one.target));
             let foreign = Vec::from_iter(foreign.filter(|one| one.target.id.controller != *name));
             if !foreign.is_empty() {
                 searches.push(async move { (self.search(&**controller, &foreign).await, foreign) });

@@ -41,7 +41,7 @@ async fn examine(controller: &Controller, said: &mut Vec<Diagnosis>) -> Result<(
         "Juju {}, with {account} {standing}",
         login.server.version
     ))));
-    let faults = controller.dialler.survey(controller.dial_deadline()).await;
+    let faults = controller.dialler.survey().await;
     said.extend(faults.into_iter().map(|fault| say(Err(fault))));
 
     let found = session.list(Wanted::ALL).await?;

@@ -3,16 +3,15 @@
 use std::ops::RangeInclusive;
 
 use secrecy::{ExposeSecret, SecretString};
-use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::json;
 use tokio::time::Instant;
 
 use super::release::Release;
-use super::rpc::{CallError, Channel, Method};
-use super::wire::{FacadeMethod, Nature, Tag, USER_INFO, entities, or_empty};
-use crate::access::{Code, Error, UserName};
+use super::wire::{FacadeMethod, Nature, Tag, USER_INFO, entities};
+use crate::access::UserName;
 use crate::backend::{Condition, Server};
+use crate::transport::{CallError, Channel, LoginResult, Method, Trouble};
 
 const LOGIN: Method = Method {
     facade: "Admin",
@@ -25,13 +24,12 @@ const LOGIN: Method = Method {
 const CLIENT_VERSION: &str = "3.0.0";
 
 /// Within each range the methods used here have one shape, on every server.
-const SPOKEN: [(&str, RangeInclusive<u32>); 6] = [
+const SPOKEN: [(&str, RangeInclusive<u32>); 5] = [
     ("ModelManager", 9..=10),
     ("ApplicationOffers", 4..=5),
     ("Controller", 11..=12),
     ("Cloud", 7..=7),
     ("UserManager", 3..=3),
-    ("Pinger", 1..=1),
 ];
 
 /// What a login tells about a controller and the account.
@@ -41,36 +39,6 @@ pub(super) struct Login {
     pub release: Release,
     pub is_superuser: bool,
     facades: Vec<(&'static str, u32)>,
-}
-
-/// Why a controller cannot be used. The detail completes "Controller NAME ...".
-#[derive(Clone, Debug)]
-pub(super) struct Trouble {
-    pub condition: Condition,
-    pub detail: String,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "kebab-case")]
-struct LoginResult {
-    controller_tag: String,
-    server_version: String,
-    user_info: Option<Account>,
-    #[serde(deserialize_with = "or_empty")]
-    facades: Vec<Facade>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "kebab-case")]
-struct Account {
-    controller_access: String,
-}
-
-#[derive(Deserialize)]
-struct Facade {
-    name: String,
-    #[serde(default, deserialize_with = "or_empty")]
-    versions: Vec<u32>,
 }
 
 impl Login {
@@ -93,47 +61,23 @@ impl Login {
     }
 }
 
-impl Trouble {
-    fn new(condition: Condition, detail: impl Into<String>) -> Self {
-        let detail = detail.into();
-        Self { condition, detail }
-    }
+pub(super) fn upgrading() -> Trouble {
+    let detail = "is upgrading, and takes no calls until the upgrade is done.";
+    Trouble::new(Condition::Upgrading, detail)
+}
 
-    pub fn away(detail: String) -> Self {
-        Self::new(Condition::Unavailable, detail)
-    }
+fn jaas() -> Trouble {
+    let detail = "is JAAS, which takes no password. Set client_id and client_secret to those of a \
+                  service account, in place of username and password.";
+    Trouble::new(Condition::Unsupported, detail)
+}
 
-    pub fn upgrading() -> Self {
-        let detail = "is upgrading, and takes no calls until the upgrade is done.";
-        Self::new(Condition::Upgrading, detail)
-    }
-
-    fn jaas() -> Self {
-        Self::new(
-            Condition::Unsupported,
-            "is JAAS (JIMM), which keeps access in another way and is not supported. Use JAAS's \
-             own tools for it.",
-        )
-    }
-
-    fn rejected(user: &UserName) -> Self {
-        let detail = format!(
-            "rejected the gateway's login as {user}. Check the configured username and password, \
-             and that the user is enabled and has login."
-        );
-        Self::new(Condition::Unauthorized, detail)
-    }
-
-    pub fn error(&self) -> Error {
-        let code = match self.condition {
-            Condition::Unauthorized => Code::JujuRights,
-            Condition::Unsupported => Code::JujuUnsupported,
-            Condition::Connected | Condition::Unavailable | Condition::Upgrading => {
-                Code::JujuUnavailable
-            }
-        };
-        Error::new(code, self.detail.clone())
-    }
+fn rejected(user: &UserName) -> Trouble {
+    let detail = format!(
+        "rejected the gateway's login as {user}. Check the configured username and password, and \
+         that the user is enabled and has login."
+    );
+    Trouble::new(Condition::Unauthorized, detail)
 }
 
 pub(super) async fn log_in(
@@ -149,17 +93,17 @@ pub(super) async fn log_in(
     });
     let result = channel.call::<LoginResult>(LOGIN, &params, deadline).await;
     let result = result.map_err(|error| match error {
-        CallError::Refused(refusal) if refusal.is_from_jaas() => Trouble::jaas(),
-        CallError::Refused(refusal) if refusal.is_denial() => Trouble::rejected(user),
-        CallError::Refused(refusal) if refusal.is_upgrade() => Trouble::upgrading(),
+        CallError::Refused(refusal) if refusal.is_from_jaas() => jaas(),
+        CallError::Refused(refusal) if refusal.is_denial() => rejected(user),
+        CallError::Refused(refusal) if refusal.is_upgrade() => upgrading(),
         error => Trouble::away(format!("did not complete the login: {error}.")),
     })?;
-    if result.facades.iter().any(|facade| facade.name == "JIMM") {
-        return Err(Trouble::jaas());
+    if result.facade_names().any(|name| name == "JIMM") {
+        return Err(jaas());
     }
     // A demand for a macaroon looks like success, but has no facades.
-    if result.facades.is_empty() {
-        return Err(Trouble::rejected(user));
+    if result.facade_names().next().is_none() {
+        return Err(rejected(user));
     }
     describe(result)
 }
@@ -174,18 +118,16 @@ pub(super) async fn require_upgraded(
     let params = entities(&[Tag::user(user)]);
     let answer = channel.call::<IgnoredAny>(login.method(USER_INFO), &params, deadline);
     match answer.await {
-        Err(CallError::Refused(refusal)) if refusal.is_upgrade() => Err(Trouble::upgrading()),
+        Err(CallError::Refused(refusal)) if refusal.is_upgrade() => Err(upgrading()),
         _ => Ok(()),
     }
 }
 
 fn describe(result: LoginResult) -> Result<Login, Trouble> {
-    let version = result.server_version;
-    let facades = SPOKEN.iter().filter_map(|(name, spoken)| {
-        let offered = result.facades.iter().find(|facade| facade.name == *name)?;
-        let shared = offered.versions.iter().filter(|v| spoken.contains(v));
-        Some((*name, *shared.max()?))
-    });
+    let version = result.server_version.clone();
+    let facades = SPOKEN
+        .iter()
+        .filter_map(|(name, spoken)| Some((*name, result.agree(name, spoken.clone())?)));
     let facades: Vec<_> = facades.collect();
     let manages_models = facades.iter().any(|(name, _)| *name == "ModelManager");
     let Some(release) = Release::of(&version).filter(|_| manages_models) else {
@@ -194,19 +136,15 @@ fn describe(result: LoginResult) -> Result<Login, Trouble> {
         );
         return Err(Trouble::new(Condition::Unsupported, detail));
     };
-    let access = result.user_info.map(|account| account.controller_access);
     Ok(Login {
         server: Server {
-            uuid: result
-                .controller_tag
-                .trim_start_matches("controller-")
-                .into(),
+            uuid: result.uuid().into(),
             version,
             naming: release.naming(),
             capabilities: release.capabilities(),
         },
         release,
-        is_superuser: access.as_deref() == Some("superuser"),
+        is_superuser: result.controller_access() == Some("superuser"),
         facades,
     })
 }

@@ -4,18 +4,15 @@
 //! Paths in comments are those of Juju's source.
 
 mod change;
+mod connection;
 mod diagnose;
-mod dial;
-mod link;
 mod list;
 mod login;
 mod read;
 mod refusal;
 mod release;
-mod rpc;
 mod scanner;
 mod session;
-mod settings;
 mod users;
 mod wire;
 
@@ -28,16 +25,15 @@ use tokio::sync::{Semaphore, watch};
 use tokio::time::Instant;
 
 use change::{Pace, Stragglers};
-use dial::Dialler;
-use link::Link;
+use connection::Connection;
 use scanner::Scanner;
 use session::Session;
-pub use settings::{ControllerSettings, Settings};
 
 use crate::access::{Answer, ControllerName, Error, Reading, Target, UserName};
 use crate::backend::{
     Account, Backend, CallCounts, Diagnosis, Listing, Order, Probe, Reader, Status, Wanted,
 };
+use crate::transport::{CallError, Dialler, Link, Room, Settings};
 
 /// A status is wanted most when the controller is slow.
 const LONGEST_REFRESH: Duration = Duration::from_secs(1);
@@ -48,47 +44,38 @@ pub struct Controller {
     password: SecretString,
     dialler: Dialler,
     settings: Settings,
-    link: Link,
-    calls_in_flight: Semaphore,
-    /// Ordinary calls wait here, so that a lowering finds at most one of them ahead of it.
-    anteroom: tokio::sync::Mutex<()>,
+    link: Link<Connection>,
+    room: Room,
     /// For the calls that ask for one model apart, many of which may never be answered.
     calls_apart: Semaphore,
     /// Listing every user keeps Juju busy for long, so only one such call is made at a time.
     listing_users: tokio::sync::Mutex<()>,
     pace: Pace,
     stragglers: Stragglers,
-    counts: CallCounts,
 }
 
 impl Controller {
-    /// Dials nothing yet. An error starts with the key at fault.
+    /// Dials nothing yet.
     pub fn new(
         name: ControllerName,
-        own: &ControllerSettings,
+        dialler: Dialler,
+        (account, password): (UserName, SecretString),
         settings: Settings,
         counts: CallCounts,
-    ) -> anyhow::Result<Self> {
-        Ok(Self {
+    ) -> Self {
+        Self {
             name,
-            account: own.username.clone(),
-            password: own.password.clone(),
-            dialler: Dialler::new(own.whereabouts()?)?,
+            account,
+            password,
+            dialler,
             settings,
             link: Link::main(),
-            calls_in_flight: Semaphore::new(settings.calls_in_flight.get().into()),
-            anteroom: tokio::sync::Mutex::default(),
+            room: Room::new(settings, counts),
             calls_apart: Semaphore::new(usize::from(settings.calls_in_flight.get()).div_ceil(2)),
             listing_users: tokio::sync::Mutex::default(),
             pace: Pace::new(settings),
             stragglers: Stragglers::default(),
-            counts,
-        })
-    }
-
-    /// Starts an error's sentence with the controller's name.
-    fn blame(&self, error: Error) -> Error {
-        Error::new(error.code, format!("Controller {} {error}", self.name))
+        }
     }
 }
 
@@ -161,7 +148,7 @@ impl Backend for Controller {
     async fn apply(&self, orders: &[Order<'_>], deadline: Instant) -> Vec<Answer> {
         match Session::on_open_connection(self) {
             Some(session) => session.apply(orders, deadline).await,
-            None => vec![Answer::NotSent(rpc::CallError::NotSent.to_string()); orders.len()],
+            None => vec![Answer::NotSent(CallError::NotSent.to_string()); orders.len()],
         }
     }
 

@@ -1,42 +1,33 @@
 //! What Juju's errors mean. Few have a code of their own, so this is the one file that reads their
 //! text. An error that is not named here proves nothing.
 
-use serde::Deserialize;
-
 use crate::access::{Answer, Cause, Failure, Kind, Step, Target, UserName};
+use crate::transport::Refusal;
 
 const DENIED: &str = "unauthorized access";
 const NOT_FOUND: &str = "not found";
 
-/// An error that Juju sent, for a call or for one of its items.
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
-pub(super) struct Refusal {
-    pub message: String,
-    pub code: String,
-}
-
 impl Refusal {
-    pub fn is_denial(&self) -> bool {
+    pub(super) fn is_denial(&self) -> bool {
         self.code == DENIED
     }
 
     /// The connection was made during an upgrade, and stays restricted (`apiserver/root.go`).
-    pub fn is_upgrade(&self) -> bool {
+    pub(super) fn is_upgrade(&self) -> bool {
         self.code == "upgrade in progress" || self.message.contains("maintenance in progress")
     }
 
-    pub fn is_unsupported(&self) -> bool {
+    pub(super) fn is_unsupported(&self) -> bool {
         self.code == "not implemented" || self.code == "incompatible client"
     }
 
-    pub fn is_from_jaas(&self) -> bool {
+    pub(super) fn is_from_jaas(&self) -> bool {
         self.message.contains("JIMM")
     }
 
     /// The caller was disabled, removed or lost `login`, while its connection lasted
     /// (`apiserver/stateauthenticator/delegator.go`).
-    pub fn locks_caller_out(&self) -> bool {
+    pub(super) fn locks_caller_out(&self) -> bool {
         self.message.contains("while obtaining controller user")
     }
 
@@ -47,7 +38,7 @@ impl Refusal {
 
     /// Another model was removed while an offer call walked past it (`modelForName` in
     /// `applicationoffers/base.go`). It names that model by UUID, where a missing one is `owner/name`.
-    pub fn is_broken_walk(&self) -> bool {
+    pub(super) fn is_broken_walk(&self) -> bool {
         let message = &self.message;
         let names_uuid = message
             .split(['"', ' '])
@@ -57,7 +48,7 @@ impl Refusal {
     }
 
     /// Of `ListApplicationOffers`: this very model does not exist.
-    pub fn says_no_model(&self, owner: &str, model: &str) -> bool {
+    pub(super) fn says_no_model(&self, owner: &str, model: &str) -> bool {
         let rest = self
             .message
             .strip_prefix(&format!("model \"{owner}/{model}\""));
@@ -65,7 +56,7 @@ impl Refusal {
     }
 
     /// Of `CloudInfo`: this very cloud does not exist.
-    pub fn says_no_cloud(&self, name: &str) -> bool {
+    pub(super) fn says_no_cloud(&self, name: &str) -> bool {
         self.code == NOT_FOUND
             && self
                 .message
@@ -74,33 +65,33 @@ impl Refusal {
 
     /// Of `CloudInfo`: there is nobody whom the caller may be shown. On 4 it can also be
     /// `ReadAllUserAccessForTarget` in `domain/access/state/permission.go` that says so.
-    pub fn says_no_cloud_users(&self, name: &str) -> bool {
+    pub(super) fn says_no_cloud_users(&self, name: &str) -> bool {
         self.is_denial()
             || self.message.starts_with("access not found for ")
             || self.message == format!("for cloud \"{name}\": permission not found")
     }
 
     /// Of `UserInfo` on 4.
-    pub fn says_no_user(&self) -> bool {
+    pub(super) fn says_no_user(&self) -> bool {
         self.code == "user not found"
     }
 
     /// Of `GetControllerAccess` before 4.
-    pub fn says_no_controller_access(&self, user: &UserName) -> bool {
+    pub(super) fn says_no_controller_access(&self, user: &UserName) -> bool {
         self.code == NOT_FOUND && self.message == format!("controller user \"{user}\" not found")
     }
 
     /// Of the same, where a removed user is `permanently deleted` (`state/user.go`).
-    pub fn says_never_a_user(&self, user: &UserName) -> bool {
+    pub(super) fn says_never_a_user(&self, user: &UserName) -> bool {
         self.code == NOT_FOUND && self.message == format!("user \"{user}\" not found")
     }
 
-    pub fn says_removed(&self) -> bool {
+    pub(super) fn says_removed(&self) -> bool {
         self.message.ends_with("is permanently deleted")
     }
 
     /// The message, without the UUID of another model, which a caller may have no right to learn.
-    pub fn wording(&self) -> String {
+    pub(super) fn wording(&self) -> String {
         match self.is_broken_walk() {
             true => "another model was removed during the call".into(),
             // It goes into the audit trail, where PostgreSQL cannot store a NUL.
@@ -109,7 +100,7 @@ impl Refusal {
     }
 
     /// Of `Modify*Access`, for one item.
-    pub fn into_answer(self, target: &Target, user: &UserName, step: Step) -> Answer {
+    pub(super) fn into_answer(self, target: &Target, user: &UserName, step: Step) -> Answer {
         match step {
             Step::Raise(_) if self.message.contains("already has \"") => Answer::AlreadyHas,
             Step::Lower(_) | Step::Probe if self.says_nothing_held(target, user) => {
@@ -142,7 +133,7 @@ impl Refusal {
         self.code == NOT_FOUND && endings.iter().any(|ending| message.ends_with(ending))
     }
 
-    pub fn into_failure(self) -> Failure {
+    pub(super) fn into_failure(self) -> Failure {
         let message = &self.message;
         let is_passing = ["try again", "excessive contention"].contains(&self.code.as_str())
             || message.contains("migration in progress")

@@ -44,6 +44,7 @@ impl Release {
             offers_cost_a_walk: !is_4,
             // dqlite has one writer, and those that lose a race start again.
             parallel_writes: !is_4,
+            ..Capabilities::default()
         }
     }
 

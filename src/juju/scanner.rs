@@ -9,16 +9,17 @@ use std::sync::Arc;
 
 use tokio::sync::OnceCell;
 
-use super::link::Link;
+use super::connection::Connection;
 use super::users::User;
 use super::wire::UserInfo;
 use super::{Controller, Route};
 use crate::access::UserName;
 use crate::runtime::Guarded;
+use crate::transport::Link;
 
 pub(super) struct Scanner<'a> {
     controller: &'a Controller,
-    pub link: Link,
+    pub link: Link<Connection>,
     /// Each user is looked up once. A target that differs is read afresh before anything is written.
     pub users: Guarded<HashMap<UserName, User>>,
     pub everyone: OnceCell<Arc<[UserInfo]>>,
@@ -28,7 +29,7 @@ impl<'a> Scanner<'a> {
     pub fn new(controller: &'a Controller) -> Self {
         Self {
             controller,
-            link: Link::default(),
+            link: Link::spare(),
             users: Guarded::default(),
             everyone: OnceCell::new(),
         }

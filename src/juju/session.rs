@@ -8,18 +8,17 @@ use futures_util::{StreamExt, stream};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::sync::OnceCell;
-use tokio::time::{Instant, timeout_at};
+use tokio::time::Instant;
 
 use super::Controller;
-use super::link::{Connection, Link};
-use super::login::{Login, Trouble};
-use super::refusal::Refusal;
+use super::connection::Connection;
+use super::login::{self, Login};
 use super::release::Release;
-use super::rpc::CallError;
 use super::scanner::Scanner;
 use super::wire::{FacadeMethod, Item, Nature, Results, entities};
 use crate::access::{Code, Error, Naming, Snapshot, Target, UserName};
 use crate::backend::Priority;
+use crate::transport::{CallError, Link, Peer, Refusal};
 
 /// After one read times out the rest fail at once, so a stalled controller costs one time-out.
 pub(super) struct Session<'a> {
@@ -133,7 +132,7 @@ impl<'a> Session<'a> {
         items.chunks(size).collect()
     }
 
-    fn link_for(&self, call: FacadeMethod) -> &Link {
+    fn link_for(&self, call: FacadeMethod) -> &Link<Connection> {
         match self.scanner {
             Some(scanner) if call.nature != Nature::Audited => &scanner.link,
             _ => &self.controller.link,
@@ -149,18 +148,7 @@ impl<'a> Session<'a> {
         deadline: impl FnOnce() -> Instant,
     ) -> Result<T, CallError> {
         let (controller, link) = (self.controller, self.link_for(call));
-        let room = async {
-            let _next = match self.priority() {
-                Priority::Ordinary => Some(controller.anteroom.lock().await),
-                Priority::Lowering | Priority::Expiry => None,
-            };
-            controller.calls_in_flight.acquire().await
-        };
-        let room = timeout_at(latest_start, room).await;
-        // A process that was paused wakes with its deadline, and perhaps its lease, long past.
-        if room.is_err() || Instant::now() >= latest_start {
-            return Err(CallError::NotSent);
-        }
+        let room = controller.room.enter(self.priority(), latest_start).await?;
         let connection = link.open().ok_or(CallError::NotSent)?;
         if !self.fits(&connection) {
             self.outdated.store(true, Ordering::Relaxed);
@@ -181,13 +169,7 @@ impl<'a> Session<'a> {
             Some(answer) => answer,
             None => answer.await,
         };
-        let outcome = match &answer {
-            Ok(_) => "answered",
-            Err(CallError::Refused(_)) => "refused",
-            Err(_) => "unanswered",
-        };
-        let labels = [("method", call.name), ("outcome", outcome)];
-        controller.counts.get_or_create(&labels).inc();
+        controller.room.count(call.name, &answer);
         match &answer {
             // Nothing pings a scan's connection, so a silent one is simply replaced.
             Err(CallError::TimedOut) if !link.is_main && call.nature == Nature::Quiet => {
@@ -196,7 +178,7 @@ impl<'a> Session<'a> {
             Err(CallError::TimedOut) => link.suspicion.notify_one(),
             Err(CallError::Refused(refusal)) if refusal.is_upgrade() => {
                 channel.closed.cancel();
-                link.fail(controller, Trouble::upgrading());
+                link.fail(controller, login::upgrading());
             }
             // The next login says what became of the account.
             Err(CallError::Refused(refusal)) if refusal.locks_caller_out() => {

@@ -12,6 +12,7 @@ use super::session::{ReadError, Session};
 use super::wire::{CONTROLLER_ACCESS, Item, Results, Tag, USER_INFO, UserInfo};
 use crate::access::{AccountId, Code, Error, Identity, UserName};
 use crate::backend::Account;
+use crate::transport::Peer;
 
 /// Juju 4 takes 25 seconds to list 4,000 users.
 const TIMEOUTS_FOR_EVERYONE: u32 = 10;

@@ -1,10 +1,11 @@
 //! The methods that are called, and shapes that several of them share (`rpc/params/`).
 
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::refusal::Refusal;
 use crate::access::{Finding, Held, Kind, Naming, UserName};
+use crate::transport::Refusal;
+pub(super) use crate::transport::or_empty;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct FacadeMethod {
@@ -33,7 +34,6 @@ impl FacadeMethod {
     }
 }
 
-pub(super) const PING: FacadeMethod = FacadeMethod::new("Pinger", "Ping", Nature::Quiet);
 pub(super) const USER_INFO: FacadeMethod =
     FacadeMethod::new("UserManager", "UserInfo", Nature::Quiet);
 pub(super) const MODEL_USERS: FacadeMethod =
@@ -70,15 +70,6 @@ impl Tag {
 
 pub(super) fn entities(tags: &[String]) -> Value {
     json!({"entities": Vec::from_iter(tags.iter().map(|tag| json!({"tag": tag})))})
-}
-
-/// Go sends an empty slice or map as `null`.
-pub(super) fn or_empty<'de, D, T>(deserializer: D) -> Result<T, D::Error>
-where
-    D: Deserializer<'de>,
-    T: Default + Deserialize<'de>,
-{
-    Option::deserialize(deserializer).map(Option::unwrap_or_default)
 }
 
 /// The field must be there, if only as `null`: an answer without it proves no absence.

@@ -34,7 +34,7 @@ pub(super) fn target_row(record: &TargetRecord) -> Vec<Value> {
 
 pub(super) const GRANT: &str = "target_key, user_name, live, foreign_level, outside, unverified, \
     any_case, observed_at, doubt, work, due_at, state, spelling, account, inherited_level, \
-    overdue, offboarding, lowering";
+    overdue, offboarding, lowering, layers";
 
 pub(super) fn grant_row(
     key: &TargetKey,
@@ -61,6 +61,7 @@ pub(super) fn grant_row(
         number(grant.is_overdue()),
         number(grant.is_offboarding()),
         number(grant.is_lowering()),
+        json(grant.layers.as_ref()),
     ]
 }
 

@@ -19,7 +19,8 @@ const UPDATE_GRANT: &str = " ON CONFLICT (target_key, user_name) DO UPDATE SET \
     observed_at = excluded.observed_at, doubt = excluded.doubt, work = excluded.work, \
     due_at = excluded.due_at, state = excluded.state, spelling = excluded.spelling, \
     account = excluded.account, inherited_level = excluded.inherited_level, \
-    overdue = excluded.overdue, offboarding = excluded.offboarding, lowering = excluded.lowering";
+    overdue = excluded.overdue, offboarding = excluded.offboarding, lowering = excluded.lowering, \
+    layers = excluded.layers";
 
 const UPDATE_CLAIM: &str = " ON CONFLICT (target_key, user_name, manager, set_name) DO UPDATE SET \
     level = excluded.level, expires_at = excluded.expires_at, reason = excluded.reason, \

@@ -8,10 +8,10 @@ use super::wire::{Error, Outcome, is_local, matches_pattern, without_local};
 use super::world::World;
 
 impl World {
-    /// What identifies a user: letter case counts on 4 only.
+    /// What identifies a user: letter case counts on 4 and JAAS.
     pub fn key(&self, user: &str) -> String {
         let user = without_local(user);
-        if self.release.is_4() {
+        if self.release.is_4() || self.release.is_jaas() {
             user.to_owned()
         } else {
             user.to_ascii_lowercase()

@@ -16,10 +16,11 @@ pub struct Call {
 impl Call {
     pub fn is_write(&self) -> bool {
         self.method.starts_with("Modify")
+            || matches!(&*self.method, "AddRelation" | "RemoveRelation")
     }
 
     pub fn is_login(&self) -> bool {
-        self.facade == "Admin" && self.method == "Login"
+        self.facade == "Admin" && self.method.starts_with("Login")
     }
 
     pub fn is_ping(&self) -> bool {
@@ -33,7 +34,7 @@ impl Call {
 
     /// The length of the request's bulk array, if it has one.
     pub fn items(&self) -> usize {
-        ["changes", "entities", "offer-urls", "Filters"]
+        ["changes", "entities", "offer-urls", "Filters", "tuples"]
             .into_iter()
             .find_map(|key| self.params[key].as_array())
             .map_or(0, Vec::len)
@@ -41,8 +42,10 @@ impl Call {
 
     pub(super) fn without_password(&self) -> Self {
         let mut call = self.clone();
-        if let Some(password) = call.params.get_mut("credentials") {
-            *password = "".into();
+        for field in ["credentials", "client-secret"] {
+            if let Some(password) = call.params.get_mut(field) {
+                *password = "".into();
+            }
         }
         let users = call.params.get_mut("users").and_then(Value::as_array_mut);
         for password in users
@@ -64,7 +67,8 @@ pub enum Fault {
         message: String,
         code: String,
     },
-    /// Fails these items of a bulk call and applies the others.
+    /// Fails these items of a bulk call and applies the others. On JAAS it fails the call, at the
+    /// first hundred tuples that have one of them.
     RefuseItems {
         indexes: Vec<usize>,
         message: String,

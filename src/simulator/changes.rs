@@ -195,7 +195,7 @@ pub(super) fn cloud(world: &World, caller: &Caller, change: &Value) -> Result<Pl
     match world.release.dialect {
         Dialect::Juju29 => require(caller.is_superuser()? || world.is_admin(&place, &caller.name))?,
         Dialect::Juju36 => require(caller.is_superuser()?)?,
-        Dialect::Juju4 => {}
+        Dialect::Juju4 | Dialect::Jaas => {}
     }
     Ok(place)
 }

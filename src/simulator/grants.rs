@@ -107,10 +107,11 @@ impl World {
             Place::Cloud(name) => assert!(self.clouds.contains(name), "no cloud {name}"),
             Place::Controller => {}
         }
-        if level.is_some() && self.status(user).is_none() {
+        if level.is_some() && self.status(user).is_none() && !self.release.is_jaas() {
             self.add_user(user, "admin");
         }
         self.store(place, user, level);
+        self.relate_as_viewed(place, user);
     }
 
     /// Stores a level on behalf of an RPC.

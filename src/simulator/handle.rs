@@ -21,6 +21,8 @@ use super::{login, models, server, wire};
 
 /// The account meant for the gateway: a superuser, beside `admin`.
 pub const USERNAME: &str = "gateway";
+/// The same on JAAS, where [`USERNAME`] is its client ID: an administrator.
+pub const SERVICE_ACCOUNT: &str = "gateway@serviceaccount";
 
 /// The names in a controller's own certificate (`controller/config.go`).
 const PRIVATE_NAMES: &[&str] = &["juju-apiserver", "localhost", "anything"];
@@ -35,9 +37,13 @@ pub struct Simulator {
 
 impl Simulator {
     /// Starts with the users `admin` and `gateway`, the model `admin/controller` and the cloud `aws`.
-    /// Juju 4 also has `juju-metrics` and `everyone@external`.
+    /// Juju 4 also has `juju-metrics` and `everyone@external`. JAAS has only the gateway's account
+    /// and the cloud, and a certificate for its loopback address.
     pub async fn start(dialect: Dialect) -> io::Result<Self> {
-        Self::start_public(dialect, PRIVATE_NAMES).await
+        match dialect {
+            Dialect::Jaas => Self::start_public(dialect, &["127.0.0.1"]).await,
+            _ => Self::start_public(dialect, PRIVATE_NAMES).await,
+        }
     }
 
     /// Starts as a release such as `3.6.20`.
@@ -57,7 +63,7 @@ impl Simulator {
 
     async fn start_for_gateway(release: Release, names: &[&str]) -> io::Result<Self> {
         let simulator = Self::bootstrap(release, "aws", names).await?;
-        simulator.set_level(&Place::Controller, USERNAME, Some("superuser"));
+        simulator.set_level(&Place::Controller, simulator.account(), Some("superuser"));
         if simulator.world().release.is_4() {
             simulator.set_level(&Place::model(CONTROLLER_MODEL), USERNAME, Some("admin"));
         }
@@ -90,12 +96,44 @@ impl Simulator {
         self.address
     }
 
+    /// The address as a client is told it, with JAAS's path prefix.
+    pub fn endpoint(&self) -> String {
+        format!("{}{}", self.address, self.world().jimm.path_prefix)
+    }
+
+    pub fn is_jaas(&self) -> bool {
+        self.world().release.is_jaas()
+    }
+
+    /// The user whom the gateway logs in as.
+    pub fn account(&self) -> &'static str {
+        if self.is_jaas() {
+            SERVICE_ACCOUNT
+        } else {
+            USERNAME
+        }
+    }
+
+    /// The table of a gateway's configuration that calls this controller `name`.
+    pub fn settings(&self, name: &str) -> String {
+        let (endpoint, password, ca_cert) = (self.endpoint(), self.password(), self.ca_cert());
+        let (id, secret) = match self.is_jaas() {
+            true => ("client_id", "client_secret"),
+            false => ("username", "password"),
+        };
+        format!(
+            "\n[controllers.{name}]\naddresses = ['{endpoint}']\n{id} = '{USERNAME}'\n\
+             {secret} = '{password}'\nca_cert = '''\n{ca_cert}'''\n"
+        )
+    }
+
     /// The controller's CA certificate, as PEM.
     pub fn ca_cert(&self) -> String {
         self.world().ca_cert.clone()
     }
 
-    /// A password that works for every local user, beside any that `AddUser` gave them.
+    /// A password that works for every local user, beside any that `AddUser` gave them. On JAAS it
+    /// is the secret of every client ID.
     pub fn password(&self) -> String {
         self.world().password.clone()
     }
@@ -113,12 +151,6 @@ impl Simulator {
     pub fn set_version(&self, version: &str) {
         let dialect = self.world().release.dialect;
         self.world().release = Release::new(dialect, version);
-        self.drop_connections();
-    }
-
-    /// Makes logins fail as they do on JIMM, the server behind JAAS.
-    pub fn act_as_jaas(&self) {
-        self.world().jaas = true;
         self.drop_connections();
     }
 
@@ -237,7 +269,7 @@ impl Simulator {
     }
 
     /// Stores any level, or none, with no check and no effect on relations. An unknown user who is
-    /// given a level is added first.
+    /// given a level is added first. On JAAS it replaces all of the user's own relations there.
     pub fn set_level(&self, place: &Place, user: &str, level: Option<&str>) {
         self.world().set_level(place, user, level);
     }

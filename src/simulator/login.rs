@@ -10,11 +10,6 @@ use super::wire::{Error, Outcome, is_local, text, user_of};
 use super::world::World;
 
 pub(super) fn login(world: &World, session: &mut Session, call: &Call) -> Outcome {
-    if world.jaas {
-        return Err(Error::plain(
-            "JIMM does not support login from old clients (not supported)",
-        ));
-    }
     if call.version != 3 {
         return Err(Error::coded(
             "this version of Juju does not support login from old clients (not supported)",

@@ -1,4 +1,4 @@
-//! A simulated Juju controller, for the demo, the tests and the benchmarks.
+//! A simulated Juju controller or JAAS, for the demo, the tests and the benchmarks.
 //!
 //! It keeps users, models, offers, clouds and grants, and serves Juju's RPC over a TLS websocket on
 //! loopback. It imports nothing from the rest of the crate, so that a mistake in the Juju client
@@ -15,6 +15,7 @@ mod costs;
 mod dispatch;
 mod grants;
 mod handle;
+mod jaas;
 mod job;
 mod login;
 mod models;
@@ -39,7 +40,8 @@ mod world;
 
 pub use call::{Call, Fault};
 pub use costs::Costs;
-pub use handle::{Simulator, USERNAME};
+pub use handle::{SERVICE_ACCOUNT, Simulator, USERNAME};
+pub use jaas::state::{Outage, RelationChange};
 pub use place::Place;
 pub use release::Dialect;
 pub use traffic::Counts;

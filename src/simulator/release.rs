@@ -7,6 +7,8 @@ pub enum Dialect {
     Juju29,
     Juju36,
     Juju4,
+    /// Its version is that of the controller behind it.
+    Jaas,
 }
 
 pub(super) struct Release {
@@ -45,6 +47,7 @@ impl Release {
             Dialect::Juju29 => "2.9.57",
             Dialect::Juju36 => "3.6.3",
             Dialect::Juju4 => "4.0.8",
+            Dialect::Jaas => "3.6.20",
         };
         Self::new(dialect, version)
     }
@@ -53,12 +56,16 @@ impl Release {
         self.dialect == Dialect::Juju4
     }
 
+    pub fn is_jaas(&self) -> bool {
+        self.dialect == Dialect::Jaas
+    }
+
     /// The versions served of each facade (`apiserver/facades/client/*/register.go`).
     pub fn facades(&self) -> [(&'static str, RangeInclusive<u32>); 6] {
         let [offers, cloud, controller, models, users] = match (self.dialect, self.number) {
             (Dialect::Juju29, _) => [1..=4, 1..=7, 3..=11, 2..=9, 1..=3],
             (Dialect::Juju36, [3, ..=4, _]) => [4..=4, 7..=7, 11..=11, 9..=9, 3..=3],
-            (Dialect::Juju36, _) => [4..=5, 7..=7, 11..=12, 9..=10, 3..=3],
+            (Dialect::Juju36 | Dialect::Jaas, _) => [4..=5, 7..=7, 11..=12, 9..=10, 3..=3],
             (Dialect::Juju4, [4, 0, (6..)]) => [5..=6, 7..=7, 12..=14, 10..=11, 3..=3],
             (Dialect::Juju4, _) => [5..=6, 7..=7, 12..=13, 10..=11, 3..=3],
         };

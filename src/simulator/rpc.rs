@@ -8,7 +8,7 @@ use super::changes::{self, Batch};
 use super::connection::Session;
 use super::wire::{Error, Outcome};
 use super::world::World;
-use super::{clouds, login, models, offers, setup, user_admin, users};
+use super::{clouds, jaas, login, models, offers, setup, user_admin, users};
 
 pub(super) enum Started {
     Answered(Value),
@@ -23,6 +23,9 @@ pub(super) fn start(
 ) -> Outcome<Started> {
     if let Fault::Fail { message, code } = fault {
         return Err(Error::coded(message, code));
+    }
+    if world.release.is_jaas() {
+        return jaas::rpc::answer(world, session, call, fault).map(Started::Answered);
     }
     let Some(name) = &session.user else {
         return match call.is_login() {

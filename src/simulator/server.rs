@@ -14,7 +14,8 @@ use rustls::ServerConfig;
 use rustls::pki_types::PrivatePkcs8KeyDer;
 use serde_json::Value;
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::mpsc;
+use tokio::sync::{Notify, mpsc};
+use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
 use tokio_tungstenite::tungstenite::Message;
 use tokio_tungstenite::tungstenite::handshake::server::{ErrorResponse, Request, Response};
@@ -24,6 +25,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::call::Call;
 use super::connection::Connection;
+use super::jaas::rpc::LONGEST_WITHOUT_PING;
 use super::shared::Shared;
 use super::sync::lock;
 use super::wire::text;
@@ -81,13 +83,12 @@ async fn accept(shared: Arc<Shared>, listener: TcpListener) {
     }
 }
 
-fn only_the_api_path(request: &Request, response: Response) -> Result<Response, ErrorResponse> {
-    if request.uri().path() == "/api" {
-        return Ok(response);
+/// JIMM also refuses an origin that it does not know (`middleware/websocketcors.go`).
+fn admission(request: &Request, prefix: &str, is_jaas: bool) -> Option<StatusCode> {
+    if request.uri().path().strip_prefix(prefix) != Some("/api") {
+        return Some(StatusCode::NOT_FOUND);
     }
-    let mut refusal = ErrorResponse::new(None);
-    *refusal.status_mut() = StatusCode::NOT_FOUND;
-    Err(refusal)
+    (is_jaas && request.headers().contains_key("origin")).then_some(StatusCode::FORBIDDEN)
 }
 
 async fn serve(
@@ -102,8 +103,17 @@ async fn serve(
         .read_buffer_size(16 * 1024)
         .max_frame_size(None)
         .max_message_size(None);
-    let websocket =
-        tokio_tungstenite::accept_hdr_async_with_config(stream, only_the_api_path, Some(config));
+    let is_jaas = lock(&shared.world).release.is_jaas();
+    let prefix = lock(&shared.world).jimm.path_prefix;
+    #[expect(clippy::result_large_err, reason = "the library sets the type")]
+    let admit = |request: &Request, response: Response| {
+        admission(request, prefix, is_jaas).map_or(Ok(response), |status| {
+            let mut refusal = ErrorResponse::new(None);
+            *refusal.status_mut() = status;
+            Err(refusal)
+        })
+    };
+    let websocket = tokio_tungstenite::accept_hdr_async_with_config(stream, admit, Some(config));
     let (mut sink, mut source) = websocket.await?.split();
     let _open = (
         lock(&shared.traffic).open_connections.enter(),
@@ -112,6 +122,13 @@ async fn serve(
     let (outbox, mut replies) = mpsc::unbounded_channel();
     let connection = Arc::new(Connection::new(outbox, closed));
 
+    let pinged = Notify::new();
+    let neglect = async {
+        while timeout(LONGEST_WITHOUT_PING, pinged.notified())
+            .await
+            .is_ok()
+        {}
+    };
     let reading = async {
         while let Some(Ok(message)) = source.next().await {
             if connection.is_closed() {
@@ -119,7 +136,12 @@ async fn serve(
             }
             if message.is_text() || message.is_binary() {
                 match message.to_text().ok().and_then(parse) {
-                    Some((id, call)) => shared.receive(&connection, id, call),
+                    Some((id, call)) => {
+                        if call.is_ping() {
+                            pinged.notify_one();
+                        }
+                        shared.receive(&connection, id, call);
+                    }
                     None => break,
                 }
             }
@@ -137,6 +159,7 @@ async fn serve(
         biased;
         () = reading => {}
         () = writing => {}
+        () = neglect, if is_jaas => {}
     }
     Ok(())
 }

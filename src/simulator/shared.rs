@@ -29,12 +29,16 @@ impl Shared {
         let mut world = lock(&self.world);
         let result = work(&mut world);
         let (moves, lookups) = (mem::take(&mut world.moves), world.lookups.take());
+        let relations = mem::take(&mut world.jimm.changes);
         drop(world);
 
         let mut traffic = lock(&self.traffic);
         traffic.counts.models_loaded += lookups.models_loaded;
-        let observer = traffic.on_change.clone();
+        let (observer, on_relation) = (traffic.on_change.clone(), traffic.on_relation.clone());
         drop(traffic);
+        if let Some(observer) = on_relation {
+            relations.iter().for_each(|change| lock(&observer)(change));
+        }
         if let Some(observer) = observer {
             for step in moves {
                 let (before, after) = (step.before.as_deref(), step.after.as_deref());

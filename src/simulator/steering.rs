@@ -9,6 +9,7 @@ use serde_json::Value;
 use super::call::{Call, Fault};
 use super::costs::{Costs, Latency};
 use super::handle::Simulator;
+use super::jaas::state::RelationChange;
 use super::place::Place;
 use super::sync::lock;
 use super::traffic::{Counts, Traffic};
@@ -131,6 +132,11 @@ impl Simulator {
         observer: impl FnMut(&Place, &str, Option<&str>, Option<&str>) + Send + 'static,
     ) {
         self.traffic().on_change = Some(Arc::new(Mutex::new(observer)));
+    }
+
+    /// The same for each of a user's own relations on JAAS, whether or not it moves their level.
+    pub fn on_relation(&self, observer: impl FnMut(&RelationChange) + Send + 'static) {
+        self.traffic().on_relation = Some(Arc::new(Mutex::new(observer)));
     }
 
     /// Shows the observer each call with its reply frame, just before that is sent.

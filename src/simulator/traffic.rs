@@ -8,6 +8,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::call::{Call, Fault};
 use super::costs::{Costs, FlatLatency, Latency};
+use super::jaas::state::RelationChange;
 use super::place::Place;
 use super::request::Request;
 use super::sync::{Gauge, Presence};
@@ -35,6 +36,7 @@ pub struct Counts {
 type Callback<F> = Option<Arc<Mutex<F>>>;
 type Hook = dyn FnMut(&Call) -> Fault + Send;
 type ChangeObserver = dyn FnMut(&Place, &str, Option<&str>, Option<&str>) + Send;
+type RelationObserver = dyn FnMut(&RelationChange) + Send;
 type ReplyObserver = dyn FnMut(&Call, &Value) + Send;
 
 #[derive(Default)]
@@ -50,6 +52,7 @@ pub(super) struct Traffic {
     pub held: Vec<Request>,
     pub hook: Callback<Hook>,
     pub on_change: Callback<ChangeObserver>,
+    pub on_relation: Callback<RelationObserver>,
     pub on_reply: Callback<ReplyObserver>,
     pub recording: bool,
     pub calls: Vec<Call>,

@@ -9,6 +9,7 @@ use std::net::SocketAddr;
 use serde_json::Value;
 use uuid::Uuid;
 
+use super::jaas::state::Jimm;
 use super::place::Place;
 use super::records::User;
 use super::records::{Grants, Move};
@@ -95,7 +96,8 @@ pub(super) struct World {
     pub ca_cert: String,
     pub password: String,
     pub addresses: Vec<SocketAddr>,
-    pub jaas: bool,
+    /// Empty unless this is JAAS.
+    pub jimm: Jimm,
     pub upgrading: bool,
     pub keep_history: bool,
     pub controller_cloud: String,
@@ -143,12 +145,16 @@ impl World {
     /// A controller as `juju bootstrap` leaves it.
     pub fn new(release: Release, cloud: &str, ca_cert: String) -> Self {
         let mut world = Self {
+            jimm: if release.is_jaas() {
+                Jimm::new()
+            } else {
+                Jimm::default()
+            },
             release,
             uuid: Uuid::new_v4().to_string(),
             ca_cert,
             password: Uuid::new_v4().simple().to_string(),
             addresses: Vec::new(),
-            jaas: false,
             upgrading: false,
             keep_history: true,
             controller_cloud: cloud.to_owned(),
@@ -166,6 +172,11 @@ impl World {
             path_by_normalised: HashMap::new(),
             walk_order: Vec::new(),
         };
+        if world.release.is_jaas() {
+            world.enrol(&Place::Controller);
+            world.add_cloud("admin", cloud);
+            return world;
+        }
         world.set_level(&Place::Controller, "admin", Some("superuser"));
         if world.release.is_4() {
             world.add_user("juju-metrics", "admin");
@@ -285,6 +296,7 @@ impl World {
         let (place, uuid) = (model.place(), model.uuid.clone());
         self.insert_model(model);
         let admin = if self.release.is_4() { creator } else { owner };
+        self.enrol(&place);
         self.set_level(&place, admin, Some("admin"));
         uuid
     }
@@ -296,14 +308,16 @@ impl World {
         assert!(!model.offers.contains_key(name), "{url} already exists");
         let uuid = new_uuid();
         model.offers.entry(name.to_owned()).or_default().uuid = uuid.clone();
-        self.set_level(&Place::offer(url), creator, Some("admin"));
         self.store(&Place::offer(url), EVERYONE, Some("read"));
+        self.enrol(&Place::offer(url));
+        self.set_level(&Place::offer(url), creator, Some("admin"));
         uuid
     }
 
     pub fn add_cloud(&mut self, creator: &str, name: &str) {
         self.clouds.insert(name.to_owned());
         self.store(&Place::cloud(name), creator, Some("admin"));
+        self.enrol(&Place::cloud(name));
     }
 
     pub fn connect_relation(&mut self, url: &str, user: &str) {
@@ -332,6 +346,7 @@ impl World {
     }
 
     pub fn destroy(&mut self, place: &Place) {
+        self.strike_off(place);
         let existed = match place {
             Place::Model(path) => return drop(self.take_model(path)),
             Place::Offer(url) => {

@@ -90,6 +90,7 @@ impl Writer {
                 }
                 self.commit(runs, lease, None).await?;
                 *begun = true;
+                self.withhold_from_blocked(runs).await;
                 self.send(runs, deadline, among_others, setting.reach.priority)
                     .await;
             }
@@ -176,6 +177,7 @@ impl Writer {
                     target,
                     user: &next.spelling,
                     step: next.step,
+                    edit: next.edit,
                     alone: next.alone,
                     priority,
                 });

@@ -38,6 +38,8 @@ impl Censuses {
             .await
         {
             match target_read.reading {
+                // Not every change of a layer is audited, so an earlier read cannot be vouched for.
+                Reading::Seen(snapshot) if snapshot.capabilities.lists_everyone_quickly => {}
                 Reading::Seen(snapshot) => {
                     let outdated = HashSet::new();
                     censuses

@@ -3,8 +3,10 @@
 //! Every route and job takes the same steps: resolve names, lock, read Juju, plan, commit the
 //! intent, send the raises, send the lowerings and read them back, commit the result.
 
+mod blocks;
 mod carry_out;
 mod census;
+mod inheritance;
 mod lines;
 mod locks;
 mod offboard;

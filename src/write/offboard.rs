@@ -1,7 +1,8 @@
 //! Offboarding: block a user, then revoke on every target of every controller.
 //!
 //! The block is committed first and read under each target's lock, which the sweep then takes in
-//! turn. So no claim can slip in behind the sweep.
+//! turn. So no claim can slip in behind the sweep. `blocks.rs` sees to that where the sweep takes only
+//! the targets on which the user holds something.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -9,13 +10,14 @@ use futures_util::future::join_all;
 use tokio::time::{Instant, timeout_at};
 
 use super::census::Censuses;
+use super::inheritance;
 use super::submission::Submission;
 use super::writer::Writer;
 use crate::access::{
     Action, AuditRecord, Code, ControllerName, Error, Event, Happening, Initiator, LONGEST_RETRY,
     Naming, Origin, Plan, Request, Scope, Target, UserName, Warning, backoff, rights,
 };
-use crate::backend::{Gap, Priority};
+use crate::backend::{Gap, Priority, WayIn};
 use crate::directory::Reach;
 use crate::ledger::{Commit, Offboarding};
 
@@ -28,6 +30,8 @@ pub struct Departure {
     pub changes: Vec<Plan>,
     pub gaps: Vec<Gap>,
     pub warnings: Vec<Warning>,
+    /// The user keeps more than everyone's defaults, through a group, a role or the like.
+    pub is_let_in: bool,
 }
 
 fn too_slow(name: &ControllerName) -> Error {
@@ -48,6 +52,15 @@ impl Writer {
             attempts: 0,
             due_at: self.clock.moment().steady,
         }));
+        if !dry_run {
+            let mut commit = self.noting(Happening::Blocked, user, &request.origin);
+            if directory.blocks_on(user).await?.contains(user) {
+                commit.delta.audit.clear();
+            }
+            commit.blocked.push(user.clone());
+            commit.offboardings.clone_from(&offboardings);
+            self.ledger.commit(commit, &hold.lease).await?;
+        }
         let mut recorded = BTreeMap::<ControllerName, Vec<Target>>::new();
         recorded.extend(
             configured
@@ -58,35 +71,43 @@ impl Writer {
             let controller = record.target.id.controller.clone();
             recorded.entry(controller).or_default().push(record.target);
         }
-        if !dry_run {
-            let mut commit = self.noting(Happening::Blocked, user, &request.origin);
-            if directory.blocks_on(user).await?.contains(user) {
-                commit.delta.audit.clear();
-            }
-            commit.blocked.push(user.clone());
-            commit.offboardings.clone_from(&offboardings);
-            self.ledger.commit(commit, &hold.lease).await?;
-        }
 
         let sweeps = recorded.into_iter().map(|(name, recorded)| async move {
             let deadline = Instant::now() + self.timeout * 2;
             let unlisted = |_| (Vec::new(), vec![Gap::controller(&name, too_slow(&name))]);
             let listing = timeout_at(deadline, self.inventory(&name, user)).await;
             let listing = listing.unwrap_or_else(unlisted);
-            self.sweep(request.into(), user, (&name, deadline), listing, recorded)
-                .await
+            let sweep = self.sweep(request.into(), user, (&name, deadline), listing, recorded);
+            let (mut departure, ways) =
+                tokio::join!(sweep, self.all_ways_in(&name, user, deadline));
+            match ways {
+                Ok(ways) => {
+                    departure.is_let_in = ways.iter().any(|way| way.is_proved && !way.is_default);
+                    departure.warnings.extend(ways.iter().map(WayIn::warning));
+                }
+                // No job would act on the answer, so none is left to ask again.
+                Err(error) if departure.gaps.is_empty() => {
+                    departure.gaps.push(Gap::controller(&name, error).lasting());
+                }
+                Err(_) => {}
+            }
+            departure
         });
         let mut departure = Departure::default();
         for Departure {
             changes,
             gaps,
             warnings,
+            is_let_in,
         } in join_all(Vec::from_iter(sweeps)).await
         {
             departure.changes.extend(changes);
             departure.gaps.extend(gaps);
             departure.warnings.extend(warnings);
+            departure.is_let_in |= is_let_in;
         }
+        let mut seen = BTreeSet::new();
+        departure.warnings.retain(|one| seen.insert(one.clone()));
         if !dry_run {
             // If this fails, a job sweeps once more and finds nothing.
             let commit = self.progress(offboardings, &departure.gaps);
@@ -174,6 +195,23 @@ impl Writer {
         };
         self.execute_one(submission, &Censuses::default(), hold, reach)
             .await
+    }
+
+    async fn all_ways_in(
+        &self,
+        name: &ControllerName,
+        user: &UserName,
+        deadline: Instant,
+    ) -> Result<Vec<WayIn>, Error> {
+        let Some(controller) = self.directory.find(name) else {
+            return Ok(Vec::new());
+        };
+        let ways = timeout_at(deadline, controller.all_ways_in(user)).await;
+        let ways = ways.unwrap_or_else(|_| Err(inheritance::too_slow(name)));
+        ways.map_err(|error| {
+            let detail = format!("What {user} gets through groups and roles is unknown. {error}");
+            Error::new(error.code, detail)
+        })
     }
 
     async fn inventory(&self, name: &ControllerName, user: &UserName) -> (Vec<Target>, Vec<Gap>) {

@@ -51,6 +51,13 @@ impl Writer {
 
     /// `Ok` only if nothing was refused.
     async fn explain(&self, refused: &[Refused]) -> Result<(), Error> {
+        // The next attempt finds the block, and deals with it as its route does.
+        if refused
+            .iter()
+            .any(|one| one.failure.cause == Cause::Blocked)
+        {
+            return Err(Error::stale());
+        }
         // Without the accounts, Juju's own words will do.
         let accounts = self
             .accounts(refused.iter().map(|one| &one.id).collect())

@@ -1,6 +1,5 @@
 //! The ways into the write path: a caller's request, and a job's.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use tokio::sync::oneshot;
@@ -11,7 +10,7 @@ use super::queue::Waiting;
 use super::submission::Submission;
 use super::writer::Writer;
 use crate::access::{
-    Action, Caution, Code, Error, FoldedName, Initiator, Origin, Plan, Request, Target, TargetKey,
+    Action, Code, Error, FoldedName, Initiator, Origin, Plan, Request, Target, TargetKey,
     TargetRef, UserName, Warning, Wish, rights,
 };
 use crate::directory::Reach;
@@ -84,35 +83,13 @@ impl Writer {
                 outcome => {
                     let plan = outcome?;
                     warnings.extend(plan.warnings());
-                    warnings.extend(self.warn_of_superusers(&plan).await);
+                    warnings.extend(self.warn_of_inheritance(&plan).await);
                     warnings.sort();
                     return Ok(Outcome { plan, warnings });
                 }
             }
         }
         Err(Error::stale())
-    }
-
-    /// A superuser loses nothing by a lowering. The drift scan has recorded who is one.
-    pub(super) async fn warn_of_superusers(&self, plan: &Plan) -> Vec<Warning> {
-        let users = BTreeSet::from_iter(plan.lowered().map(|(_, user)| user.folded()));
-        // The write is done, and is not failed for want of a warning.
-        let superusers = self.ledger.superusers(&users).await.unwrap_or_default();
-        let warnings = plan.lowered().filter_map(|(target_state, user)| {
-            let id = &target_state.target().id;
-            let detail = || {
-                format!(
-                    "{user} is a superuser of {}, and so can still do anything here.",
-                    id.controller
-                )
-            };
-            let is_superuser = superusers
-                .iter()
-                .any(|(on, name)| *on == id.controller && name == user);
-            is_superuser
-                .then(|| Warning::new(id.grant(user), Caution::InheritedAccessRemains, detail()))
-        });
-        warnings.collect()
     }
 
     async fn run(&self, mut submission: Submission) -> Result<Plan, Error> {

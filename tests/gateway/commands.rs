@@ -124,7 +124,7 @@ async fn settings_come_from_files_the_environment_and_the_client_store() {
     setup.write("controllers.yaml", &store);
     setup.write("password", &format!("{}\r\n", juju.password()));
     setup.edit(
-        &controller_table("prod", &juju),
+        &juju.settings("prod"),
         "[controllers.Prod-EU]\r\nclient_store = 'my-cloud'\r\npassword_file = 'password'\r\n",
     );
     setup.edit(SECRET, "the environment overrides this secret");

@@ -78,7 +78,6 @@ async fn a_controller_that_cannot_be_used_says_why() {
     for (fault, status, code, cause) in [
         ("password", 502, "juju-rights", "password"),
         ("rights", 502, "juju-rights", "has login"),
-        ("jaas", 502, "juju-unsupported", "JAAS"),
         ("version", 502, "juju-unsupported", "5.0.0"),
         ("ca", 503, "juju-unavailable", "CA does not vouch"),
     ] {
@@ -87,7 +86,6 @@ async fn a_controller_that_cannot_be_used_says_why() {
         match fault {
             "password" => setup.edit(&juju.password(), "not-the-one"),
             "rights" => juju.set_level(&Place::Controller, USERNAME, None),
-            "jaas" => juju.act_as_jaas(),
             "version" => juju.set_version("5.0.0"),
             _ => setup.edit(&juju.ca_cert(), &stranger.ca_cert()),
         }

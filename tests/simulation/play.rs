@@ -12,7 +12,7 @@ use super::history::*;
 use super::http::{Page, Reply, encode};
 use super::oracle::{Oracle, SETTLE, TIMEOUT, Verdict};
 use super::wire::Wire;
-use crate::support::{Client, Database, SECRET, controller_table};
+use crate::support::{Client, Database, SECRET};
 
 /// What one thread keeps from one history to the next.
 pub struct Stage {
@@ -45,7 +45,7 @@ impl Stage {
     pub async fn play(&mut self, history: &History) -> Verdict {
         let (folder, estate) = (TempDir::new().unwrap(), Estate::new(history.releases).await);
         let database = Database::create(folder.path()).await;
-        let tables = Controller::BOTH.map(|at| controller_table(at.name(), estate.juju(at)));
+        let tables = Controller::BOTH.map(|at| estate.juju(at).settings(at.name()));
         let settings = format!(
             "listen = '127.0.0.1:0'\ndatabase = '{}'\ndrift.repair = {}\nauth.local.secret = '{SECRET}'\n\
              juju.timeout = '{}s'\njuju.settle = '{}s'\n{}",

@@ -3,7 +3,9 @@
 use super::record::Record;
 use super::{Event, GrantMove, Purpose};
 use crate::access::work::{Floor, PendingRaise, Revoking, Work};
-use crate::access::{Claim, Failure, Grant, GrantRules, Happening, Holder, Level, Moment, Origin};
+use crate::access::{
+    Claim, Failure, Grant, GrantRules, Happening, Holder, Layers, Level, Moment, Origin,
+};
 
 impl GrantMove {
     pub(in crate::access) fn before(&self) -> Option<&Grant> {
@@ -146,7 +148,8 @@ impl GrantMove {
         }
         *self.resume() = Purpose::Release;
         if self.grant().outside > revoking.spared {
-            let outside = std::mem::replace(&mut self.record.grant.outside, revoking.spared);
+            let outside = self.grant().outside;
+            self.record.grant.take_outside(revoking.spared);
             let origin = Origin {
                 holder: None,
                 ..origin.clone()
@@ -190,7 +193,9 @@ impl GrantMove {
     /// Hands the outside access above `spared` to the claims.
     pub(in crate::access) fn adopt(&mut self, origin: &Origin, spared: Option<Level>) {
         if self.grant().outside > spared {
-            let outside = std::mem::replace(&mut self.record.grant.outside, spared);
+            let outside = self.grant().outside;
+            let taken = self.record.grant.take_outside(spared);
+            self.record.mark_imported(taken);
             self.record.imported = outside;
             // An unfinished undo leaves outside access alone, and must do so under its new name.
             if let Some(undo) = self.work_mut().and_then(|work| work.undo.as_mut()) {
@@ -231,7 +236,7 @@ impl GrantMove {
             };
             // A repair that keeps failing would otherwise add a record at every scan.
             let is_repair = origin.is_system() && refused.as_ref() == claims.get(&holder);
-            self.record.credit_outside(imported.min(self.grant().live));
+            self.record.give_back(imported);
             if let Some(refused) = refused.filter(|_| !is_repair) {
                 let origin = origin.concerning(&holder, &refused.terms);
                 self.record
@@ -255,9 +260,12 @@ impl GrantMove {
         } = &mut *self.record;
         let (moved_from, imported) = (*moved_from, imported.take());
         let claims = std::mem::replace(&mut grant.claims, before.claims);
-        let may_be_raised = moved_from.is_some() || grant.unanswered != before.unanswered;
+        let held = |layers: Option<Layers>| layers.map(|layers| layers.held);
+        let may_be_raised = moved_from.is_some()
+            || grant.unanswered != before.unanswered
+            || held(grant.layers) != held(before.layers);
         (grant.work, grant.due_at) = (before.work, before.due_at);
-        self.record.credit_outside(imported.min(self.grant().live));
+        self.record.give_back(imported);
         if claims != self.grant().claims || self.grant().outside != self.stored.outside {
             let refused = origin.holder.as_ref().and_then(|holder| claims.get(holder));
             let level = refused.map(|claim| claim.terms.level);

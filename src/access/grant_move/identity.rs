@@ -1,7 +1,9 @@
 //! Who a grant's user is, and what a namesake of the user or the target does to it.
 
 use super::GrantMove;
-use crate::access::{self, Grant, Happening, Identity, Inert, Origin, SteadyTime, UserName};
+use crate::access::{
+    self, Grant, Happening, Identity, Inert, Layers, Origin, SteadyTime, UserName,
+};
 
 impl GrantMove {
     /// Keeps a caller's capitals. Juju's own spelling replaces them, where a read gives it.
@@ -74,6 +76,7 @@ impl GrantMove {
         // All that the namesake has is then someone else's doing.
         if !leftovers_stay {
             (grant.live, grant.outside, grant.foreign) = (None, None, None);
+            grant.layers = grant.layers.map(|_| Layers::default());
         }
         if before.is_some() || !grant.claims.is_empty() {
             let origin = Origin {

@@ -2,10 +2,11 @@
 //!
 //! `stage` lists where a move can stand and what can happen to it, and `transition` is the one
 //! function from the two to the next stage. `record` holds the changes to the ledger's record that it
-//! makes, `claims` those that a request makes, and `identity` those that a namesake causes.
+//! makes, with `layered` for rule 15, `claims` those that a request makes, and `identity` those that a namesake causes.
 
 mod claims;
 mod identity;
+mod layered;
 mod record;
 mod stage;
 mod step;
@@ -21,7 +22,7 @@ use transition::transition;
 
 use crate::access::retry::{FIRST_RETRY, LONGEST_RETRY, WATCH_INTERVAL, backoff};
 use crate::access::{
-    self, Failure, Finding, Grant, GrantRules, Held, Holder, Level, Moment, Step, Unknown,
+    self, Edit, Failure, Finding, Grant, GrantRules, Held, Holder, Level, Moment, Step, Unknown,
 };
 
 /// Boxed throughout, because a map keeps room for eleven of these even where a target has one.
@@ -148,6 +149,11 @@ impl GrantMove {
         let Stage::Answered(attempt, outcome) = &self.stage else {
             return None;
         };
+        if let Some(layers) = self.grant().layers {
+            let edit = outcome.as_ref().map(|()| self.grant().edit(attempt.step));
+            let Edit { add, remove } = edit.unwrap_or_default();
+            return Some(Finding::of_layers((layers.held | add) - remove));
+        }
         let level = match outcome {
             Ok(()) => attempt.step.destination(),
             Err(_) => self.grant().live,
@@ -160,6 +166,10 @@ impl GrantMove {
                 .map(Held::Level)
                 .map_or(Finding::Nothing, Finding::Holds),
         })
+    }
+
+    pub(super) fn keep_levels_apart(&mut self) {
+        self.record.grant.layers.get_or_insert_default();
     }
 
     pub(super) fn blame(&mut self, error: &str) {

@@ -3,8 +3,8 @@
 use super::stage::Sight;
 use crate::access::work::{Floor, PendingRaise, UnansweredChange, Work};
 use crate::access::{
-    Claim, Event, Finding, Grant, GrantRules, Happening, Held, Holder, Level, Migration, Moment,
-    Origin, SteadyTime, Step, Unknown,
+    Claim, Event, Finding, Grant, GrantRules, Happening, Held, Holder, Level, LevelSet, Migration,
+    Moment, Origin, SteadyTime, Step, Unknown,
 };
 
 /// A grant's record, and what this plan has done to it.
@@ -27,6 +27,7 @@ pub(super) struct Levels {
     live: Option<Level>,
     known: Option<Level>,
     outside: Option<Level>,
+    layers: LevelSet,
 }
 
 fn name(level: Option<Level>) -> Option<String> {
@@ -39,6 +40,7 @@ impl Record {
             live: self.grant.live,
             known: self.grant.known(),
             outside: self.grant.outside,
+            layers: self.grant.layers.unwrap_or_default().held,
         }
     }
 
@@ -110,7 +112,7 @@ impl Record {
     }
 
     /// Audits a level that the gateway has moved to the one that the record now has.
-    fn note_move(&mut self, before: Option<Level>, origin: Origin) {
+    pub fn note_move(&mut self, before: Option<Level>, origin: Origin) {
         let happening = match self.grant.live > before {
             true => Happening::Raised,
             false => Happening::Lowered,
@@ -178,6 +180,8 @@ impl Record {
         let (live, foreign) = match held {
             Some(Held::Foreign(name)) => (None, Some(name.clone())),
             Some(&Held::Level(level)) => (Some(level), None),
+            Some(&Held::Layers(held)) => return self.take_layers(held),
+            None if self.grant.layers.is_some() => return self.take_layers(LevelSet::default()),
             None => (None, None),
         };
         if live > self.grant.known().max(self.grant.claimed()) {
@@ -190,14 +194,18 @@ impl Record {
     }
 
     /// A new level is the doing of an unanswered change that could lead to it, and otherwise drift.
-    fn move_to(&mut self, live: Option<Level>, foreign: Option<String>) {
+    pub fn move_to(&mut self, live: Option<Level>, foreign: Option<String>) {
         let grant = &mut self.grant;
         if (live, &foreign) == (grant.live, &grant.foreign) {
             return;
         }
         let (before, before_name) = (grant.live, grant.live_name());
         let sender = grant.unanswered.as_ref().filter(|sent| {
-            let is_ours = sent.latest == live || (live < before && sent.floor.is_some());
+            let is_ours = match (grant.layers, live < before) {
+                (Some(_), true) => before.is_some_and(|level| sent.removes.contains(level)),
+                (Some(_), false) => live.is_some_and(|level| sent.adds.contains(level)),
+                (None, is_lower) => sent.latest == live || (is_lower && sent.floor.is_some()),
+            };
             is_ours && foreign.is_none() && grant.foreign.is_none()
         });
         let sender = sender.map(|sent| sent.origin.clone());
@@ -229,8 +237,12 @@ impl Record {
         let probes_default = grant.unverified
             && rules.spared == Some(Level::Read)
             && step.destination() == rules.spared;
+        let edit = grant.edit(step);
         let sent = UnansweredChange {
-            level: step.destination().filter(|_| !probes_default),
+            level: match grant.layers {
+                Some(_) => edit.add.highest(),
+                None => step.destination().filter(|_| !probes_default),
+            },
             until,
             latest: step.destination(),
             origin: origin.cloned().unwrap_or_else(|| Origin::system("settle")),
@@ -238,6 +250,8 @@ impl Record {
                 to: step.destination(),
             }),
             is_copied: false,
+            adds: edit.add,
+            removes: edit.remove,
         };
         let earlier = grant.unanswered.take();
         grant.unanswered = Some(Box::new(sent.after(earlier.as_deref())));
@@ -257,6 +271,8 @@ impl Record {
             origin: Origin::system("settle"),
             floor: Some(Floor { to: live }),
             is_copied: rules.migration == Migration::UnderWay,
+            adds: LevelSet::default(),
+            removes: LevelSet::default(),
         };
         self.grant.unanswered = Some(Box::new(copy.after(self.grant.unanswered.as_deref())));
     }
@@ -274,6 +290,9 @@ impl Record {
     }
 
     pub fn confirm_raise(&mut self, step: Step, sight: Sight, rules: GrantRules, at: Moment) {
+        if self.grant.layers.is_some() {
+            return self.confirm_layers(step, at);
+        }
         let after = step.destination();
         let held_at_most = match step {
             Step::Raise(level) => rules.kind.below(level),
@@ -310,8 +329,9 @@ impl Record {
             return;
         };
         let Some(why) = sight.unknown() else {
-            // Juju has dropped the user further than it was asked to.
-            if self.grant.live < level.min(before.live) && self.grant.foreign.is_none() {
+            // Juju has dropped the user further than it was asked to. Removing a layer cannot.
+            let may_be_ours = self.grant.foreign.is_none() && self.grant.layers.is_none();
+            if may_be_ours && self.grant.live < level.min(before.live) {
                 let lost = before
                     .outside
                     .min(level)
@@ -416,8 +436,10 @@ impl Record {
             };
         }
         let late = self.grant.unanswered.as_ref();
-        let mut fell_short =
-            live < before.live.min(claimed) && late.is_some_and(|late| late.may_lower_to(live));
+        let taken = self.taken_late(before.layers);
+        let mut fell_short = self.grant.layers.is_none()
+            && live < before.live.min(claimed)
+            && late.is_some_and(|late| late.may_lower_to(live));
         // Only a read that began after the window can end it, however long the gateway was away.
         let can_end = !self.grant.is_moving(rules)
             && !sight.unknown().is_some_and(Unknown::is_failure)
@@ -432,9 +454,14 @@ impl Record {
         }
 
         if self.grant.is_abandoned() {
-            let is_right = sight == Sight::Listed && self.grant.live == self.grant.wanted(rules);
+            let is_right = sight == Sight::Listed
+                && self.grant.live == self.grant.wanted(rules)
+                && !self.grant.has_excess();
             self.grant.work.take_if(|_| is_right);
-        } else if fell_short || (self.grant.work.is_none() && self.grant.has_excess()) {
+        } else if fell_short
+            || !taken.is_empty()
+            || (self.grant.work.is_none() && self.grant.has_excess())
+        {
             let origin = Origin::system("settle");
             if self.grant.work.is_none() {
                 self.start_work(&origin, began);
@@ -442,6 +469,7 @@ impl Record {
             if fell_short {
                 self.ask_for_leading_claim(&origin);
             }
+            self.ask_for_layers(taken, &origin);
         }
     }
 
@@ -459,6 +487,7 @@ impl Record {
             work: Some(work),
             claims,
             outside,
+            layers,
             ..
         } = &mut self.grant
         else {
@@ -467,10 +496,14 @@ impl Record {
         *outside = (*outside).max(work.restore.take_if(|level| Some(*level) <= proved));
         work.raises.retain(|raise| {
             let level = claims.get(&raise.holder).and_then(|claim| claim.gives());
-            if let Some(undo) = work.undo.as_mut().filter(|_| level <= proved) {
+            let is_met = match layers {
+                Some(layers) => level.is_none_or(|level| layers.held.contains(level)),
+                None => level <= proved,
+            };
+            if let Some(undo) = work.undo.as_mut().filter(|_| is_met) {
                 undo.to = undo.to.max(level);
             }
-            level > proved
+            !is_met
         });
     }
 

@@ -20,8 +20,7 @@ pub(super) fn next_step(
         lowered,
     } = sight
     else {
-        let lowering = (destination < grant.live).then_some(Step::Lower(destination));
-        return grant.asked().map(Step::Raise).or(lowering);
+        return listed_step(grant, destination, is_essential);
     };
     let lowering = unseen_lowering(grant, why, destination, rules)
         .filter(|step| lowered.is_none_or(|floor| step.destination() < floor.to));
@@ -35,6 +34,17 @@ pub(super) fn next_step(
     // A raise that has been left to a job may be stuck, and must not keep a higher level in place.
     let was_put_off = grant.work.as_ref().is_some_and(|work| work.attempts > 0);
     match was_put_off && !is_essential && destination < grant.known() {
+        true => lowering.or(raise),
+        false => raise.or(lowering),
+    }
+}
+
+fn listed_step(grant: &Grant, destination: Option<Level>, is_essential: bool) -> Option<Step> {
+    let lowering = (!grant.is_down_to(destination)).then_some(Step::Lower(destination));
+    // A layer that is still to be added may be stuck, and must not keep another in place.
+    let needs_no_raise = destination.is_none_or(|level| grant.meets(level));
+    let raise = grant.asked().map(Step::Raise);
+    match needs_no_raise && !is_essential {
         true => lowering.or(raise),
         false => raise.or(lowering),
     }

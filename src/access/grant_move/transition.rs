@@ -217,13 +217,13 @@ fn read(
 
 /// Decides what an error from Juju meant, now that the grant has been read again.
 fn after_error(step: Step, failure: Failure, sight: Sight, record: &mut Record) -> Stage {
-    let listed = (sight == Sight::Listed).then_some(record.grant.live);
+    let is_listed = sight == Sight::Listed;
     match step {
         _ if matches!(failure.cause, Cause::Retryable | Cause::Shared) => Stage::Read(sight),
-        Step::Lower(level) if listed.is_some_and(|live| live <= level) => Stage::Read(sight),
+        Step::Lower(level) if is_listed && record.grant.is_down_to(level) => Stage::Read(sight),
         Step::Lower(_) => Stage::Waiting(Some(sight)),
-        Step::Raise(level) if listed.is_some_and(|live| live >= Some(level)) => Stage::Read(sight),
-        Step::Probe if listed.is_some() => Stage::Read(sight),
+        Step::Raise(level) if is_listed && record.grant.meets(level) => Stage::Read(sight),
+        Step::Probe if is_listed => Stage::Read(sight),
         // Only a question went unanswered, and the lowering behind it must not wait.
         Step::Raise(level) if record.grant.asked().is_none() => {
             record.grant.inherited = Some(level);

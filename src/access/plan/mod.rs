@@ -309,11 +309,9 @@ impl Plan {
             })
     }
 
-    /// The grants that the request has lowered or released, but for those on a controller.
+    /// The grants that the request has lowered or released.
     pub fn lowered(&self) -> impl Iterator<Item = (&TargetState, &UserName)> {
-        let target_states = self.target_states().filter(|target_state| {
-            !target_state.is_gone() && target_state.target().kind() != Kind::Controller
-        });
+        let target_states = self.target_states().filter(|one| !one.is_gone());
         target_states.flat_map(|target_state| {
             let lowered = target_state.moves.iter().filter(|(_, grant_move)| {
                 let before = grant_move.before();

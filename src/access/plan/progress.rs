@@ -5,8 +5,8 @@ use super::{Plan, TargetPlan};
 use crate::access::consent::{self, Leaving};
 use crate::access::grant_move::Event as MoveEvent;
 use crate::access::{
-    Answer, Cause, Caution, Delta, Event, Failure, Happening, Moment, Origin, SteadyTime, Step,
-    Target, UserName, Warning,
+    Answer, Cause, Caution, Delta, Edit, Event, Failure, Happening, Moment, Origin, SteadyTime,
+    Step, Target, UserName, Warning,
 };
 
 /// A step to send, and where its answer belongs.
@@ -17,6 +17,7 @@ pub struct PlannedStep {
     pub user: UserName,
     pub spelling: UserName,
     pub step: Step,
+    pub edit: Edit,
     /// It must not share a call with another target's steps.
     pub alone: bool,
 }
@@ -39,14 +40,14 @@ impl Plan {
             });
             let due = due.collect();
             for (user, step) in consent::permit(target_state, due, leaving) {
-                let spelling = target_state
-                    .grant(&user)
-                    .and_then(|(_, grant)| grant.identity.spelling.clone());
+                let grant = target_state.grant(&user).map(|(_, grant)| grant);
+                let spelling = grant.and_then(|grant| grant.identity.spelling.clone());
                 steps.push(PlannedStep {
                     position,
                     spelling: spelling.unwrap_or_else(|| user.clone()),
                     user,
                     step,
+                    edit: grant.map(|grant| grant.edit(step)).unwrap_or_default(),
                     alone: self.splits_calls,
                 });
             }

@@ -177,6 +177,7 @@ impl Planner<'_> {
             self.warn(user, Caution::TargetGone, detail.into());
             return Ok(());
         }
+        self.require_possible(wish)?;
         if !self.admit(user, manner)? {
             return Ok(());
         }
@@ -237,6 +238,29 @@ impl Planner<'_> {
             self.warn(user, Caution::Protected, detail);
         }
         Ok(())
+    }
+
+    fn require_possible(&self, Wish { user, terms, .. }: &Wish) -> Result<(), Error> {
+        let (capabilities, level) = (self.target_state.capabilities(), terms.level);
+        let controller = &self.target_state.target().id.controller;
+        if capabilities.lacks_levels.contains(&level) {
+            return Err(Error::invalid(format!(
+                "Controller {controller} has no level `{level}`: its identity provider decides that."
+            )));
+        }
+        self.lack_of_domain(user)
+            .map(Error::invalid)
+            .map_or(Ok(()), Err)
+    }
+
+    fn lack_of_domain(&self, user: &UserName) -> Option<String> {
+        let controller = &self.target_state.target().id.controller;
+        (self.target_state.capabilities().needs_domain && user.is_local()).then(|| {
+            format!(
+                "{user} has no domain, and on controller {controller} nobody logs in without one. \
+                 Use their email address, or CLIENT-ID@serviceaccount."
+            )
+        })
     }
 
     fn warn_of_replacement(&mut self, Wish { user, terms, .. }: &Wish, earlier: &Claim) {

@@ -126,6 +126,8 @@ impl Planner<'_> {
                     "{user} has a timed claim in this set, and was skipped. Import into another `set`."
                 );
                 self.warn(&user, Caution::TimedClaim, detail);
+            } else if let Some(detail) = self.lack_of_domain(&user) {
+                self.warn(&user, Caution::NoDomain, detail);
             } else if self.admit(&user, Manner::List)? {
                 caller.scope.require_level(level)?;
                 let now = self.now.time;

@@ -129,10 +129,11 @@ pub(super) async fn offboard_user(
         changes,
         mut gaps,
         mut warnings,
+        is_let_in,
     } = call.app.writer.offboard(&request, &user).await?;
     let target_states = changes.iter().flat_map(Plan::target_states);
     let is_pending = gaps.iter().any(|gap| !gap.is_lasting) || changes.iter().any(Plan::is_pending);
-    if !is_pending && gaps.is_empty() && !changes.iter().any(Plan::found_access) {
+    if !is_pending && !is_let_in && gaps.is_empty() && !changes.iter().any(Plan::found_access) {
         let detail = format!("{user} had no claim or access anywhere. Check the spelling.");
         warnings.push(Warning::new(&user, Caution::NothingFound, detail));
     }
@@ -151,9 +152,10 @@ pub(super) async fn offboard_user(
     let access = call
         .viewer(&request.holder)
         .user(&user, true, &remaining, gaps);
-    let is_let_in = target_states
-        .clone()
-        .any(|target_state| target_state.lets_in(&user));
+    let is_let_in = is_let_in
+        || target_states
+            .clone()
+            .any(|target_state| target_state.lets_in(&user));
     let effects = Effects::new(request.options.dry_run, target_states, warnings);
     let mut answer = Offboarding::new(access, is_pending, effects);
     answer.complete &= !is_let_in;

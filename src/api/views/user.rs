@@ -27,8 +27,8 @@ pub(in crate::api) struct UserAccess {
 pub(in crate::api) struct Offboarding {
     #[serde(flatten)]
     user: UserAccess,
-    /// True only if no access remains, not even through `everyone@external`, and everything could
-    /// be read.
+    /// True only if no access remains, not even through `everyone@external` or a group or role of JAAS,
+    /// and everything could be read.
     pub complete: bool,
     #[serde(flatten)]
     effects: Effects,

@@ -17,11 +17,11 @@ use tokio::time::Instant;
 pub(super) use pace::Pace;
 pub(super) use stragglers::Stragglers;
 
-use super::rpc::CallError;
 use super::session::Session;
 use super::wire::{FacadeMethod, Item, Nature, Results, Tag};
 use crate::access::{Answer, Cause, Failure, Kind, Level, Step, Target};
 use crate::backend::Order;
+use crate::transport::CallError;
 
 const OUT_OF_TIME: &str = "Juju was still busy with the changes before this one";
 const STRAGGLING: &str = "Juju is still working through an earlier call with this change";

@@ -7,8 +7,8 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use crate::access::{Kind, Target, Text};
-use crate::juju::Settings;
 use crate::runtime::Guarded;
+use crate::transport::Settings;
 
 pub(in crate::juju) struct Pace {
     timeout: Duration,

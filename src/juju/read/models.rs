@@ -23,11 +23,11 @@ use crate::access::{
 };
 use crate::backend::{Priority, Probe};
 use crate::juju::list::ModelIdentity;
-use crate::juju::refusal::Refusal;
 use crate::juju::session::{ReadError, Session};
 use crate::juju::wire::{
     Item, MODEL_INFO, MODEL_USERS, Results, Tag, UserAccess, entities, or_empty,
 };
+use crate::transport::Refusal;
 
 /// How long expiries wait for the models that they are read with: together, and then each apart.
 const EXPIRYS_PATIENCE: Duration = Duration::from_secs(1);

@@ -13,8 +13,8 @@ use crate::access::{
 /// From `grants g LEFT JOIN claims c`: one row for each claim. A `target_key` must go with it.
 pub(in crate::ledger) const GRANT_WITH_CLAIM: &str = "g.user_name, g.state, g.live, \
     g.foreign_level, g.outside, g.unverified, g.any_case, g.observed_at, g.doubt, g.work, g.due_at, \
-    g.spelling, g.account, g.inherited_level, c.manager, c.set_name, c.level, c.expires_at, \
-    c.reason, c.actor, c.on_behalf_of, c.created_at, c.inert";
+    g.spelling, g.account, g.inherited_level, g.layers, c.manager, c.set_name, c.level, \
+    c.expires_at, c.reason, c.actor, c.on_behalf_of, c.created_at, c.inert";
 
 pub(in crate::ledger) const JOIN_CLAIMS: &str =
     " LEFT JOIN claims c ON c.target_key = g.target_key AND c.user_name = g.user_name";
@@ -36,6 +36,7 @@ struct GrantRow {
     spelling: Option<String>,
     account: Option<String>,
     inherited_level: Option<String>,
+    layers: Option<String>,
     manager: Option<String>,
     set_name: Option<String>,
 }
@@ -137,11 +138,12 @@ impl FromRow<'_, AnyRow> for StoredGrant {
         let row = GrantRow::from_row(joined)?;
         let ((live, other_live), (outside, other_outside)) = (level(row.live), level(row.outside));
         let (doubt, work) = (json(row.doubt.as_deref()), json(row.work.as_deref()));
+        let layers = json(row.layers.as_deref());
         let mut uninterpreted = Uninterpreted {
             live: other_live,
             outside: other_outside,
             claims: Vec::new(),
-            has_work: doubt.is_err() || work.is_err(),
+            has_work: doubt.is_err() || work.is_err() || layers.is_err(),
             state: row.state,
         };
         let spelling = row.spelling.map(|name| parsed(&name, UserName::parse));
@@ -154,6 +156,7 @@ impl FromRow<'_, AnyRow> for StoredGrant {
             live,
             foreign: row.foreign_level,
             outside,
+            layers: layers.unwrap_or_default(),
             unverified: row.unverified == 1,
             inherited: level(row.inherited_level).0,
             any_case: row.any_case == 1,

@@ -32,7 +32,7 @@ async fn behind_a_proxy(endpoints: impl Fn(&Simulator) -> String) -> Setup {
         "[controllers.prod]\nclient_store = 'micro'\nusername = '{USERNAME}'\npassword = '{}'\n",
         juju.password()
     );
-    setup.edit(&controller_table("prod", &juju), &table);
+    setup.edit(&juju.settings("prod"), &table);
     setup
 }
 

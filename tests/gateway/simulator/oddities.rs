@@ -33,15 +33,6 @@ async fn login_checks_the_password_and_settles_restrictions() {
         client.change(&tag, "grant bob read").await,
         "client incompatible with server 2.9.41"
     );
-
-    sim.act_as_jaas();
-    let (_, reply) = Client::try_login(&sim, USERNAME, &sim.password()).await;
-    assert!(
-        reply["error"]
-            .as_str()
-            .unwrap()
-            .starts_with("JIMM does not support")
-    );
 }
 
 #[tokio::test]

@@ -49,9 +49,10 @@ impl Target {
     }
 
     pub fn offer(url: &str) -> Self {
+        let (model, name) = url.rsplit_once('.').unwrap();
         Self {
             place: Place::offer(url),
-            id: format!("offer~prod~{}", url.replace(['/', '.'], "~")),
+            id: format!("offer~prod~{}~{name}", model.replace('/', "~")),
         }
     }
 

@@ -52,9 +52,13 @@ macro_rules! on_both_dialects {
     )+};
 }
 
-/// Has the users alice, bob, carol and dave, the models alice/web and alice/db, and an offer.
+/// Has the users alice, bob, carol and dave, the models alice/web and alice/db, and an offer. JAAS
+/// has none of these, since names with no domain are of no use there.
 pub async fn furnished(dialect: Dialect) -> Simulator {
     let juju = Simulator::start(dialect).await.unwrap();
+    if juju.is_jaas() {
+        return juju;
+    }
     for user in ["bob", "carol", "dave"] {
         juju.add_user(user);
     }
@@ -62,14 +66,6 @@ pub async fn furnished(dialect: Dialect) -> Simulator {
     juju.add_model("alice", "db");
     juju.add_offer("alice/db.postgresql");
     juju
-}
-
-pub fn controller_table(name: &str, juju: &Simulator) -> String {
-    let (address, password, ca_cert) = (juju.address(), juju.password(), juju.ca_cert());
-    format!(
-        "\n[controllers.{name}]\naddresses = ['{address}']\nusername = '{USERNAME}'\n\
-         password = '{password}'\nca_cert = '''\n{ca_cert}'''\n"
-    )
 }
 
 /// A gateway's files, before it runs.
@@ -89,7 +85,7 @@ impl Setup {
         let settings = format!(
             "listen = '127.0.0.1:0'\ndatabase = '{}'\n{settings}\n[auth.local]\nsecret = '{SECRET}'\n{}",
             database.url,
-            controller_table("prod", &juju)
+            juju.settings("prod")
         );
         Self {
             juju,
@@ -168,7 +164,7 @@ impl TestApp {
     /// Adds a second controller, `edge`, furnished with nothing.
     pub async fn add_edge(&mut self, dialect: Dialect) -> Simulator {
         let edge = Simulator::start(dialect).await.unwrap();
-        self.setup.settings += &controller_table("edge", &edge);
+        self.setup.settings += &edge.settings("edge");
         self.restart().await;
         edge
     }
@@ -211,7 +207,7 @@ impl TestApp {
 /// With `TEST_FRAMES` naming a folder, keeps the client's requests for checking against Juju's schemas.
 impl Drop for TestApp {
     fn drop(&mut self) {
-        let Some(folder) = std::env::var_os("TEST_FRAMES") else {
+        let Some(folder) = std::env::var_os("TEST_FRAMES").filter(|_| !self.juju.is_jaas()) else {
             return;
         };
         let mut log = tempfile::NamedTempFile::new_in(folder).unwrap();

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use futures_util::{SinkExt, StreamExt};
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::yield_now;
@@ -14,11 +14,10 @@ use tokio_tungstenite::tungstenite::Message;
 use tokio_util::sync::CancellationToken;
 
 use super::dial::Socket;
-use super::refusal::Refusal;
 use crate::runtime::Guarded;
 
 #[derive(Clone, Copy, Debug, Serialize)]
-pub(super) struct Method {
+pub struct Method {
     #[serde(rename = "type")]
     pub facade: &'static str,
     pub version: u32,
@@ -29,8 +28,16 @@ pub(super) struct Method {
     pub can_wait: bool,
 }
 
+/// An error that the controller sent, for a call or for one of its items.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Refusal {
+    pub message: String,
+    pub code: String,
+}
+
 #[derive(Debug, thiserror::Error)]
-pub(super) enum CallError {
+pub enum CallError {
     #[error("the connection closed before the call was sent")]
     NotSent,
     #[error("the connection was lost before Juju answered")]
@@ -61,6 +68,15 @@ struct Reply {
     response: Option<Box<RawValue>>,
 }
 
+/// Go sends an empty slice or map as `null`.
+pub fn or_empty<'de, D, T>(deserializer: D) -> Result<T, D::Error>
+where
+    D: Deserializer<'de>,
+    T: Default + Deserialize<'de>,
+{
+    Option::deserialize(deserializer).map(Option::unwrap_or_default)
+}
+
 struct Outgoing {
     method: Method,
     params: Box<RawValue>,
@@ -68,7 +84,7 @@ struct Outgoing {
 }
 
 /// The socket closes when this is dropped.
-pub(super) struct Channel {
+pub struct Channel {
     outbox: mpsc::UnboundedSender<Outgoing>,
     pub closed: CancellationToken,
     shortest_round_trip: Guarded<Option<Duration>>,

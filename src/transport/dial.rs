@@ -16,27 +16,45 @@ use tokio_rustls::TlsConnector;
 use tokio_tungstenite::WebSocketStream;
 use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
 
-use super::settings::{Address, Whereabouts};
+use super::address::Address;
+use super::settings::{ControllerSettings, Settings};
 
 /// With a controller's own CA, Juju's client verifies this name whatever address it dials (`api/apiclient.go`).
 const SERVER_NAME: &str = "juju-apiserver";
+const LONGEST_DIAL: Duration = Duration::from_secs(10);
 const STAGGER: Duration = Duration::from_millis(200);
 
-pub(super) type Socket = WebSocketStream<tokio_rustls::client::TlsStream<TcpStream>>;
+pub type Socket = WebSocketStream<tokio_rustls::client::TlsStream<TcpStream>>;
 
-pub(super) struct Dialler {
+pub struct Dialler {
     addresses: Vec<Address>,
     tls: TlsConnector,
     /// The name to verify, unless it is each address's host.
     server_name: Option<String>,
     distrust: &'static str,
     hint: Option<&'static str>,
+    is_jaas: bool,
+    patience: Duration,
     first: AtomicUsize,
 }
 
 impl Dialler {
-    pub fn new(found: Whereabouts) -> anyhow::Result<Self> {
+    /// An error starts with the key at fault.
+    pub fn new(own: &ControllerSettings, settings: Settings) -> anyhow::Result<Self> {
+        let found = own.whereabouts()?;
         let (roots, server_name, distrust) = match &found.ca_cert {
+            Some(pem) if found.is_jaas => (
+                own_ca(pem)?,
+                found.public_hostname,
+                "has a certificate that the configured CA does not vouch for under that name: use \
+                 the host name in JAAS's certificate, and set ca_cert to the CA that signed it",
+            ),
+            None if found.is_jaas => (
+                system_roots()?,
+                found.public_hostname,
+                "has a certificate that the system's roots do not vouch for under that name: use \
+                 the host name in JAAS's certificate, and set ca_cert if its CA is a private one",
+            ),
             Some(pem) => (
                 own_ca(pem)?,
                 Some(SERVER_NAME.to_owned()),
@@ -60,9 +78,16 @@ impl Dialler {
             server_name,
             distrust,
             hint: found.hint,
+            is_jaas: found.is_jaas,
+            patience: settings.timeout.min(LONGEST_DIAL),
             tls: Arc::new(config).into(),
             first: AtomicUsize::new(0),
         })
+    }
+
+    /// For a dial, a login or a ping that begins now.
+    pub fn deadline(&self) -> Instant {
+        Instant::now() + self.patience
     }
 
     /// Gives another node the head start, after one accepted a socket and then let us down.
@@ -95,7 +120,8 @@ impl Dialler {
     }
 
     /// What is wrong with each address that does not answer.
-    pub async fn survey(&self, deadline: Instant) -> Vec<String> {
+    pub async fn survey(&self) -> Vec<String> {
+        let deadline = self.deadline();
         let attempts = self.addresses.iter().map(|one| self.open(one, deadline));
         let outcomes = futures_util::future::join_all(attempts).await;
         outcomes.into_iter().filter_map(Result::err).collect()
@@ -112,7 +138,7 @@ impl Dialler {
     }
 
     async fn handshake(&self, address: &Address) -> anyhow::Result<Socket> {
-        let tcp = TcpStream::connect(address.to_string()).await;
+        let tcp = TcpStream::connect(address.socket()).await;
         let tcp = tcp.context("is unreachable: check the address, and that Juju is running")?;
         tcp.set_nodelay(true)?;
         let name = self.server_name.as_deref().unwrap_or(address.bare_host());
@@ -130,7 +156,11 @@ impl Dialler {
             .max_frame_size(Some(64 << 20));
         let url = format!("wss://{address}/api");
         let opened = tokio_tungstenite::client_async_with_config(url, tls, Some(config)).await;
-        Ok(opened.context("does not serve Juju's API")?.0)
+        let advice = match self.is_jaas {
+            true => "does not serve JAAS's API: check the address and its path prefix",
+            false => "does not serve Juju's API",
+        };
+        Ok(opened.context(advice)?.0)
     }
 }
 

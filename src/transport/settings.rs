@@ -5,15 +5,17 @@ use std::num::NonZeroU16;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, anyhow, ensure};
+use anyhow::{Context, anyhow, bail, ensure};
 use secrecy::SecretString;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
+use super::address::Address;
 use crate::access::{UserName, listing};
 use crate::settings;
 
-const DEFAULT_PORT: u16 = 17070;
+const JUJU_PORT: u16 = 17070;
+const JAAS_PORT: u16 = 443;
 const BEHIND_PROXY: &str = "The juju CLI reaches this controller through a Kubernetes proxy, which \
     the gateway does not use. Set `addresses` to a forwarded port or a load balancer";
 
@@ -48,47 +50,24 @@ pub struct ControllerSettings {
     ca_cert: Option<String>,
     /// The name under which the `juju` CLI knows this controller.
     client_store: Option<String>,
-    pub username: UserName,
-    #[serde(deserialize_with = "settings::secret")]
-    pub password: SecretString,
+    username: Option<UserName>,
+    #[serde(default, deserialize_with = "settings::optional_secret")]
+    password: Option<SecretString>,
+    client_id: Option<String>,
+    #[serde(default, deserialize_with = "settings::optional_secret")]
+    client_secret: Option<SecretString>,
 }
 
-/// `host:port`, with an IPv6 host in brackets.
-#[derive(Clone, Debug)]
-pub struct Address {
-    /// A name, or an IP address as a URL writes it.
-    host: String,
-    port: u16,
-}
-
-impl Address {
-    pub(super) fn bare_host(&self) -> &str {
-        self.host.trim_matches(['[', ']'])
-    }
-}
-
-impl std::fmt::Display for Address {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{}:{}", self.host, self.port)
-    }
-}
-
-impl TryFrom<String> for Address {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        // A scheme with no default port, so that an explicit 443 is kept.
-        let url = reqwest::Url::parse(&format!("juju://{text}")).ok();
-        let bare = url.filter(|url| url.path().is_empty() && url.username().is_empty());
-        let address = bare.and_then(|url| {
-            let port = url.port().unwrap_or(DEFAULT_PORT);
-            let host = url.host_str()?.to_owned();
-            Some(Self { host, port })
-        });
-        address.ok_or_else(|| {
-            format!("{text:?} is not an address. Use HOST:PORT, with an IPv6 host in brackets.")
-        })
-    }
+/// Whom the gateway logs in as, which also tells what kind of controller it is.
+pub enum Credentials {
+    Juju {
+        username: UserName,
+        password: SecretString,
+    },
+    Jaas {
+        client_id: String,
+        client_secret: SecretString,
+    },
 }
 
 #[derive(Default, Deserialize)]
@@ -110,10 +89,36 @@ pub(super) struct Whereabouts {
     pub public_hostname: Option<String>,
     /// What to add when no address answers.
     pub hint: Option<&'static str>,
+    /// An ingress serves it, with a certificate for its host name whatever the CA.
+    pub is_jaas: bool,
 }
 
 impl ControllerSettings {
-    /// An error starts with the key at fault.
+    /// An error starts with the key at fault, here and below.
+    pub fn credentials(&self) -> anyhow::Result<Credentials> {
+        let juju = (self.username.clone(), self.password.clone());
+        let jaas = (self.client_id.as_deref(), self.client_secret.clone());
+        Ok(match (juju, jaas) {
+            ((Some(username), Some(password)), (None, None)) => {
+                Credentials::Juju { username, password }
+            }
+            ((None, None), (Some(id), Some(client_secret))) => Credentials::Jaas {
+                client_id: id.trim().to_owned(),
+                client_secret,
+            },
+            ((Some(_), None), (None, None)) => bail!("password: it is not set."),
+            ((None, None), (Some(_), None)) => bail!("client_secret: it is not set."),
+            ((None, None), (None, Some(_))) => bail!("client_id: it is not set."),
+            ((None, _), (None, None)) => {
+                bail!("username: it is not set. For JAAS, set client_id and client_secret instead.")
+            }
+            _ => bail!(
+                "client_id: JAAS takes client_id and client_secret, and Juju takes username and \
+                 password. Set one pair."
+            ),
+        })
+    }
+
     pub(super) fn whereabouts(&self) -> anyhow::Result<Whereabouts> {
         let stored = self.client_store.as_deref().map(read_client_store);
         let stored = stored.transpose().context("client_store")?;
@@ -124,6 +129,7 @@ impl ControllerSettings {
             ca_cert: self.ca_cert.clone().or(stored.ca_cert.filter(is_set)),
             public_hostname: stored.public_hostname.filter(is_set),
             hint: None,
+            is_jaas: self.client_id.is_some(),
         };
         if found.addresses.is_empty() {
             let endpoints = stored.api_endpoints.into_iter().flatten();
@@ -137,6 +143,15 @@ impl ControllerSettings {
             "addresses: none is set. {}.",
             found.hint.unwrap_or(advice)
         );
+        let prefixed = found.addresses.iter().find(|one| one.has_prefix());
+        if let Some(address) = prefixed.filter(|_| !found.is_jaas) {
+            bail!(
+                "addresses: \"{address}\" is not an address of Juju, which has no path. If it is \
+                 JAAS, set client_id and client_secret in place of username and password."
+            );
+        }
+        let port = if found.is_jaas { JAAS_PORT } else { JUJU_PORT };
+        found.addresses = Vec::from_iter(found.addresses.into_iter().map(|one| one.or_port(port)));
         Ok(found)
     }
 }

@@ -1,0 +1,4 @@
+-- Where a controller keeps a user's levels apart, as JAAS does, and NULL elsewhere.
+-- JSON: {held, others, imported}, each a list of levels. `live` is the highest that is held, and
+-- `outside` the highest of those that others gave.
+ALTER TABLE grants ADD COLUMN layers TEXT;
