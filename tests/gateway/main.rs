@@ -7,6 +7,7 @@ mod support;
 
 mod audit;
 mod authorization;
+mod backends;
 mod clouds;
 mod commands;
 mod connection;
@@ -19,6 +20,7 @@ mod grants;
 mod hidden;
 mod http;
 mod imports;
+mod jaas;
 mod ledger;
 mod load;
 mod names;

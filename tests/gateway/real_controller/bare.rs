@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use futures_util::{SinkExt, StreamExt};
+use juju_access_gateway::simulator::{Simulator, USERNAME};
 use reqwest::{Certificate, StatusCode, Upgraded, Url};
 use serde_json::{Value, json};
 use tokio::time::timeout;
@@ -16,7 +17,8 @@ use tokio_tungstenite::tungstenite::protocol::{Role, WebSocketConfig};
 
 /// The name in a certificate from a controller's own CA, whatever the address.
 const SERVER_NAME: &str = "juju-apiserver";
-const DEFAULT_PORT: u16 = 17070;
+const JUJU_PORT: u16 = 17070;
+const JAAS_PORT: u16 = 443;
 const DIAL_TIMEOUT: Duration = Duration::from_secs(10);
 const REPLY_TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -36,6 +38,21 @@ pub struct Account {
     pub password: String,
     /// None for the system's roots.
     pub ca_cert: Option<String>,
+    /// The name and password are then a client ID and its secret.
+    pub is_jaas: bool,
+}
+
+impl Account {
+    /// The gateway's own.
+    pub fn of(simulator: &Simulator) -> Self {
+        Self {
+            addresses: simulator.endpoint(),
+            username: USERNAME.into(),
+            password: simulator.password(),
+            ca_cert: Some(simulator.ca_cert()),
+            is_jaas: simulator.is_jaas(),
+        }
+    }
 }
 
 pub struct Connection {
@@ -50,14 +67,20 @@ impl Connection {
         let mut connection = Self {
             socket: first_to_answer(account).await?,
             last_id: 0,
-            versions: HashMap::from([("Admin", 3)]),
+            versions: HashMap::from([("Admin", 3 + u64::from(account.is_jaas)), ("JIMM", 4)]),
         };
-        let login = json!({
-            "auth-tag": format!("user-{}", account.username),
-            "credentials": account.password,
-            "client-version": "3.0.0",
-        });
-        let reply = connection.call("Admin.Login", login).await?;
+        let (name, password) = (&account.username, &account.password);
+        let (method, login) = match account.is_jaas {
+            true => (
+                "Admin.LoginWithClientCredentials",
+                json!({"client-id": name, "client-secret": password}),
+            ),
+            false => (
+                "Admin.Login",
+                json!({"auth-tag": format!("user-{name}"), "credentials": password, "client-version": "3.0.0"}),
+            ),
+        };
+        let reply = connection.call(method, login).await?;
         for (name, newest) in NEWEST {
             let facade = items(&reply["facades"]).find(|facade| facade["name"] == name);
             let served = facade.into_iter().flat_map(|one| items(&one["versions"]));
@@ -130,7 +153,7 @@ pub fn results(response: &Value) -> Result<Vec<&Value>> {
 async fn first_to_answer(account: &Account) -> Result<WebSocketStream<Upgraded>> {
     let mut failures = Vec::new();
     for address in account.addresses.split(',').map(str::trim) {
-        match timeout(DIAL_TIMEOUT, dial(address, account.ca_cert.as_deref())).await {
+        match timeout(DIAL_TIMEOUT, dial(address, account)).await {
             Ok(Ok(socket)) => return Ok(socket),
             Ok(Err(error)) => failures.push(format!("{address}: {error:#}")),
             Err(_) => failures.push(format!("{address} does not answer")),
@@ -140,24 +163,32 @@ async fn first_to_answer(account: &Account) -> Result<WebSocketStream<Upgraded>>
 }
 
 /// The handshake goes through reqwest, which knows where each system keeps its roots.
-async fn dial(address: &str, ca_cert: Option<&str>) -> Result<WebSocketStream<Upgraded>> {
+async fn dial(address: &str, account: &Account) -> Result<WebSocketStream<Upgraded>> {
     // A scheme with no default port, so that an explicit 443 is kept.
     let url = Url::parse(&format!("juju://{address}"))?;
     let mut host = url.host_str().context("no host")?;
-    let port = url.port().unwrap_or(DEFAULT_PORT);
+    let port = url.port().unwrap_or(if account.is_jaas {
+        JAAS_PORT
+    } else {
+        JUJU_PORT
+    });
     let mut http = reqwest::Client::builder().no_proxy().http1_only();
-    if let Some(pem) = ca_cert {
+    if let Some(pem) = &account.ca_cert {
         // One pasted from YAML is indented, and one from a variable may have `\n` for line ends.
         let pem = Vec::from_iter(pem.replace("\\n", "\n").lines().map(str::trim)).join("\n");
+        http = http.tls_certs_only(Certificate::from_pem_bundle(pem.as_bytes())?);
+    }
+    if account.ca_cert.is_some() && !account.is_jaas {
         let found = Vec::from_iter(tokio::net::lookup_host(format!("{host}:{port}")).await?);
-        http = http
-            .tls_certs_only(Certificate::from_pem_bundle(pem.as_bytes())?)
-            .resolve_to_addrs(SERVER_NAME, &found);
+        http = http.resolve_to_addrs(SERVER_NAME, &found);
         host = SERVER_NAME;
     }
     let request = http
         .build()?
-        .get(format!("https://{host}:{port}/api"))
+        .get(format!(
+            "https://{host}:{port}{}/api",
+            url.path().trim_end_matches('/')
+        ))
         .header("connection", "Upgrade")
         .header("upgrade", "websocket")
         .header("sec-websocket-version", "13")

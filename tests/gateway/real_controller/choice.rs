@@ -9,6 +9,7 @@ use super::target::{Model, Target};
 
 /// How many reasons are given for finding none.
 const REASONS_SHOWN: usize = 3;
+const NO_ADMIN: &str = "it has no admin, so the trial's user would be its last";
 
 #[derive(Clone, Copy)]
 pub enum Kind {
@@ -104,6 +105,7 @@ impl Search<'_> {
                 found
             }
             Kind::Cloud => Vec::from_iter(self.hand.clouds().await?.into_iter().map(Target::Cloud)),
+            Kind::Controller if self.hand.is_jaas => vec![Target::Jaas],
             Kind::Controller => vec![Target::Controller],
         })
     }
@@ -117,8 +119,14 @@ impl Search<'_> {
 
     /// Juju's rules about rights differ by release, so the last word is a real grant and revoke.
     async fn try_out(&mut self, target: &Target) -> Result<()> {
-        if let Target::Model(model) | Target::Offer(model, _) = target {
-            self.vet(model, matches!(target, Target::Offer(..))).await?;
+        match (target, self.hand.is_jaas) {
+            (Target::Model(model) | Target::Offer(model, _), false) => {
+                self.vet(model, matches!(target, Target::Offer(..))).await?;
+            }
+            (Target::Model(_), true) => {
+                ensure!(self.hand.has_admin_on_jaas(target).await?, NO_ADMIN)
+            }
+            _ => {}
         }
         let (hand, user) = (&mut *self.hand, self.user);
         // A target that cannot be read could not be seen to be clean afterwards.
@@ -141,10 +149,7 @@ impl Search<'_> {
         );
         let mut admins = items(&info["users"]).filter(|entry| entry["access"] == "admin");
         if !for_offer {
-            ensure!(
-                admins.next().is_some(),
-                "it has no admin, so the trial's user would be its last"
-            );
+            ensure!(admins.next().is_some(), NO_ADMIN);
         } else if !self.hand.is_before_4() {
             ensure!(
                 admins.any(|entry| entry["user"] == *self.hand.account),

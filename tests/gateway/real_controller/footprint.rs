@@ -23,9 +23,13 @@ impl Footprint {
     /// would hide its controller grant. Juju 3 also takes other punctuation for a pattern.
     pub async fn new_user(&mut self, hand: &mut Hand) -> Result<String> {
         let random = Uuid::new_v4().simple().to_string();
-        let user = format!("trial-{}", &random[16..]);
+        // JAAS takes any name, and no provider can vouch for an address in this domain.
+        let domain = if hand.is_jaas { "@trial.invalid" } else { "" };
+        let user = format!("trial-{}{domain}", &random[16..]);
         self.users.push(user.clone());
-        hand.add_user(&user).await?;
+        if !hand.is_jaas {
+            hand.add_user(&user).await?;
+        }
         Ok(user)
     }
 
@@ -52,6 +56,9 @@ impl Footprint {
     async fn erase_once(&self, account: &Account, user: &str) -> Result<()> {
         let mut hand = Hand::log_in(account).await?;
         ensure!(hand.is_superuser, "the account is no longer a superuser");
+        if hand.is_jaas {
+            return strip_all(&mut hand, &self.targets, user).await;
+        }
         let Some(record) = hand.user(user).await? else {
             return Ok(());
         };
@@ -59,19 +66,28 @@ impl Footprint {
             hand.manage("EnableUser", user).await?;
         }
         // Juju 3 keeps a removed user's offer and cloud grants, so the user stays if one does.
-        // A target that fails must not spare the others.
-        let mut outcome = Ok(());
-        for target in [&Target::Controller].into_iter().chain(&self.targets) {
-            let stripped = strip(&mut hand, target, user).await;
-            outcome = outcome.and(stripped.with_context(|| target.to_string()));
-        }
-        outcome?;
+        strip_all(
+            &mut hand,
+            &[&[Target::Controller], &self.targets[..]].concat(),
+            user,
+        )
+        .await?;
         // Juju 3 cannot remove a user who has no access to the controller.
         hand.admit(&Target::Controller, user).await?;
         hand.manage("RemoveUser", user).await?;
         ensure!(hand.user(user).await?.is_none(), "Juju still has the user");
         Ok(())
     }
+}
+
+/// A target that fails must not spare the others.
+async fn strip_all(hand: &mut Hand, targets: &[Target], user: &str) -> Result<()> {
+    let mut outcome = Ok(());
+    for target in targets {
+        let stripped = strip(hand, target, user).await;
+        outcome = outcome.and(stripped.with_context(|| target.to_string()));
+    }
+    outcome
 }
 
 /// Revokes without looking first, since an offer's list can leave a user out.

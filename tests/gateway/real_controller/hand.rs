@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::bare::{Account, Connection, items, results, text};
+use super::relations;
 use super::target::{Model, Target};
 
 pub struct Hand {
@@ -12,6 +13,7 @@ pub struct Hand {
     pub account: String,
     pub version: String,
     pub is_superuser: bool,
+    pub is_jaas: bool,
 }
 
 fn entity(tag: String) -> Value {
@@ -27,7 +29,9 @@ impl Hand {
             connection,
             account: name.trim_end_matches("@local").to_owned(),
             version: text(&login["server-version"]).to_owned(),
-            is_superuser: login["user-info"]["controller-access"] == "superuser",
+            is_superuser: ["superuser", "administrator"]
+                .contains(&text(&login["user-info"]["controller-access"])),
+            is_jaas: account.is_jaas,
         })
     }
 
@@ -98,6 +102,11 @@ impl Hand {
 
     /// Granting the lowest level gives it, and revoking it takes away any level.
     pub async fn change(&mut self, target: &Target, action: &str, user: &str) -> Result<()> {
+        match (self.is_jaas, action) {
+            (true, "grant") => return relations::admit(&mut self.connection, target, user).await,
+            (true, _) => return relations::strip(&mut self.connection, target, user).await,
+            (false, _) => {}
+        }
         let (method, item) = target.change(action, target.lowest(), user);
         self.must(method, json!({"changes": [item]}))
             .await
@@ -106,6 +115,9 @@ impl Hand {
 
     /// The level of a user who is enabled. Juju may hide a disabled user's.
     pub async fn level(&mut self, target: &Target, user: &str) -> Result<Option<String>> {
+        if self.is_jaas {
+            return relations::level(&mut self.connection, target, user).await;
+        }
         let users = match target {
             Target::Model(model) => self.model(model).await?["users"].take(),
             Target::Offer(model, name) => {
@@ -123,7 +135,7 @@ impl Hand {
                 let cloud = self.one("Cloud.CloudInfo", params, is_empty).await?;
                 cloud.unwrap_or_default()["users"].take()
             }
-            Target::Controller => {
+            Target::Controller | Target::Jaas => {
                 // Juju 4 gives this error no code.
                 let is_none = |error: &Value| text(&error["message"]).contains("not found");
                 let params = entity(format!("user-{user}"));
@@ -135,6 +147,10 @@ impl Hand {
         Ok(entry.map(|entry| text(&entry["access"]).to_owned()))
     }
 
+    pub async fn has_admin_on_jaas(&mut self, model: &Target) -> Result<bool> {
+        relations::has_admin(&mut self.connection, model).await
+    }
+
     pub async fn model(&mut self, model: &Model) -> Result<Value> {
         let params = entity(format!("model-{}", model.uuid));
         self.must("ModelManager.ModelInfo", params).await
@@ -142,10 +158,12 @@ impl Hand {
 
     pub async fn models(&mut self) -> Result<Vec<Model>> {
         let params = json!({"tag": format!("user-{}", self.account)});
-        let listed = self
-            .connection
-            .call("ModelManager.ListModels", params)
-            .await?;
+        let method = if self.is_jaas {
+            "Controller.AllModels"
+        } else {
+            "ModelManager.ListModels"
+        };
+        let listed = self.connection.call(method, params).await?;
         let models = items(&listed["user-models"]).map(|entry| &entry["model"]);
         Ok(Vec::from_iter(models.map(|model| Model {
             owner: text(&model["owner-tag"]).replacen("user-", "", 1),
@@ -156,6 +174,9 @@ impl Hand {
 
     /// Juju takes a name in the filter for a pattern, so this asks for them all.
     pub async fn offers(&mut self, model: &Model) -> Result<Vec<Value>> {
+        if self.is_jaas {
+            return relations::offers(&mut self.connection, model).await;
+        }
         let params = json!({"Filters": [{"owner-name": model.owner, "model-name": model.name}]});
         let method = "ApplicationOffers.ListApplicationOffers";
         let listed = self.connection.call(method, params).await?;

@@ -1,9 +1,10 @@
 //! A trial of the gateway on any controller. `docs/trial.md` says how to run it.
 
-mod bare;
+pub mod bare;
 mod choice;
 mod footprint;
 mod hand;
+mod relations;
 mod report;
 mod simulated;
 mod steps;

@@ -59,12 +59,7 @@ impl Estate {
 
     /// The users who exist, and every stored grant, those of removed users included.
     async fn contents(&self) -> (BTreeSet<String>, Vec<BTreeMap<String, String>>) {
-        let account = Account {
-            addresses: self.juju.address().to_string(),
-            username: USERNAME.into(),
-            password: self.juju.password(),
-            ca_cert: Some(self.juju.ca_cert()),
-        };
+        let account = Account::of(&self.juju);
         let (mut connection, _) = Connection::open(&account).await.unwrap();
         let everyone = json!({"entities": [], "include-disabled": true});
         let listed = connection
@@ -246,4 +241,31 @@ async fn named_targets_are_the_only_ones_tried() {
     );
     let expected = BTreeSet::from([web(), offer(), Place::Controller]);
     assert_eq!(BTreeSet::from_iter(moved.try_iter()), expected);
+}
+
+#[tokio::test]
+async fn on_jaas_it_skips_by_name_what_jaas_lacks_and_leaves_nothing() {
+    let jaas = crate::backends::setup(Dialect::Jaas, "").await.juju;
+    let variables = BTreeMap::from([
+        ("JUJU_CONTROLLER_ADDRESSES", jaas.endpoint()),
+        ("JUJU_CLIENT_ID", USERNAME.into()),
+        ("JUJU_CLIENT_SECRET", jaas.password()),
+        ("JUJU_CA_CERT", jaas.ca_cert()),
+    ]);
+    let (before, mut report) = (jaas.tuples(), Report::new(|line| println!("{line}")));
+    trial::run(
+        &|name| variables.get(name).cloned(),
+        &mut report,
+        pending::<()>(),
+    )
+    .await;
+    assert_lines(&report.failed, &[]);
+    assert_lines(
+        &report.skipped,
+        &["to and from login", "back to login", "is disabled"],
+    );
+    assert_eq!(
+        (report.passed, jaas.tuples()),
+        ((12 + 12 + 6 + 2) + 3 + 2 + 4, before)
+    );
 }

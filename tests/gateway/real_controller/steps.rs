@@ -145,8 +145,13 @@ impl Steps<'_> {
         }
         let gaps = items(&answer.json["incomplete"]).map(|gap| text(&gap["id"]).to_owned());
         let gaps = Vec::from_iter(gaps);
+        let is_let_in =
+            items(&answer.json["warnings"]).any(|one| one["code"] == "inherited-access-remains");
         ensure!(
-            answer.json["complete"] == true || answer.status == 202 || !gaps.is_empty(),
+            answer.json["complete"] == true
+                || answer.status == 202
+                || !gaps.is_empty()
+                || is_let_in,
             "it is not complete, and the answer does not say why"
         );
         Ok(gaps)

@@ -17,6 +17,8 @@ pub enum Target {
     Offer(Model, String),
     Cloud(String),
     Controller,
+    /// JAAS itself, which has no `login`.
+    Jaas,
 }
 
 impl Target {
@@ -27,6 +29,7 @@ impl Target {
             Self::Offer(..) => &["read", "consume", "admin"],
             Self::Cloud(_) => &["add-model", "admin"],
             Self::Controller => &["login", "superuser"],
+            Self::Jaas => &["superuser"],
         }
     }
 
@@ -46,7 +49,7 @@ impl Target {
                 format!("offer~default~{owner}~{name}~{offer}")
             }
             Self::Cloud(name) => format!("cloud~default~{name}"),
-            Self::Controller => "controller~default".into(),
+            Self::Controller | Self::Jaas => "controller~default".into(),
         }
     }
 
@@ -67,7 +70,7 @@ impl Target {
                 item["cloud-tag"] = format!("cloud-{name}").into();
                 "Cloud.ModifyCloudAccess"
             }
-            Self::Controller => "Controller.ModifyControllerAccess",
+            Self::Controller | Self::Jaas => "Controller.ModifyControllerAccess",
         };
         (method, item)
     }
@@ -85,7 +88,7 @@ impl fmt::Display for Target {
             Self::Model(model) => write!(f, "model {model}"),
             Self::Offer(model, offer) => write!(f, "offer {model}.{offer}"),
             Self::Cloud(name) => write!(f, "cloud {name}"),
-            Self::Controller => write!(f, "controller"),
+            Self::Controller | Self::Jaas => write!(f, "controller"),
         }
     }
 }

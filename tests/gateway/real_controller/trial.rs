@@ -17,14 +17,18 @@ use super::target::Target;
 use crate::support::{Client, Process, command, output};
 
 /// What the gateway needs of the environment: the controller, and where the system's roots are.
-const PASSED_ON: [&str; 6] = [
+const PASSED_ON: [&str; 8] = [
     "JUJU_CONTROLLER_ADDRESSES",
     "JUJU_USERNAME",
     "JUJU_PASSWORD",
+    "JUJU_CLIENT_ID",
+    "JUJU_CLIENT_SECRET",
     "JUJU_CA_CERT",
     "SSL_CERT_FILE",
     "SSL_CERT_DIR",
 ];
+
+const NO_LOGIN: &str = "nothing stands for login on JAAS";
 
 type Variables<'a> = &'a dyn Fn(&str) -> Option<String>;
 
@@ -61,23 +65,35 @@ pub async fn run(variables: Variables<'_>, report: &mut Report<'_>, interruption
 
 fn account(variables: Variables) -> Result<Account> {
     let required = |name| variables(name).with_context(|| format!("set {name}"));
+    let is_jaas = variables("JUJU_CLIENT_ID").is_some() && variables("JUJU_USERNAME").is_none();
+    let (name, password) = match is_jaas {
+        true => ("JUJU_CLIENT_ID", "JUJU_CLIENT_SECRET"),
+        false => ("JUJU_USERNAME", "JUJU_PASSWORD"),
+    };
     Ok(Account {
         addresses: required("JUJU_CONTROLLER_ADDRESSES")?,
-        username: required("JUJU_USERNAME")?,
-        password: required("JUJU_PASSWORD")?,
+        username: required(name)?,
+        password: required(password)?,
         ca_cert: variables("JUJU_CA_CERT"),
+        is_jaas,
     })
 }
 
 impl Trial<'_, '_> {
     async fn take_steps(&mut self, account: &Account) -> Result<()> {
         let mut hand = Hand::log_in(account).await?;
+        let (product, lack) = match hand.is_jaas {
+            true => (
+                "JAAS before Juju",
+                "only an administrator can list relations",
+            ),
+            false => ("Juju", "only a superuser can create the trial's users"),
+        };
         self.report
-            .note(&format!("Juju {}, as {}", hand.version, hand.account));
+            .note(&format!("{product} {}, as {}", hand.version, hand.account));
         if !hand.is_superuser {
             for kind in Kind::ALL {
-                self.report
-                    .skip(kind.noun(), "only a superuser can create the trial's users");
+                self.report.skip(kind.noun(), lack);
             }
             return Ok(());
         }
@@ -148,6 +164,10 @@ impl Trial<'_, '_> {
 
     async fn transitions(&mut self, steps: &mut Steps<'_>, targets: &[Target], user: &str) {
         for target in targets {
+            if *target == Target::Jaas {
+                self.report
+                    .skip(&format!("{target}: to and from login"), NO_LOGIN);
+            }
             let levels = target.levels().iter().copied().map(Some);
             let levels = Vec::from_iter([None].into_iter().chain(levels));
             for &from in &levels {
@@ -163,6 +183,13 @@ impl Trial<'_, '_> {
     async fn expiries(&mut self, steps: &mut Steps<'_>, targets: &[Target]) -> Result<()> {
         let user = self.new_user(steps.hand).await?;
         for target in targets {
+            if *target == Target::Jaas {
+                self.report.skip(
+                    &format!("{target}: superuser expires back to login"),
+                    NO_LOGIN,
+                );
+                continue;
+            }
             let (high, low) = (target.highest(), target.lowest());
             let what = format!("{target}: {high} expires back to {low}, given by hand");
             self.report.step(&what, steps.expiry(target, &user).await);
@@ -171,6 +198,13 @@ impl Trial<'_, '_> {
     }
 
     async fn disabled_user(&mut self, steps: &mut Steps<'_>, targets: &[Target]) -> Result<()> {
+        if steps.hand.is_jaas {
+            self.report.skip(
+                "a release while the user is disabled",
+                "JAAS cannot disable a user",
+            );
+            return Ok(());
+        }
         let user = self.new_user(steps.hand).await?;
         for target in targets {
             let what = format!(

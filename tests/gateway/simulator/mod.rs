@@ -3,6 +3,7 @@
 mod accounts;
 mod costs;
 mod faults;
+mod jaas;
 mod oddities;
 mod places;
 
