@@ -1,4 +1,5 @@
-//! Seeded random histories with faults, through HTTP, the real ledger and the real client.
+//! Seeded random histories with faults, through HTTP, the real ledger and the real client. `jaas/`
+//! has those on JAAS, and the other files those on Juju.
 //!
 //! | Variable | Does |
 //! |---|---|
@@ -13,8 +14,10 @@ mod draw;
 mod estate;
 mod history;
 mod http;
+mod jaas;
 mod oracle;
 mod play;
+mod seeds;
 mod shrink;
 #[path = "../gateway/support/mod.rs"]
 #[allow(unused, reason = "it serves the other tests too")]
@@ -22,12 +25,12 @@ mod support;
 mod tally;
 mod wire;
 
-use std::env::var;
 use std::sync::Mutex;
 
 use history::History;
 use oracle::Verdict;
 use play::Stage;
+use seeds::Seeds;
 use tally::Tally;
 
 /// As in the program.
@@ -35,20 +38,6 @@ use tally::Tally;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 const DEFAULT_HISTORIES: u64 = 140;
-/// More than there are cores, so that one gateway's pause before a retry is another's turn.
-const DEFAULT_THREADS: u64 = 8;
-
-struct Run {
-    /// Last first.
-    seeds: Mutex<Vec<u64>>,
-    shrinks: bool,
-    stops_at_failure: bool,
-    tally: Mutex<Tally>,
-}
-
-fn number(name: &str, default: u64) -> u64 {
-    var(name).map_or(default, |text| text.parse().expect(name))
-}
 
 fn describe(seed: u64, history: &History, verdict: &Verdict) -> String {
     let ([prod, edge], repair, log) = (history.releases, history.repair, verdict.log.join("\n"));
@@ -57,62 +46,28 @@ fn describe(seed: u64, history: &History, verdict: &Verdict) -> String {
     )
 }
 
-impl Run {
-    fn from_environment() -> Self {
-        let (first, keeps_going) = (number("FIRST_SEED", 0), var("KEEP_GOING").is_ok());
-        let seeds = match var("SEEDS") {
-            Ok(list) => Vec::from_iter(list.split(',').map(|seed| seed.parse().expect("SEEDS"))),
-            Err(_) => Vec::from_iter(first..first + number("HISTORIES", DEFAULT_HISTORIES)),
-        };
-        Self {
-            seeds: Mutex::new(seeds.into_iter().rev().collect()),
-            shrinks: !keeps_going,
-            stops_at_failure: !keeps_going && var("SEEDS").is_err(),
-            tally: Mutex::default(),
-        }
-    }
-
-    fn next_seed(&self) -> Option<u64> {
-        self.seeds.lock().unwrap().pop()
-    }
-
-    async fn work_through(&self) {
+#[test]
+fn every_history_on_juju_keeps_the_ownership_rules() {
+    let (seeds, tally) = (
+        Seeds::from_environment(DEFAULT_HISTORIES),
+        Mutex::<Tally>::default(),
+    );
+    seeds.on_threads(async || {
         let mut stage = Stage::new();
-        while let Some(seed) = self.next_seed() {
+        while let Some(seed) = seeds.next() {
             let history = draw::history(seed);
             let verdict = stage.play(&history).await;
-            let is_first_failure = self.tally.lock().unwrap().add(seed, &verdict);
-            let Some(failure) = verdict.failures.first().cloned() else {
-                continue;
-            };
-            if self.stops_at_failure {
-                self.seeds.lock().unwrap().clear();
-            }
-            if self.shrinks && (is_first_failure || !self.stops_at_failure) {
+            tally.lock().unwrap().add(seed, &verdict);
+            if let Some(failure) = verdict.failures.first().cloned()
+                && seeds.note_failure()
+            {
                 let (history, verdict) =
                     shrink::shrink(&mut stage, (history, verdict), &failure).await;
                 println!("{}", describe(seed, &history, &verdict));
             }
         }
-    }
-}
-
-#[test]
-fn every_history_keeps_the_ownership_rules() {
-    let run = Run::from_environment();
-    std::thread::scope(|scope| {
-        for _ in 0..number("THREADS", DEFAULT_THREADS) {
-            scope.spawn(|| {
-                let mut runtime = tokio::runtime::Builder::new_current_thread();
-                runtime
-                    .enable_all()
-                    .build()
-                    .unwrap()
-                    .block_on(run.work_through());
-            });
-        }
     });
-    let tally = run.tally.into_inner().unwrap();
+    let tally = tally.into_inner().unwrap();
     println!("{tally}");
     assert_eq!(tally.failed, 0, "histories failed");
     if tally.histories >= DEFAULT_HISTORIES {

@@ -24,8 +24,7 @@ pub struct Tally {
 }
 
 impl Tally {
-    /// Tells whether this is the first history to fail.
-    pub fn add(&mut self, seed: u64, verdict: &Verdict) -> bool {
+    pub fn add(&mut self, seed: u64, verdict: &Verdict) {
         self.histories += 1;
         for (ingredient, count) in &verdict.ingredients {
             *self.ingredients.entry(ingredient.clone()).or_default() += count;
@@ -34,7 +33,7 @@ impl Tally {
             *self.excuses.entry(*limit).or_default() += count;
         }
         if verdict.failures.is_empty() {
-            return false;
+            return;
         }
         let mut grants = BTreeSet::new();
         for failure in verdict
@@ -46,7 +45,6 @@ impl Tally {
             seeds.or_default().push(seed);
         }
         self.failed += 1;
-        self.failed == 1
     }
 
     pub fn missing_ingredients(&self) -> Vec<&'static str> {
