@@ -12,6 +12,7 @@ mod calls;
 mod client;
 mod expiry;
 mod floor;
+mod jaas;
 mod ledger;
 mod libjuju;
 mod load;
@@ -34,7 +35,7 @@ use profile::Profile;
 
 type Row = fn() -> LocalBoxFuture<'static, ()>;
 
-const ROWS: [(&str, Row); 26] = [
+const ROWS: [(&str, Row); 27] = [
     ("single", || {
         Box::pin(single::one_grant(Profile::Invented, 1.2))
     }),
@@ -50,6 +51,7 @@ const ROWS: [(&str, Row); 26] = [
     ("juju-spread", || Box::pin(on_both(calls::many_models))),
     ("juju-lookup", || Box::pin(on_both(calls::among_many_users))),
     ("juju-offer", || Box::pin(on_both(offer::far_offer))),
+    ("jaas", || Box::pin(jaas::costs())),
     ("throughput", || Box::pin(throughput::against_the_release())),
     (
         "postgres-cpu",

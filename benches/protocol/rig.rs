@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use juju_access_gateway::simulator::{Place, Simulator, USERNAME};
+use juju_access_gateway::simulator::{Place, Simulator};
 use reqwest::Method;
 use serde_json::{Value, json};
 
@@ -112,9 +112,7 @@ impl Setup<'_> {
 
     /// With no models yet. Calls are free until [`Rig::charge`].
     pub async fn build(self) -> Rig {
-        let juju = Simulator::start_release(self.profile.release())
-            .await
-            .unwrap();
+        let juju = self.profile.simulator().await;
         juju.record_calls(false);
         for user in names("user", self.users) {
             juju.add_user(&user);
@@ -154,12 +152,7 @@ impl Rig {
 
     /// How the peers log in.
     pub fn account(&self) -> Account {
-        Account {
-            addresses: self.juju.address().to_string(),
-            username: USERNAME.into(),
-            password: self.juju.password(),
-            ca_cert: Some(self.juju.ca_cert()),
-        }
+        Account::of(&self.juju)
     }
 
     /// How many of these users have this level on the controller's own record.

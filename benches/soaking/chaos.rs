@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use juju_access_gateway::simulator::Simulator;
+use juju_access_gateway::simulator::{Outage, Simulator};
 use sqlx::{Connection, Executor, SqliteConnection};
 
 use crate::estate::CONTROLLERS;
@@ -111,12 +111,19 @@ async fn take_controllers_down(soak: &Soak) {
             &soak.estate.controllers[controller],
             CONTROLLERS[controller],
         );
-        let outage = async {
-            juju.set_down(true);
-            pause(500..4000).await;
-            juju.set_down(false);
+        let parts = [None, Some(Outage::OpenFga), Some(Outage::Database)];
+        let part = fastrand::choice(parts).flatten().filter(|_| juju.is_jaas());
+        let set_down = |is_down| match part {
+            Some(part) => juju.set_outage(part, is_down),
+            None => juju.set_down(is_down),
         };
-        during(soak, &format!("outage of controller {name}"), outage).await;
+        let outage = async {
+            set_down(true);
+            pause(500..4000).await;
+            set_down(false);
+        };
+        let what = part.map_or("controller".into(), |part| format!("{part:?} on"));
+        during(soak, &format!("outage of {what} {name}"), outage).await;
     }
 }
 

@@ -1,14 +1,21 @@
-//! The two simulated controllers, with their targets and users, and which caller may name which.
+//! The three simulated controllers, with their targets and users, and which caller may name which.
 //!
 //! Most are shared by all callers. The admins' routes act on every manager's claims at once, so
 //! they are used only on a user or target that one caller keeps to itself.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
-use juju_access_gateway::simulator::{Place, Simulator};
+use juju_access_gateway::simulator::{Dialect, Place, Simulator};
 
 pub const CALLERS: usize = 16;
-pub const CONTROLLERS: [(&str, &str); 2] = [("three", "3.6.20"), ("four", "4.0.8")];
+/// Each one's name, and its release of Juju unless it is JAAS.
+pub const CONTROLLERS: [(&str, Option<&str>); 3] = [
+    ("three", Some("3.6.20")),
+    ("four", Some("4.0.8")),
+    ("jaas", None),
+];
+/// So many have no domain and are named on Juju, and as many again have one and are named on JAAS.
 const USERS: usize = 3 * CALLERS;
 /// Requests name only the users on duty, so that each grant is also left alone for long stretches:
 /// a wrong level then has time to show, and a change by hand cannot be mistaken for the gateway's.
@@ -38,6 +45,7 @@ pub struct Target {
     pub place: Place,
     /// How a change on the wire names it.
     pub tag: Option<String>,
+    pub is_on_jaas: bool,
     pub named_by: NamedBy,
 }
 
@@ -58,6 +66,7 @@ impl Target {
             Place::Model(_) => &["read", "write", "admin"],
             Place::Offer(_) => &["read", "consume", "admin"],
             Place::Cloud(_) => &["add-model", "admin"],
+            Place::Controller if self.is_on_jaas => &["superuser"],
             Place::Controller => &["login", "superuser"],
         }
     }
@@ -83,6 +92,7 @@ fn add_targets(controller: usize, juju: &Simulator) -> Vec<Target> {
         controller,
         place,
         tag,
+        is_on_jaas: juju.is_jaas(),
         named_by,
     };
     let model = |name: &str, uuid: Option<String>, named_by| {
@@ -93,9 +103,14 @@ fn add_targets(controller: usize, juju: &Simulator) -> Vec<Target> {
     let new_model = |name, named_by| model(name, Some(juju.add_model("admin", name)), named_by);
     let new_offer = |model: &str, named_by| {
         let url = format!("admin/{model}.db");
-        juju.add_offer(&url);
+        let uuid = juju.add_offer(&url);
+        let tag = if juju.is_jaas() {
+            format!("applicationoffer-{uuid}")
+        } else {
+            url.clone()
+        };
         let id = format!("offer~{at}~admin~{model}~db");
-        target(id, Place::offer(&url), Some(url), named_by)
+        target(id, Place::offer(&url), Some(tag), named_by)
     };
     let cloud = |name: &str, named_by| {
         let (id, tag) = (format!("cloud~{at}~{name}"), format!("cloud-{name}"));
@@ -104,14 +119,14 @@ fn add_targets(controller: usize, juju: &Simulator) -> Vec<Target> {
     juju.add_cloud("kept");
     let everyone = NamedBy::Everyone;
     let keeper = |number| NamedBy::Caller(3 * controller + number);
-    vec![
+    let mut targets = vec![
         target(
             format!("controller~{at}"),
             Place::Controller,
-            None,
+            juju.is_jaas()
+                .then(|| format!("controller-{}", juju.uuid())),
             everyone,
         ),
-        model("controller", None, NamedBy::Nobody),
         new_model("web", everyone),
         new_model("shop", everyone),
         new_model("mail", everyone),
@@ -121,30 +136,38 @@ fn add_targets(controller: usize, juju: &Simulator) -> Vec<Target> {
         new_offer("kept", keeper(1)),
         cloud("aws", everyone),
         cloud("kept", keeper(2)),
-    ]
+    ];
+    targets.extend((!juju.is_jaas()).then(|| model("controller", None, NamedBy::Nobody)));
+    targets
 }
 
 impl Estate {
     /// A third of the grants begin with outside access.
     pub async fn new() -> Self {
         let user = |number| User {
-            name: format!("user{number}"),
+            name: format!(
+                "user{number}{}",
+                if number < USERS { "" } else { "@example.com" }
+            ),
             named_by: match number % 3 {
-                0 => NamedBy::Caller(number / 3),
+                0 => NamedBy::Caller(number % USERS / 3),
                 _ => NamedBy::Everyone,
             },
         };
         let mut estate = Self {
             controllers: Vec::new(),
             targets: Vec::new(),
-            users: (0..USERS).map(user).collect(),
+            users: (0..2 * USERS).map(user).collect(),
         };
         for (controller, (_, version)) in CONTROLLERS.into_iter().enumerate() {
-            let juju = Simulator::start_release(version).await.unwrap();
+            let juju = match version {
+                Some(version) => Simulator::start_release(version).await.unwrap(),
+                None => Simulator::start(Dialect::Jaas).await.unwrap(),
+            };
             juju.record_calls(false);
             // Long enough for a signal to fall between a call and its answer.
             juju.set_latency(Duration::from_millis(10), Duration::ZERO);
-            for user in &estate.users {
+            for user in estate.users[..USERS].iter().filter(|_| !juju.is_jaas()) {
                 juju.add_user(&user.name);
             }
             estate.targets.extend(add_targets(controller, &juju));
@@ -159,7 +182,10 @@ impl Estate {
     }
 
     pub fn grants(&self) -> impl Iterator<Item = GrantKey> {
-        let on = |target| (0..USERS).map(move |user| GrantKey { target, user });
+        let on = |target: usize| {
+            let first = USERS * usize::from(self.targets[target].is_on_jaas);
+            (first..first + USERS).map(move |user| GrantKey { target, user })
+        };
         (0..self.targets.len()).flat_map(on)
     }
 
@@ -203,22 +229,47 @@ impl Estate {
         target.rank(level.as_deref())
     }
 
+    /// Every rank that the user has of their own. On Juju a level stands for all below it too.
+    pub fn held(&self, key: GrantKey) -> BTreeSet<Rank> {
+        let (target, user) = (&self.targets[key.target], &self.users[key.user]);
+        if !target.is_on_jaas {
+            return (1..=self.live(key)).collect();
+        }
+        let levels = self.controllers[target.controller].relations(&target.place, &user.name);
+        levels
+            .into_iter()
+            .map(|level| target.rank(Some(level)))
+            .collect()
+    }
+
+    pub fn set_relation(&self, key: GrantKey, rank: Rank, is_held: bool) {
+        let (target, user) = (&self.targets[key.target], &self.users[key.user]);
+        let (jaas, level) = (
+            &self.controllers[target.controller],
+            target.level(rank).unwrap(),
+        );
+        jaas.set_relation(&target.place, &user.name, level, is_held);
+    }
+
     pub fn set_by_hand(&self, key: GrantKey, rank: Rank) {
         let (target, user) = (&self.targets[key.target], &self.users[key.user]);
         let juju = &self.controllers[target.controller];
         juju.set_level(&target.place, &user.name, target.level(rank));
     }
 
-    /// Every stored level of anyone else, such as an owner or the gateway's own account.
+    /// Every stored level of anyone else, such as an owner or the gateway's own account, and JAAS's links.
     pub fn bystanders(&self) -> Vec<String> {
         let mut grants = Vec::new();
         for target in &self.targets {
             let levels = self.controllers[target.controller].levels(&target.place);
-            let others = levels
-                .iter()
-                .filter(|(user, _)| self.user_named(user).is_none());
+            let is_player = |user: &str| {
+                user.contains('@') == target.is_on_jaas && self.user_named(user).is_some()
+            };
+            let others = levels.iter().filter(|(user, _)| !is_player(user));
             grants.extend(others.map(|(user, level)| format!("{}~{user} {level}", target.id)));
         }
+        let tuples = self.controllers.iter().flat_map(Simulator::tuples);
+        grants.extend(tuples.filter(|tuple| !tuple.starts_with("user-")));
         grants
     }
 }

@@ -32,7 +32,10 @@ pub async fn meddle(soak: &Soak) {
             && is_read_afresh(soak, key).await
             && has_rested(key)
         {
-            change(soak, key);
+            match soak.estate.targets[key.target].is_on_jaas {
+                true => change_relation(soak, key),
+                false => change(soak, key),
+            }
         }
     }
 }
@@ -61,7 +64,7 @@ fn change(soak: &Soak, key: GrantKey) {
         return;
     };
     soak.estate.set_by_hand(key, rank);
-    grant.outside = rank;
+    grant.given = (1..=rank).collect();
     grant.stir(format!("set by hand from rank {live} to {rank}"));
     let direction = if rank > live { "raised" } else { "lowered" };
     let beside = if claimed > 0 {
@@ -70,4 +73,25 @@ fn change(soak: &Soak, key: GrantKey) {
         "with no claim"
     };
     oracle.count("Changes by hand", format!("{direction}, {beside}"));
+}
+
+/// On JAAS any relation will do, below a claim too, but for one that a claim has or needs.
+fn change_relation(soak: &Soak, key: GrantKey) {
+    let mut oracle = soak.oracle();
+    let (grant, held) = (oracle.grant(key), soak.estate.held(key));
+    let rank = fastrand::usize(1..=soak.estate.targets[key.target].top());
+    let is_added = !held.contains(&rank);
+    let is_claimed = grant.claims.values().any(|claim| claim.rank == rank);
+    if is_claimed || !(is_added || grant.given.remove(&rank)) {
+        return;
+    }
+    soak.estate.set_relation(key, rank, is_added);
+    grant.given.extend(is_added.then_some(rank));
+    let what = match (is_added, rank < grant.claimed()) {
+        (true, true) => "relation added, below a claim",
+        (true, false) => "relation added",
+        (false, _) => "relation removed",
+    };
+    grant.stir(format!("{what} by hand, of rank {rank}"));
+    oracle.count("Changes by hand", what);
 }

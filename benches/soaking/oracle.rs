@@ -4,7 +4,7 @@
 //! answer is definite. So a level is known exactly, except while a request about it is open: then
 //! it is known to lie between a floor and a ceiling.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::fmt::Display;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -43,7 +43,8 @@ pub struct Trail(pub VecDeque<(DateTime<Utc>, String)>);
 
 #[derive(Default)]
 pub struct Expectation {
-    pub outside: Rank,
+    /// The ranks that someone else gave, as [`Estate::held`] counts them.
+    pub given: BTreeSet<Rank>,
     pub claims: BTreeMap<Slot, Claim>,
     /// The edits of open requests, by caller. Each may or may not have been made.
     open: BTreeMap<usize, Vec<Edit>>,
@@ -90,9 +91,21 @@ impl Expectation {
         self.claims.values().map(Claim::gives).max().unwrap_or(0)
     }
 
+    pub fn outside(&self) -> Rank {
+        self.given.last().copied().unwrap_or(0)
+    }
+
+    /// Whether all that others gave is held, and besides that nothing above the claims.
+    pub fn accounts_for(&self, held: &BTreeSet<Rank>) -> bool {
+        held.is_superset(&self.given)
+            && held
+                .difference(&self.given)
+                .all(|rank| *rank <= self.claimed())
+    }
+
     /// The right level if no open request has been carried out.
     pub fn wanted(&self) -> Rank {
-        self.claimed().max(self.outside)
+        self.claimed().max(self.outside())
     }
 
     fn open_edits(&self) -> impl Iterator<Item = Edit> {
@@ -100,11 +113,11 @@ impl Expectation {
     }
 
     fn sure_outside(&self) -> Rank {
-        self.open_edits()
-            .fold(self.outside, |rank, edit| match edit {
-                Edit::CapOutside(cap) => rank.min(cap),
-                Edit::Claim(..) | Edit::Release(_) => rank,
-            })
+        let cap = self.open_edits().fold(Rank::MAX, |rank, edit| match edit {
+            Edit::CapOutside(cap) => rank.min(cap),
+            Edit::Claim(..) | Edit::Release(_) => rank,
+        });
+        self.given.range(..=cap).last().copied().unwrap_or(0)
     }
 
     pub fn floor(&self) -> Rank {
@@ -146,7 +159,7 @@ impl Oracle {
     /// Whatever the controllers hold now is outside access.
     pub fn new(estate: Arc<Estate>) -> Self {
         let found = |key| Expectation {
-            outside: estate.live(key),
+            given: estate.held(key),
             ..Expectation::default()
         };
         Self {
@@ -192,7 +205,7 @@ impl Oracle {
                 match edit {
                     Edit::Claim(slot, claim) => _ = grant.claims.insert(slot, claim),
                     Edit::Release(slot) => _ = grant.claims.remove(&slot),
-                    Edit::CapOutside(cap) => grant.outside = grant.outside.min(cap),
+                    Edit::CapOutside(cap) => grant.given.retain(|rank| *rank <= cap),
                 }
             }
             let outcome = if were_made { "done" } else { "given up" };
@@ -206,6 +219,15 @@ impl Oracle {
         let grant = self.grant(key);
         grant.stir(format!("Juju moves it from rank {before} to {after}"));
         if after < grant.sure_outside() {
+            self.robbed.push(key);
+        }
+    }
+
+    /// A call has removed a relation on JAAS, whether or not that moved the level.
+    pub fn removed(&mut self, key: GrantKey, rank: Rank) {
+        let grant = self.grant(key);
+        grant.stir(format!("JAAS removes its relation of rank {rank}"));
+        if grant.given.contains(&rank) && rank <= grant.sure_outside() {
             self.robbed.push(key);
         }
     }

@@ -82,7 +82,9 @@ pub async fn compare(soak: &Soak, when: &str) -> Result<(), Failure> {
         let oracle = soak.oracle();
         let mut grants = oracle.grants.iter();
         grants.all(|(key, grant)| {
-            !grant.has_timed_claim() && soak.estate.live(*key) == grant.wanted()
+            !grant.has_timed_claim()
+                && soak.estate.live(*key) == grant.wanted()
+                && grant.accounts_for(&soak.estate.held(*key))
         })
     };
     let mut right_since = Instant::now();
@@ -99,7 +101,7 @@ pub async fn compare(soak: &Soak, when: &str) -> Result<(), Failure> {
         "{when}, all {} grants are right: {} have claims, and {} outside access.",
         grants().count() + oracle.bystanders.len(),
         grants().filter(|grant| grant.claimed() > 0).count(),
-        grants().filter(|grant| grant.outside > 0).count() + oracle.bystanders.len(),
+        grants().filter(|grant| grant.outside() > 0).count() + oracle.bystanders.len(),
     );
     Ok(())
 }
@@ -133,7 +135,7 @@ fn print_trail(soak: &Soak, key: GrantKey) -> DateTime<Utc> {
         soak.estate.live(key),
         grant.floor(),
         grant.ceiling(),
-        grant.outside,
+        grant.outside(),
     ]
     .map(|rank| target.level(rank).unwrap_or("nothing"));
     let id = soak.estate.id(key);

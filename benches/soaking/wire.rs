@@ -44,6 +44,16 @@ pub fn connect(soak: &Soak) {
             last_late_call: None,
         };
         juju.set_hook(move |call| wire.intercept(call));
+        let (own_estate, own_oracle) = (estate.clone(), oracle.clone());
+        juju.on_relation(move |change| {
+            let key = find(&own_estate, controller, &change.user, |one| {
+                one.place == change.place
+            });
+            if let Some(key) = key.filter(|_| !change.is_added) {
+                let rank = own_estate.targets[key.target].rank(Some(change.level));
+                own_oracle.lock().unwrap().removed(key, rank);
+            }
+        });
         juju.on_change(move |place, user, before, after| {
             if let Some(key) = find(&estate, controller, user, |target| target.place == *place) {
                 let target = &estate.targets[key.target];
@@ -62,10 +72,10 @@ fn find(
     is_it: impl Fn(&Target) -> bool,
 ) -> Option<GrantKey> {
     let mut targets = estate.targets.iter();
-    Some(GrantKey {
-        target: targets.position(|target| target.controller == controller && is_it(target))?,
-        user: estate.user_named(user)?,
-    })
+    let target = targets.position(|target| target.controller == controller && is_it(target))?;
+    let is_player = user.contains('@') == estate.targets[target].is_on_jaas;
+    let user = estate.user_named(user).filter(|_| is_player)?;
+    Some(GrantKey { target, user })
 }
 
 fn lost_answer(call: &Call) -> (&'static str, Fault) {
@@ -120,8 +130,10 @@ impl Wire {
         if call.is_login() || call.is_ping() {
             return Fault::None;
         }
-        let items = Vec::from_iter(call.params["changes"].as_array().into_iter().flatten());
-        let orders = Vec::from_iter(items.iter().map(|item| self.order(item)));
+        let lists = ["changes", "tuples"]
+            .map(|name| call.params[name].as_array().filter(|_| call.is_write()));
+        let items = Vec::from_iter(lists.into_iter().flatten().flatten());
+        let orders = Vec::from_iter(items.iter().map(|item| self.order(call, item)));
         let fault = self.draw(call, &orders);
         let mut oracle = self.oracle.lock().unwrap();
         oracle.count(
@@ -130,9 +142,11 @@ impl Wire {
         );
         for (index, (item, order)) in items.iter().zip(&orders).enumerate() {
             if let Some(Order { key, .. }) = order {
-                let (action, level) = (&item["action"], &item["access"]);
                 let fault = fault.as_ref().map(|(_, fault)| fault);
-                let note = format!("Juju gets {action} {level} as item {index}, fault {fault:?}");
+                let note = format!(
+                    "{} gets {item} as item {index}, fault {fault:?}",
+                    call.method
+                );
                 oracle.grant(*key).stir(note);
             }
         }
@@ -151,17 +165,20 @@ impl Wire {
         fault
     }
 
-    fn order(&self, item: &Value) -> Option<Order> {
-        let mut fields = ["model-tag", "offer-url", "cloud-tag"].into_iter();
+    fn order(&self, call: &Call, item: &Value) -> Option<Order> {
+        let mut fields = ["model-tag", "offer-url", "cloud-tag", "target_object"].into_iter();
         let tag = fields.find_map(|field| item[field].as_str());
         let is_it = |target: &Target| match tag {
             Some(_) => target.tag.as_deref() == tag,
             None => target.place == Place::Controller,
         };
-        let user = item["user-tag"].as_str()?.strip_prefix("user-")?;
+        let user = item["user-tag"]
+            .as_str()
+            .or(item["object"].as_str())?
+            .strip_prefix("user-")?;
         Some(Order {
             key: find(&self.estate, self.controller, user, is_it)?,
-            is_raise: item["action"] == "grant",
+            is_raise: item["action"] == "grant" || call.method == "AddRelation",
         })
     }
 
@@ -208,7 +225,10 @@ impl Wire {
         let indexes =
             (0..orders.len()).filter(|index| orders[*index].as_ref().is_some_and(is_stuck));
         let indexes = Vec::from_iter(indexes);
-        let code = match CONTROLLERS[self.controller].1.starts_with('4') {
+        let code = match CONTROLLERS[self.controller]
+            .1
+            .is_none_or(|release| release.starts_with('4'))
+        {
             _ if indexes.is_empty() => return None,
             true => "try again",
             false => "excessive contention",

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use juju_access_gateway::simulator::{Simulator, USERNAME};
+use juju_access_gateway::simulator::Simulator;
 use tempfile::TempDir;
 
 use super::postgres;
@@ -42,11 +42,7 @@ impl Installation {
             "{settings}\nlisten = '127.0.0.1:0'\ndatabase = '{database}'\nauth.local.secret = '{secret}'\n"
         );
         for (name, juju) in controllers {
-            let (address, password, ca_cert) = (juju.address(), juju.password(), juju.ca_cert());
-            text += &format!(
-                "[controllers.{name}]\naddresses = ['{address}']\nusername = '{USERNAME}'\n\
-                 password = '{password}'\nca_cert = '''{ca_cert}'''\n"
-            );
+            text += &juju.settings(name);
         }
         std::fs::write(folder.path().join("gateway.toml"), text).unwrap();
         Self {

@@ -99,9 +99,9 @@ impl Errands<'_> {
             let mut edits = self.reservation(|key| key.target == target);
             let oracle = self.caller.soak.oracle();
             for (&key, grant) in &oracle.grants {
-                if key.target == target && grant.outside > 0 {
+                if key.target == target && grant.outside() > 0 {
                     let kept = grant.claims.get(&slot).map_or(0, |claim| claim.rank);
-                    let (rank, expires_at) = (grant.outside.max(kept), None);
+                    let (rank, expires_at) = (grant.outside().max(kept), None);
                     edits.push((key, Edit::Claim(slot, Claim { rank, expires_at })));
                     edits.push((key, Edit::CapOutside(0)));
                 }
