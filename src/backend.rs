@@ -92,6 +92,8 @@ pub struct Wanted<'a> {
     pub clouds: bool,
     /// Clouds to ask for by name, where the account cannot list them.
     pub cloud_names: &'a [&'a str],
+    /// The owners and names of models to ask for, where a list can lack one that exists.
+    pub model_names: &'a [(&'a UserName, &'a str)],
 }
 
 #[derive(Debug, Default)]
@@ -219,6 +221,7 @@ impl Wanted<'_> {
         models: true,
         clouds: true,
         cloud_names: &[],
+        model_names: &[],
     };
     pub const MODELS: Self = Self {
         clouds: false,

@@ -190,7 +190,8 @@ impl Grant {
         self.work.is_none()
             && !self.unverified
             && self.foreign.is_none()
-            && self.live != self.wanted(rules)
+            && (self.live != self.wanted(rules)
+                || self.claimed().is_some_and(|level| !self.meets(level)))
     }
 
     pub fn is_pending(&self) -> bool {

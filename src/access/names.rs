@@ -105,7 +105,7 @@ impl UserName {
         let checked = checked(name, is_user_name(name), "a Juju user name", rule);
         checked.map(Self).map_err(|mut error| {
             if let Some(known) = as_jaas_rewrites(name) {
-                error.detail += &format!(" JAAS knows this address as {known}.");
+                error.detail += &format!(" On JAAS, this address signs in as {known}.");
             }
             error
         })

@@ -24,6 +24,8 @@ pub enum Absence {
     Removed,
     /// Its controller has left the configuration, and may return.
     Unconfigured,
+    /// Its own controller said so, but keeps its grants in case it comes back.
+    AccessKept,
 }
 
 /// Whether the target is being copied to another controller, which may not get what is written now.

@@ -296,7 +296,15 @@ impl TargetState {
     }
 
     /// Rules 1, 10 and 11, and then expiry.
-    pub fn observe(&mut self, reading: Reading, read_at: Moment) {
+    pub fn observe(&mut self, mut reading: Reading, read_at: Moment) {
+        // A read of a few users does not show the groups that an earlier read did.
+        if let (Reading::Seen(snapshot), Some(earlier)) = (&mut reading, self.snapshot())
+            && snapshot.capabilities.has_groups
+            && !snapshot.covers_everyone()
+            && snapshot.unlistable < earlier.unlistable
+        {
+            Arc::make_mut(snapshot).unlistable = earlier.unlistable;
+        }
         self.reading = reading.clone();
         match &reading {
             Reading::Seen(snapshot) => self.observe_snapshot(snapshot, read_at),

@@ -171,10 +171,17 @@ impl Directory {
             Reference::Full(Path::Cloud { cloud }) => Some(&**cloud),
             _ => None,
         });
+        let model_names = references.iter().filter_map(|one| match one {
+            Reference::Full(Path::Model { owner, model } | Path::Offer { owner, model, .. }) => {
+                Some((owner, &**model))
+            }
+            _ => None,
+        });
         let wanted = Wanted {
             models: needs(&[Kind::Model, Kind::Offer]),
             clouds: needs(&[Kind::Cloud]),
             cloud_names: &Vec::from_iter(cloud_names),
+            model_names: &Vec::from_iter(model_names),
         };
         let listing = self.list(reader, wanted).await?;
         let mut listings = Listings {

@@ -32,7 +32,7 @@ fn may_be_elsewhere(probe: &Probe, reading: &Reading) -> bool {
         Reading::Gone(Absence::Removed) | Reading::OutOfSight(_) => {
             probe.target.model_uuid.is_some()
         }
-        Reading::Seen(_) | Reading::Failed(_) => false,
+        Reading::Gone(Absence::AccessKept) | Reading::Seen(_) | Reading::Failed(_) => false,
     }
 }
 

@@ -11,8 +11,8 @@ use tokio::time::Instant;
 
 use super::refusal;
 use super::session::Session;
-use super::store::{MOST_TUPLES, jimm};
-use super::tuple::{Tag, Tuple, relation_of};
+use super::store::{MOST_TUPLES, Tags, jimm};
+use super::tuple::{Filter, Tag, Tuple, relation_of};
 use crate::access::{Answer, Cause, Failure, LevelSet};
 use crate::backend::Order;
 use crate::transport::{CallError, Method};
@@ -87,6 +87,14 @@ impl Session<'_> {
         let params = json!({"tuples": Vec::from_iter(items.iter().flat_map(Item::tuples))});
         let own_deadline = || Instant::now() + self.jaas.settings.timeout;
         let outcome = self.call(method, &params, deadline, own_deadline).await;
+        if let Err(CallError::Refused(refused)) = &outcome
+            && method.name == ADD.name
+            && refusal::is_repeat(refused)
+            && self.lacks_any(items).await
+        {
+            let why = "someone else added one of the same relations meanwhile";
+            return vec![Answer::NotSent(why.into()); items.len()];
+        }
         let is_shared = items.windows(2).any(
             |pair| matches!(pair, [one, next] if one.order.target.key != next.order.target.key),
         );
@@ -99,6 +107,20 @@ impl Session<'_> {
             Err(error) => Answer::Unknown(error.to_string()),
         });
         answers.collect()
+    }
+
+    /// JIMM resends a write whose answer it lost, so a refused repeat may be of its own first try.
+    /// Only a tuple that is missing proves that nothing was stored.
+    async fn lacks_any(&self, items: &[Item<'_>]) -> bool {
+        let tuples = Vec::from_iter(items.iter().flat_map(Item::tuples));
+        for tuple in &tuples {
+            let filter = Filter::between(&tuple.holder, &tuple.target);
+            match self.tuples(filter, Tags::Stored).await {
+                Ok(held) if held.contains(tuple) => {}
+                outcome => return outcome.is_ok(),
+            }
+        }
+        false
     }
 }
 

@@ -14,7 +14,7 @@ use super::refusal;
 use super::session::Session;
 use super::store::{Page, Tags};
 use super::tuple::{Filter, Tag, Tuple, kind_name};
-use crate::access::{Error, Kind, Target};
+use crate::access::{Error, Kind, Target, UserName};
 use crate::backend::{Listing, Wanted};
 use crate::transport::{Method, or_empty};
 
@@ -35,6 +35,7 @@ impl Session<'_> {
             let behind = Vec::from_iter(behind.into_iter().map(|link| link.target));
             if wanted.models {
                 self.add_models(&mut listing, &behind).await?;
+                self.add_unlinked(&mut listing, wanted.model_names).await?;
             }
             if wanted.clouds {
                 self.add_clouds(&mut listing, &behind).await?;
@@ -77,6 +78,32 @@ impl Session<'_> {
         Ok(())
     }
 
+    /// No list has a model that has lost its link, as one does that outlives its first controller.
+    async fn add_unlinked(
+        &self,
+        listing: &mut Listing,
+        names: &[(&UserName, &str)],
+    ) -> Result<(), Error> {
+        let mut missing = BTreeSet::from_iter(names.iter().copied());
+        let listed = listing
+            .targets
+            .iter()
+            .filter_map(|one| one.id.owner().zip(one.id.model()));
+        let listed = BTreeSet::from_iter(listed);
+        missing.retain(|name| !listed.contains(name));
+        let found = self.all(missing, |(owner, model)| async move {
+            let name = format!("{owner}/{model}");
+            let page = self
+                .first_page_by_name(&Tag::new(Kind::Model, &name))
+                .await?;
+            let tuple = page.and_then(|mut page| page.tuples.pop());
+            Ok(tuple.and_then(|tuple| self.model(tuple.target.id()?, &name)))
+        });
+        let found = found.await?;
+        listing.targets.extend(found.into_iter().flatten());
+        Ok(())
+    }
+
     async fn add_clouds(&self, listing: &mut Listing, behind: &[Tag]) -> Result<(), Error> {
         let shown = self.shown_clouds().await?;
         let linked = self.all(behind, |holder| {
@@ -84,7 +111,7 @@ impl Session<'_> {
         });
         let linked = linked.await?.into_iter().flatten().map(|link| link.target);
         for tag in BTreeSet::from_iter(linked.chain(shown.iter().cloned())) {
-            if shown.contains(&tag) || self.first_page_of_cloud(&tag).await?.is_some() {
+            if shown.contains(&tag) || self.first_page_by_name(&tag).await?.is_some() {
                 listing
                     .targets
                     .extend(tag.id().and_then(|name| self.cloud(name)));
@@ -106,7 +133,7 @@ impl Session<'_> {
         Ok(listing)
     }
 
-    /// Each model's `owner/name`. It may be short, but an answer proves that the database works.
+    /// Each model's `owner/name`. It may be short, and is asked for once.
     pub async fn shown_models(&self) -> Result<&BTreeMap<Tag, String>, Error> {
         #[derive(Deserialize)]
         struct Models {
@@ -144,8 +171,8 @@ impl Session<'_> {
         shown.await.as_ref().map_err(Error::clone)
     }
 
-    /// As with the models.
-    async fn shown_clouds(&self) -> Result<BTreeSet<Tag>, Error> {
+    /// It may be short, but an answer proves that the database works.
+    pub async fn shown_clouds(&self) -> Result<BTreeSet<Tag>, Error> {
         #[derive(Deserialize)]
         struct Clouds {
             #[serde(default, deserialize_with = "or_empty")]
@@ -158,10 +185,10 @@ impl Session<'_> {
         }
     }
 
-    /// `None` if there is no such cloud. A failing database reads the same, so that is believed only
+    /// `None` if there is no such cloud or model. A failing database reads the same, so that is believed only
     /// on both sides of a list of clouds that lacks it.
-    pub async fn first_page_of_cloud(&self, cloud: &Tag) -> Result<Option<Page>, Error> {
-        let list = async || match self.first_page(Filter::on(cloud)).await? {
+    pub async fn first_page_by_name(&self, tag: &Tag) -> Result<Option<Page>, Error> {
+        let list = async || match self.first_page(Filter::on(tag)).await? {
             Ok(page) => Ok(Some(page)),
             Err(one) if refusal::is_unparsed(&one) => Ok(None),
             Err(one) => Err(self.explain(&one)),
@@ -169,7 +196,7 @@ impl Session<'_> {
         if let Some(page) = list().await? {
             return Ok(Some(page));
         }
-        match (self.shown_clouds().await?.contains(cloud), list().await?) {
+        match (self.shown_clouds().await?.contains(tag), list().await?) {
             (true, None) => Err(self.unavailable("lists a cloud that it then does not find")),
             (_, page) => Ok(page),
         }

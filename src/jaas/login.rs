@@ -65,7 +65,7 @@ impl ServiceAccount {
 
     pub(super) fn advice(&self) -> String {
         format!(
-            "A JAAS administrator can run `juju jaas add-permission user-{} administrator \
+            "A JAAS administrator can run `juju add-permission user-{} administrator \
              controller-jimm`.",
             self.user
         )

@@ -34,7 +34,7 @@ pub(super) fn path_of(kind: Kind, name: &str) -> Option<Path> {
 
 impl Session<'_> {
     /// `None` if JIMM has no record of it, or it has no tuple. A failing database reads the same, so
-    /// that is believed only on both sides of an answer from the database.
+    /// that is believed only on both sides of a list of clouds, which the database must give.
     pub async fn name_of(&self, tag: &Tag) -> Result<Option<String>, Error> {
         let resolve = async || {
             let tuple = self.first_resolved(Filter::on(tag)).await?;
@@ -43,7 +43,7 @@ impl Session<'_> {
         if let Some(name) = resolve().await? {
             return Ok(Some(name));
         }
-        self.shown_models().await?;
+        self.shown_clouds().await?;
         resolve().await
     }
 

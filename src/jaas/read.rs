@@ -6,6 +6,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
+use super::refusal;
 use super::session::Session;
 use super::store::Tags;
 use super::tuple::{ADMINISTRATOR, Filter, Holder, Tag, Tuple, kind_name};
@@ -50,21 +51,73 @@ impl Session<'_> {
             match shared.get(&probe.target.key) {
                 Some(snapshot) => Reading::Seen(snapshot.clone()),
                 None if !self.owns(&probe.target) => Reading::Gone(Absence::Unconfigured),
-                None => match Box::pin(self.read_alone(probe)).await {
-                    Ok(Some(snapshot)) => Reading::Seen(Arc::new(snapshot)),
-                    Ok(None) => Reading::Gone(Absence::Removed),
-                    Err(error) => Reading::Failed(error),
-                },
+                None => Box::pin(self.read_alone(probe))
+                    .await
+                    .unwrap_or_else(Reading::Failed),
             }
         });
         readings.await
     }
 
+    async fn read_alone(&self, probe: &Probe) -> Result<Reading, Error> {
+        let snapshot = match self.read_target(probe).await {
+            Ok(Some(snapshot)) => snapshot,
+            Ok(None) => return self.absence(probe).await.map(Reading::Gone),
+            Err(error) if refusal::met_unreadable_tuple(&error) && !probe.everyone => {
+                self.read_users(probe, &[]).await?
+            }
+            Err(error) => return Err(error),
+        };
+        Ok(Reading::Seen(Arc::new(snapshot)))
+    }
+
+    /// A cloud that is taken off its last controller keeps its tuples, which count again if it is added
+    /// back (`RemoveCloudFromController` in `jimm/juju/cloud.go`). They go together, so a few users tell.
+    async fn absence(&self, probe: &Probe) -> Result<Absence, Error> {
+        let (kind, tag) = (probe.target.kind(), &Tag::of(&probe.target));
+        let holders = probe
+            .expected
+            .iter()
+            .filter(|one| kind == Kind::Cloud && one.highest.is_some());
+        let held = self.all(Vec::from_iter(holders.take(FEW_USERS)), |one| async move {
+            self.tuples(
+                Filter::of(&Tag::user(&one.user), kind_name(kind)),
+                Tags::Stored,
+            )
+            .await
+        });
+        Ok(
+            match held
+                .await?
+                .iter()
+                .flatten()
+                .any(|tuple| tuple.target == *tag)
+            {
+                true => Absence::AccessKept,
+                false => Absence::Removed,
+            },
+        )
+    }
+
+    /// `seen` are some of the target's other tuples, which may show that it has groups.
+    async fn read_users(&self, probe: &Probe, seen: &[Tuple]) -> Result<Snapshot, Error> {
+        let (users, tag) = (concerned([probe]), &Tag::of(&probe.target));
+        let held = self.all(&users, |user| async move {
+            self.tuples(Filter::between(&Tag::user(user), tag), Tags::Stored)
+                .await
+        });
+        let held = held.await?;
+        let of_sets = seen
+            .iter()
+            .filter(|tuple| tuple.holder.kind_name() != "user");
+        Ok(self.snapshot(probe, held.iter().flatten().chain(of_sets), Some(&users)))
+    }
+
     /// `None` if the target does not exist.
-    async fn read_alone(&self, probe: &Probe) -> Result<Option<Snapshot>, Error> {
+    async fn read_target(&self, probe: &Probe) -> Result<Option<Snapshot>, Error> {
         let (kind, tag) = (probe.target.kind(), &Tag::of(&probe.target));
         let first = if kind == Kind::Cloud {
-            self.first_page_of_cloud(tag).await?
+            self.first_page_by_name(tag).await?
         } else {
             let page = self.first_page(Filter::on(tag)).await?;
             Some(page.map_err(|refusal| self.explain(&refusal))?)
@@ -74,16 +127,9 @@ impl Session<'_> {
             matches!(kind, Kind::Cloud | Kind::Controller) || tuples.iter().any(Tuple::is_link)
         };
         let users = concerned([probe]);
-        if !first.is_last()
-            && !probe.everyone
-            && users.len() <= FEW_USERS
-            && is_there(&first.tuples)
-        {
-            let held = self.all(&users, |user| async move {
-                self.tuples(Filter::between(&Tag::user(user), tag), Tags::Stored)
-                    .await
-            });
-            let snapshot = self.snapshot(probe, held.await?.iter().flatten(), Some(&users));
+        let is_large = !first.is_last() && is_there(&first.tuples);
+        if is_large && !probe.everyone && users.len() <= FEW_USERS {
+            let snapshot = self.read_users(probe, &first.tuples).await?;
             if !may_lose_admin(probe, &snapshot) {
                 return Ok(Some(snapshot));
             }

@@ -1,6 +1,6 @@
 //! What JIMM's errors mean (`jimm/permissions/relations.go`). One that is not named here proves nothing.
 
-use crate::access::{Answer, Cause, Failure};
+use crate::access::{Answer, Cause, Error, Failure};
 use crate::transport::Refusal;
 
 const UNPARSED: &str = "failed to parse tuple";
@@ -28,27 +28,42 @@ pub(super) fn wording(refusal: &Refusal) -> String {
     refusal.message.replace('\0', "")
 }
 
+/// Older releases refuse to add a tuple that exists, or to remove one that does not.
+pub(super) fn is_repeat(refusal: &Refusal) -> bool {
+    let texts = [
+        "a tuple which already exists",
+        "a tuple which does not exist",
+    ];
+    texts.iter().any(|text| refusal.message.contains(text))
+}
+
+/// JIMM stores any ID for a provider's group, and fails each page with one that it cannot read back.
+pub(super) fn met_unreadable_tuple(error: &Error) -> bool {
+    error.detail.contains("cannot parse tuple")
+}
+
 /// What a refused write of at most 100 tuples, which is atomic, means for one holder's tuples.
-/// `is_shared` if the write had other targets too.
+/// `is_shared` if the write had other targets too, which its message may name.
 pub(super) fn answer(refusal: &Refusal, holder: &str, is_shared: bool) -> Answer {
     let says = |text: &str| refusal.message.contains(text);
-    let failed = |cause| Answer::Failed(Failure::new(cause, wording(refusal)));
-    match () {
-        // Older releases refuse a repeat. Someone else made that change, as the next read will show.
-        () if says("a tuple which already exists") || says("a tuple which does not exist") => {
-            Answer::NotSent("someone else changed the same relation meanwhile".into())
-        }
+    let message = match is_shared {
+        true => "JAAS failed a write that was for several targets".into(),
+        false => wording(refusal),
+    };
+    let cause = match () {
+        () if is_repeat(refusal) => Cause::Retryable,
         // OpenFGA did not answer JIMM, and may still store it.
         () if refusal.code == "failed request to OpenFGA" && !says("validation error") => {
-            Answer::Unknown(wording(refusal))
+            return Answer::Unknown(message);
         }
-        () if is_denial(refusal) => failed(Cause::Rights),
+        () if is_denial(refusal) => Cause::Rights,
         () if is_unparsed(refusal) && says(&format!("tuple object key {holder}:")) => {
-            failed(Cause::Other)
+            return Answer::Failed(Failure::new(Cause::Other, wording(refusal)));
         }
         // Another tuple is at fault, or a cloud's name, which the next read looks into.
-        () if is_unparsed(refusal) || refusal.code == "try again" => failed(Cause::Retryable),
-        () if is_shared => failed(Cause::Shared),
-        () => failed(Cause::Other),
-    }
+        () if is_unparsed(refusal) || refusal.code == "try again" => Cause::Retryable,
+        () if is_shared => Cause::Shared,
+        () => Cause::Other,
+    };
+    Answer::Failed(Failure::new(cause, message))
 }

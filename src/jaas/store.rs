@@ -54,6 +54,9 @@ impl Session<'_> {
         size: usize,
         token: &str,
     ) -> Result<Result<Page, Refusal>, Error> {
+        if !filter.can_match() {
+            return Ok(Ok(Page::default()));
+        }
         let params = json!({
             "tuple": filter,
             "page_size": size,

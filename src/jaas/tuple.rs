@@ -56,6 +56,12 @@ impl<'a> Filter<'a> {
     pub fn between(holder: &'a Tag, target: &'a Tag) -> Self {
         Self::of(holder, &target.0)
     }
+
+    /// JIMM takes no user whose name reads as a UUID, so such a one holds nothing.
+    pub fn can_match(self) -> bool {
+        let user = self.object.strip_prefix("user-");
+        user.is_none_or(|name| uuid::Uuid::try_parse(name).is_err())
+    }
 }
 
 /// JIMM's word for a kind of target.

@@ -105,7 +105,6 @@ async fn serve(
         .max_message_size(None);
     let is_jaas = lock(&shared.world).release.is_jaas();
     let prefix = lock(&shared.world).jimm.path_prefix;
-    #[expect(clippy::result_large_err, reason = "the library sets the type")]
     let admit = |request: &Request, response: Response| {
         admission(request, prefix, is_jaas).map_or(Ok(response), |status| {
             let mut refusal = ErrorResponse::new(None);

@@ -6,7 +6,7 @@ use futures_util::future::join_all;
 use tokio::time::timeout;
 
 use super::writer::Writer;
-use crate::access::{Caution, Code, ControllerName, Error, Kind, Plan, UserName, Warning};
+use crate::access::{Caution, Code, ControllerName, Error, Kind, Plan, Target, UserName, Warning};
 use crate::backend::{Lowered, WayIn};
 
 impl WayIn {
@@ -28,6 +28,14 @@ impl WayIn {
     }
 }
 
+fn unasked(target: &Target, user: &UserName) -> Warning {
+    let name = &target.id.controller;
+    let detail = format!(
+        "Controller {name} could not say whether {user} still gets in through a group or role."
+    );
+    Warning::new(target.id.grant(user), Caution::InheritanceUnknown, detail)
+}
+
 pub(super) fn too_slow(name: &ControllerName) -> Error {
     let detail = format!("Controller {name} is slow to answer.");
     Error::new(Code::JujuUnavailable, detail)
@@ -36,26 +44,41 @@ pub(super) fn too_slow(name: &ControllerName) -> Error {
 impl Writer {
     /// The write is done, and is not failed for want of a warning.
     pub(super) async fn warn_of_inheritance(&self, plan: &Plan) -> Vec<Warning> {
-        let mut by_controller = BTreeMap::<_, Vec<_>>::new();
-        let lowered = plan.lowered();
-        for (target_state, user) in lowered.filter(|(one, _)| one.capabilities().has_groups) {
+        let (mut by_controller, mut warnings) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
+        for (target_state, user) in plan.lowered(true) {
             let target = target_state.target();
-            let level = target_state.level_left(user);
-            let lowered = by_controller.entry(&target.id.controller).or_default();
-            lowered.push(Lowered {
-                target,
-                user,
-                level,
-                has_sets: target_state
-                    .snapshot()
-                    .is_some_and(|seen| seen.unlistable.is_some()),
-            });
+            let Some(snapshot) = target_state.snapshot() else {
+                warnings.extend(
+                    self.has_groups(&target.id.controller)
+                        .then(|| unasked(target, user)),
+                );
+                continue;
+            };
+            if snapshot.capabilities.has_groups {
+                by_controller
+                    .entry(&target.id.controller)
+                    .or_default()
+                    .push(Lowered {
+                        target,
+                        user,
+                        level: target_state.level_left(user),
+                        has_sets: snapshot.unlistable.is_some(),
+                    });
+            }
         }
         let asked = by_controller.iter();
         let asked = asked.map(|(name, lowered)| self.warn_of_ways_in(name, lowered));
-        let mut warnings = join_all(Vec::from_iter(asked)).await.concat();
+        warnings.extend(join_all(Vec::from_iter(asked)).await.concat());
         warnings.extend(self.warn_of_superusers(plan).await);
         warnings
+    }
+
+    fn has_groups(&self, name: &ControllerName) -> bool {
+        let server = self
+            .directory
+            .find(name)
+            .and_then(|one| one.status().server);
+        server.is_some_and(|server| server.capabilities.has_groups)
     }
 
     async fn warn_of_ways_in(
@@ -70,18 +93,13 @@ impl Writer {
         match ways.unwrap_or_else(|_| Err(too_slow(name))) {
             Ok(ways) => ways.iter().map(WayIn::warning).collect(),
             // The cause may name a target that is outside the caller's scope.
-            Err(_) => Vec::from_iter(lowered.iter().map(|Lowered { target, user, .. }| {
-                let detail = format!(
-                    "Controller {name} could not say whether {user} still gets in through a group or role."
-                );
-                Warning::new(target.id.grant(user), Caution::InheritanceUnknown, detail)
-            })),
+            Err(_) => Vec::from_iter(lowered.iter().map(|one| unasked(one.target, one.user))),
         }
     }
 
     /// A superuser loses nothing by a lowering. The drift scan has recorded who is one.
     pub(super) async fn warn_of_superusers(&self, plan: &Plan) -> Vec<Warning> {
-        let lowered = plan.lowered().filter(|(one, _)| {
+        let lowered = plan.lowered(false).filter(|(one, _)| {
             one.target().kind() != Kind::Controller && !one.capabilities().has_groups
         });
         let lowered = Vec::from_iter(lowered);

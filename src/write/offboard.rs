@@ -67,7 +67,20 @@ impl Writer {
                 .iter()
                 .map(|one| (one.name().clone(), Vec::new())),
         );
-        for record in self.ledger.targets_of(user, None).await? {
+        let records = match self.ledger.targets_of(user, None).await {
+            // The block stands, and the jobs do the rest.
+            Err(error) if !dry_run => {
+                let gaps = recorded
+                    .keys()
+                    .map(|name| Gap::controller(name, error.clone()));
+                return Ok(Departure {
+                    gaps: gaps.collect(),
+                    ..Departure::default()
+                });
+            }
+            records => records?,
+        };
+        for record in records {
             let controller = record.target.id.controller.clone();
             recorded.entry(controller).or_default().push(record.target);
         }

@@ -61,7 +61,11 @@ async fn the_demos_lines_work_as_pasted() {
                 .map(str::to_owned),
         );
     }
-    assert_eq!(moves, ["write", "consume", "read"]);
+    assert_eq!(moves, ["write", "consume", "read", "write"]);
+    assert_eq!(
+        holders(&exports, "model~jaas~alice@example.com~shop").await,
+        "alice@example.com=admin"
+    );
     assert_eq!(
         holders(&exports, "model~prod~alice~web").await,
         "alice=admin carol=read"

@@ -225,8 +225,11 @@ impl GrantMove {
             origin,
         } in std::mem::take(&mut work.raises)
         {
-            let claims = &mut self.record.grant.claims;
+            let Grant { claims, layers, .. } = &mut self.record.grant;
+            let current = claims.get(&holder).and_then(|claim| claim.gives());
             let refused = match earlier {
+                // Only its layer was refused. The claim came down, and must not go up again.
+                Some(earlier) if layers.is_some() && earlier.gives() > current => None,
                 Some(earlier) => claims.insert(holder.clone(), earlier.into()),
                 None => claims.remove(&holder),
             };

@@ -13,6 +13,7 @@ use std::collections::BTreeSet;
 use sha2::{Digest, Sha256};
 
 use super::consent::{self, Leaving, concerns};
+use super::grant_move::Purpose;
 use super::planner::Planner;
 use super::warning::aftermath;
 use super::{
@@ -309,14 +310,16 @@ impl Plan {
             })
     }
 
-    /// The grants that the request has lowered or released.
-    pub fn lowered(&self) -> impl Iterator<Item = (&TargetState, &UserName)> {
+    /// The grants that the request has lowered or released. `even_if_vacant` adds those on which a
+    /// revoke found nothing.
+    pub fn lowered(&self, even_if_vacant: bool) -> impl Iterator<Item = (&TargetState, &UserName)> {
         let target_states = self.target_states().filter(|one| !one.is_gone());
-        target_states.flat_map(|target_state| {
-            let lowered = target_state.moves.iter().filter(|(_, grant_move)| {
+        target_states.flat_map(move |target_state| {
+            let lowered = target_state.moves.iter().filter(move |(_, grant_move)| {
                 let before = grant_move.before();
                 before.is_some_and(|before| before.claimed() > grant_move.grant().claimed())
                     || grant_move.movement().is_some_and(|(from, to)| to < from)
+                    || (even_if_vacant && grant_move.purpose() == Purpose::Release)
             });
             lowered.map(move |(user, _)| (target_state, user))
         })

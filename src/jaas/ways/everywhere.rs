@@ -140,7 +140,7 @@ impl Session<'_> {
                 .map(|one| &one.target),
         );
         let named = self.all(tags, |tag| async move {
-            let name = self.first_page_of_cloud(tag).await?.and(tag.id());
+            let name = self.first_page_by_name(tag).await?.and(tag.id());
             Ok(name.map(|name| (tag.clone(), name.to_owned())))
         });
         Ok(named.await?.into_iter().flatten().collect())

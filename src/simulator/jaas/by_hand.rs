@@ -29,6 +29,13 @@ impl Simulator {
         self.world().jimm.path_prefix = "";
     }
 
+    /// Takes a cloud off its last controller, which leaves its tuples.
+    pub fn detach_cloud(&self, name: &str) {
+        let mut world = self.world();
+        assert!(world.clouds.remove(name), "no cloud {name}");
+        world.jimm.places.remove(&format!("cloud-{name}"));
+    }
+
     /// `tag` is such as `group-sre` or `role-auditor`.
     pub fn add_group_or_role(&self, tag: &str) {
         let (kind, name) = tag.split_once('-').expect("KIND-NAME");

@@ -91,6 +91,13 @@ pub(super) fn list_tuples(world: &World, caller: &Caller, params: &Value) -> Out
         ))
     })?;
 
+    let mut page = world.jimm.store.matching(&filter, from).take(size as usize);
+    if let Some((_, odd)) = page.find(|(_, tuple)| tuple.holder.contains('/')) {
+        // JIMM takes such an ID for a provider's group, and its OpenFGA client cannot read it back.
+        return Err(Error::plain(format!(
+            "failed to list relations: cannot parse tuple {odd:?}"
+        )));
+    }
     let (mut matching, mut errors) = (world.jimm.store.matching(&filter, from), Vec::new());
     let mut shown = |part: &str, tag: &str| match params["resolve_uuids"] == true {
         true => tags::resolved(world, tag).unwrap_or_else(|cause| {

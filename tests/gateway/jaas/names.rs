@@ -75,3 +75,11 @@ async fn the_refusal_of_a_rewritten_address_gives_the_name_that_jaas_uses() {
     assert_eq!(app.juju.counts().writes, 0);
     Route::Grant.claim(&app, &[&shop()], known, "read").await;
 }
+
+#[tokio::test]
+async fn a_client_id_without_its_domain_holds_nothing() {
+    let answer = offboard(&jaas().await, "0f8fad5b-d9cb-469f-a165-70867728950e")
+        .await
+        .ok();
+    assert_eq!(codes(&answer), "nothing-found");
+}

@@ -158,3 +158,56 @@ async fn a_destroyed_model_is_found_out_among_many() {
         .problem(404, "target-not-found");
     assert_eq!(app.juju.tuples(), before);
 }
+
+#[tokio::test]
+async fn a_database_that_fails_during_an_offboarding_hides_no_relation() {
+    for healthy_calls in 0..16 {
+        let (app, targets) = (jaas().await, [mail(), catalogue()]);
+        targets
+            .iter()
+            .for_each(|target| target.set_by_hand(&app, BOB, "admin"));
+        app.admin.get("/v1/controllers").await.ok();
+        let (jaas, mut calls) = (app.juju.clone(), 0);
+        app.juju.set_hook(move |_| {
+            calls += 1;
+            jaas.set_outage(Outage::Database, calls > healthy_calls);
+            Fault::None
+        });
+        let answer = offboard(&app, BOB).await;
+        let is_clear = || {
+            targets
+                .iter()
+                .all(|target| held(&app, target, BOB).is_empty())
+        };
+        assert!(answer.status == 202 || is_clear(), "{}", answer.text);
+        app.juju.clear_hook();
+        app.juju.set_outage(Outage::Database, false);
+        retries(&app).await;
+        assert!(is_clear());
+    }
+}
+
+#[tokio::test]
+async fn what_a_detached_cloud_brings_back_is_still_the_gateways() {
+    let app = jaas().await;
+    Route::Expiry.claim(&app, &[&lab()], BOB, "admin").await;
+    app.juju.detach_cloud("lab");
+    app.scan().await;
+    assert_eq!(lab().state(&app, BOB).await, "target_gone");
+    app.after(3601).await;
+    app.juju.add_cloud("lab");
+    assert_eq!(held(&app, &lab(), BOB), "admin");
+    app.scan().await;
+    retries(&app).await;
+    assert_eq!(held(&app, &lab(), BOB), "");
+}
+
+#[tokio::test]
+async fn a_model_that_no_list_has_is_found_by_its_full_name() {
+    let app = jaas().await;
+    app.juju
+        .set_tuple(&format!("controller-workload controller {SHOP}"), false);
+    for target in [shop(), catalogue()] {
+        Route::Grant.claim(&app, &[&target], BOB, "admin").await;
+    }
+}

@@ -311,3 +311,78 @@ async fn a_claim_cannot_slip_in_behind_an_offboarding() {
         (0, String::new())
     );
 }
+
+#[tokio::test]
+async fn a_repeat_that_jimm_made_itself_is_no_proof_of_a_hand_grant() {
+    let app = jaas().await;
+    let message = "Write validation error: cannot write a tuple which already exists".into();
+    let code = "failed request to OpenFGA".into();
+    app.juju
+        .fault_next("AddRelation", Fault::FailAfter { message, code });
+    let users = format!("{BOB} {CAROL}");
+    app.portal
+        .put(&shop().path("/policy"), policy(&[("write", &users)]))
+        .await
+        .ok();
+    app.portal.delete(&shop().path("/policy")).await.ok();
+    assert_eq!([BOB, CAROL].map(|user| held(&app, &shop(), user)), ["", ""]);
+}
+
+#[tokio::test]
+async fn an_accepted_step_down_is_not_reversed_by_a_later_refusal() {
+    let (app, path) = (jaas().await, shop().grant(BOB));
+    app.portal.put(&path, access("admin")).await.created();
+    app.juju.set_hook(|call| match call.is_write() {
+        true => failure("try again", "try again"),
+        false => Fault::None,
+    });
+    app.portal.put(&path, access("read")).await.expect(202);
+    refuse_for(&app, BOB);
+    retries(&app).await;
+    assert_eq!(shop().state(&app, BOB).await, "pending");
+    app.juju.clear_hook();
+    retries(&app).await;
+    assert_eq!(held(&app, &shop(), BOB), "read");
+}
+
+#[tokio::test]
+async fn a_claims_missing_relation_is_drift_even_beneath_a_higher_one() {
+    let app = jaas().await;
+    Route::Grant.claim(&app, &[&shop()], BOB, "write").await;
+    shop().set_by_hand(&app, BOB, "admin");
+    app.scan().await;
+    assert_eq!(shop().state(&app, BOB).await, "drifted");
+    app.admin.act(&shop().path("/reconcile")).await.ok();
+    assert_eq!(held(&app, &shop(), BOB), "write admin");
+}
+
+#[tokio::test]
+async fn a_tuple_that_jimm_cannot_list_holds_up_no_expiry() {
+    let app = jaas().await;
+    Route::Expiry.claim(&app, &[&shop()], BOB, "admin").await;
+    add_tuples(&app, &[&format!("idpgroup-/ops#member reader {SHOP}")]);
+    app.admin
+        .get(&shop().path(""))
+        .await
+        .problem(503, "juju-unavailable");
+    app.after(3601).await;
+    assert_eq!(held(&app, &shop(), BOB), "");
+}
+
+#[tokio::test]
+async fn the_error_of_a_shared_write_names_no_other_target() {
+    let app = jaas().await;
+    app.juju.set_hook(|call| match call.is_write() {
+        true => failure("cloud-lab: cloud not found", "failed to parse tuple"),
+        false => Fault::None,
+    });
+    Route::Changes
+        .try_claim(&app, &[&shop(), &lab()], BOB, "admin")
+        .await
+        .expect(202);
+    let pending = app.admin.get(&shop().grant(BOB)).await.ok()["pending"].to_string();
+    assert!(
+        pending.contains("several targets") && !pending.contains("lab"),
+        "{pending}"
+    );
+}

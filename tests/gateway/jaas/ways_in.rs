@@ -195,3 +195,45 @@ async fn a_way_in_that_could_not_be_looked_for_is_not_taken_for_none() {
     );
     assert_eq!(held(&app, &shop(), BOB), "");
 }
+
+#[tokio::test]
+async fn a_revoke_that_finds_no_relation_still_names_the_way_in() {
+    let (tuples, words) = WAYS[0];
+    let app = with_tuples(tuples).await;
+    let answer = app
+        .admin
+        .act(&(catalogue().grant(BOB) + "/revoke"))
+        .await
+        .ok();
+    assert!(names_way(&answer, words), "{answer}");
+    Route::Grant
+        .claim(&app, &[&catalogue()], BOB, "admin")
+        .await;
+    app.juju.set_down(true);
+    assert_eq!(
+        codes(&app.admin.delete(&catalogue().grant(BOB)).await.expect(202)),
+        "inheritance-unknown"
+    );
+}
+
+#[tokio::test]
+async fn a_read_back_of_a_large_target_does_not_forget_its_groups() {
+    let app = jaas().await;
+    for number in 0..110 {
+        add_tuples(
+            &app,
+            &[&format!("user-p{number}@example.com inspector {SHOP}")],
+        );
+    }
+    add_tuples(&app, &[&format!("idpgroup-ops#member writer {SHOP}")]);
+    shop().set_by_hand(&app, BOB, "write");
+    let answer = app
+        .admin
+        .put(&shop().path("/policy"), exclusive("read", CAROL))
+        .await
+        .ok();
+    assert!(
+        mentions(&answer["warnings"], &[BOB, "group ops"]),
+        "{answer}"
+    );
+}

@@ -57,10 +57,8 @@ impl Draw {
     }
 
     fn wishes(&mut self, keys: impl IntoIterator<Item = Key>) -> Vec<Wish> {
-        let wishes = keys
-            .into_iter()
-            .filter_map(|key| (!self.one_in(5)).then(|| self.wish(key)));
-        wishes.collect()
+        let keys = Vec::from_iter(keys.into_iter().filter(|_| !self.one_in(5)));
+        keys.into_iter().map(|key| self.wish(key)).collect()
     }
 
     fn step(&mut self) -> Step {
