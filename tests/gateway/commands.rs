@@ -177,6 +177,7 @@ async fn the_example_configuration_is_valid_with_every_comment_taken_in() {
     for name in [
         "local-secret",
         "prod-password",
+        "jaas-secret",
         "prod-ca.pem",
         "corp-keys.json",
         "cert.pem",
