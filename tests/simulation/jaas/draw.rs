@@ -23,12 +23,31 @@ pub fn history(seed: u64) -> History {
         favourite: (site.unwrap(), USERS[0]),
         rng,
     };
+    let mut steps = draw.opening();
+    steps.extend((0..draw.rng.usize(5..14)).map(|_| draw.step()));
     History {
         repair: draw.one_in(3),
         refuses_repeats: draw.one_in(3),
         is_crowded: draw.one_in(4),
-        steps: (0..draw.rng.usize(6..16)).map(|_| draw.step()).collect(),
+        steps,
     }
+}
+
+fn asking(route: Route, imports: bool, fault: Option<Fault>) -> Step {
+    let request = Request {
+        caller: 0,
+        route,
+        imports,
+        is_dry_run: false,
+    };
+    let mishap = fault.map(|fault| Mishap {
+        is_at_write: true,
+        number: 0,
+        fault,
+        event: None,
+        is_crash: false,
+    });
+    Step::Work(Work::Request(request), Vec::from_iter(mishap))
 }
 
 impl Draw {
@@ -59,6 +78,23 @@ impl Draw {
     fn wishes(&mut self, keys: impl IntoIterator<Item = Key>) -> Vec<Wish> {
         let keys = Vec::from_iter(keys.into_iter().filter(|_| !self.one_in(5)));
         keys.into_iter().map(|key| self.wish(key)).collect()
+    }
+
+    /// Chance alone seldom sets these scenes.
+    fn opening(&mut self) -> Vec<Step> {
+        let (key, late) = (self.favourite, Some(Fault::HangUpAndHold));
+        let (wish, by_hand) = (self.wish(key), self.wish(key).rank);
+        let hand_grant = Step::Event(Event::Relate((key, by_hand), true));
+        let put = |imports, fault| asking(Route::Put(wish), imports, fault);
+        let release = |fault| asking(Route::Release(key, "default".into()), false, fault);
+        let (message, code) = ("out of order".into(), String::new());
+        match self.rng.u8(..8) {
+            0 | 1 => vec![hand_grant],
+            2 => vec![hand_grant, put(true, Some(Fault::Fail { message, code }))],
+            3 => vec![put(false, None), release(late), put(false, None)],
+            4 => vec![put(false, late), release(None)],
+            _ => Vec::new(),
+        }
     }
 
     fn step(&mut self) -> Step {
