@@ -28,6 +28,13 @@ impl TargetKey {
         self.0.split_once('@').map(|(_, realm)| realm)
     }
 
+    /// `None` for a cloud, which has none.
+    pub fn uuid(&self) -> Option<&str> {
+        let (kind, identity) = self.0.split_once(':')?;
+        let uuid = identity.split('@').next();
+        uuid.filter(|_| kind != Kind::Cloud.as_str())
+    }
+
     pub fn from_stored(key: String) -> Self {
         Self(key.into())
     }
@@ -72,9 +79,7 @@ impl Target {
     }
 
     pub fn uuid(&self) -> Option<&str> {
-        let (_, identity) = self.key.0.split_once(':')?;
-        let uuid = identity.split('@').next();
-        uuid.filter(|_| self.kind() != Kind::Cloud)
+        self.key.uuid()
     }
 }
 

@@ -82,7 +82,7 @@ impl From<AuditEntry> for AuditRecord {
             .zip(grant_move.user_name.as_ref());
         Self {
             grant_id: grant.map(|(target, user)| format!("{target}~{user}")),
-            target_uuid: grant_move.target_uuid().map(str::to_owned),
+            target_uuid: grant_move.target_uuid(),
             expires_at: grant_move.expires_at(),
             id: grant_move.seq,
             time: grant_move.recorded_at,

@@ -3,7 +3,7 @@
 use sqlx::FromRow;
 
 use super::values::Millis;
-use crate::access::{Kind, Time};
+use crate::access::{TargetKey, Time};
 
 #[derive(FromRow)]
 pub struct AuditEntry {
@@ -33,8 +33,8 @@ impl AuditEntry {
     }
 
     /// `None` for a cloud, which has none, and in a record that predates keys.
-    pub fn target_uuid(&self) -> Option<&str> {
-        let (kind, identity) = self.target_key.as_ref()?.split_once(':')?;
-        (kind != Kind::Cloud.as_str()).then_some(identity)
+    pub fn target_uuid(&self) -> Option<String> {
+        let key = TargetKey::from_stored(self.target_key.clone()?);
+        key.uuid().map(str::to_owned)
     }
 }

@@ -188,6 +188,11 @@ async fn the_audit_trail_tells_each_move(app: TestApp) {
     );
     assert_eq!(column(&trail, "after"), "read read admin admin read");
     assert_eq!(shop().level(&app, BOB), "read");
+    let grant = app.admin.get(&shop().grant(BOB)).await.ok();
+    assert!(grant["target_uuid"].is_string());
+    for record in &trail {
+        assert_eq!(record["target_uuid"], grant["target_uuid"]);
+    }
 }
 
 async fn an_offboarding_ends_everything_and_blocks(app: TestApp) {
