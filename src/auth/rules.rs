@@ -159,13 +159,14 @@ fn is_left_out(claims: &Value, name: &str) -> bool {
 pub(super) fn caller(rules: &[Rule], issuer: &str, claims: &Value) -> Result<Caller, Error> {
     let actor = actor(issuer, claims["sub"].as_str().unwrap_or_default())?;
     let rules = rules.iter().filter(|rule| rule.issuer == issuer);
-    // A rule that spells out a token's scopes is meant for it, whatever stands above.
-    let exact = rules.clone().find(|rule| rule.is_met_as_written(claims));
-    let first = || {
-        let mut rules = rules.clone();
-        rules.find(|rule| rule.unmet(claims).next().is_none())
-    };
-    if let Some(rule) = exact.filter(|rule| rule.names_scopes()).or_else(first) {
+    // Where a rule spells out a token's scopes, none that matches only a part of them counts.
+    let is_spelled_out =
+        (rules.clone()).any(|rule| rule.names_scopes() && rule.is_met_as_written(claims));
+    let first = rules.clone().find(|rule| match is_spelled_out {
+        true => rule.is_met_as_written(claims),
+        false => rule.unmet(claims).next().is_none(),
+    });
+    if let Some(rule) = first {
         return Ok(rule.powers.clone().given_to(actor));
     }
     let undecided = rules.filter(|rule| rule.unmet(claims).all(|name| is_left_out(claims, name)));

@@ -338,9 +338,15 @@ async fn a_rule_that_spells_out_the_scopes_goes_first_and_no_other_does() {
     let reader = |claims| {
         format!("[[auth.rules]]\nissuer = 'corp'\nclaims = {{ {claims} }}\nrole = 'reader'")
     };
+    let anns_rule = format!("\n{}", reader("sub = 'ann'").replace("reader", "writer"));
     for (above, below, status) in [
         (reader("scope = 'read'"), "scope = 'read write'", 201),
         (reader("scope = 'read'"), "", 403),
+        (
+            reader("scope = 'read'") + &anns_rule,
+            "scope = 'read write'",
+            201,
+        ),
     ] {
         let app = trusting(&issuer, &above, below).await.start().await;
         let token = signer.token(&claims(&issuer, json!({"scope": "read write"})));
