@@ -223,8 +223,8 @@ impl Ledger {
     ) -> Result<HashMap<TargetKey, Records>, Error> {
         let (mut busy, mut users) = (BTreeSet::new(), Vec::new());
         for keys in keys.chunks(LONGEST_LIST) {
-            let sql = Sql::new("SELECT target_key, user_name FROM grants WHERE due_at >= 0");
-            let sql = sql.then(" AND target_key || '' IN ").list(keys);
+            let sql = Sql::new("SELECT target_key, user_name FROM grants WHERE due_at IS NOT NULL");
+            let sql = sql.then(" AND target_key IN ").list(keys);
             for GrantKey(key, user) in self.rows(sql).await? {
                 busy.insert(key);
                 users.push(user);

@@ -197,6 +197,6 @@ impl Ledger {
             sql = sql.then(COUNT).then(counted);
         }
         let sql = sql.bind(time(now)).then(") AS overdue");
-        Ok(self.rows(sql).await?.pop().unwrap_or_default())
+        Ok(self.listed(sql).await?.pop().unwrap_or_default())
     }
 }
