@@ -92,8 +92,14 @@ impl Agenda {
             self.early.extend(new.keys().copied().cloned());
         }
         for errand in &mut self.waiting {
-            if let (Some(due), Duty::Due(urgency)) = (new.remove(&errand.key), errand.duty) {
-                (errand.duty, errand.grants) = (Duty::Due(urgency.min(due.urgency)), due.grants);
+            match (new.remove(&errand.key), &mut errand.duty) {
+                (Some(due), Duty::Due(urgency)) => {
+                    (*urgency, errand.grants) = (due.urgency.min(*urgency), due.grants);
+                }
+                (Some(due), Duty::Search { follows_expiry }) => {
+                    *follows_expiry |= due.urgency == Urgency::Expired;
+                }
+                _ => {}
             }
         }
         let now = Instant::now();
@@ -121,6 +127,8 @@ impl Agenda {
                 grants = total;
             } else if duty.is_expiry() {
                 place.press();
+            } else if duty == Duty::Due(Urgency::Lowering) {
+                place.press_unless_lowering();
             }
             is_free
         });

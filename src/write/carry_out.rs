@@ -72,7 +72,10 @@ impl Writer {
                 // The undo gets time of its own.
                 (deadline, setbacks) = (Instant::now() + self.timeout, 0);
             }
-            // An expiry on one controller must not wait for another, so the jobs get the rest.
+            if runs.iter().any(|run| run.plan.is_lowering()) {
+                setting.hold.note_lowerings();
+            }
+            // A lowering on one controller must not wait for another, so the jobs get the rest.
             let among_others = if spans_controllers(runs) {
                 cutoff
             } else {

@@ -9,12 +9,12 @@ use std::time::Duration;
 
 use tokio::time::{Instant, timeout_at};
 
-use super::lines::{Lines, Party, Place};
+use super::lines::{Lines, Manner, Party, Place};
 use crate::access::{Code, Error, TargetKey, UserName};
 use crate::ledger::{Lease, Ledger};
 use crate::runtime::Cutoff;
 
-/// How long a write may keep an expiry waiting, while it waits itself for a lock or for another
+/// How long a write may keep a lowering waiting, while it waits itself for a lock or for another
 /// controller.
 const GRACE: Duration = Duration::from_millis(300);
 /// Long enough for a write on another replica to notice an expiry, and give way.
@@ -31,9 +31,14 @@ pub(super) struct Hold {
     pub lease: Lease,
     pub cutoff: Cutoff,
     places: Vec<Place>,
+    party: Option<Arc<Party>>,
 }
 
 impl Hold {
+    pub fn note_lowerings(&self) {
+        self.party.iter().for_each(|party| party.note_lowerings());
+    }
+
     pub fn keys(&self) -> Vec<TargetKey> {
         let keys = self.places.iter().map(|place| place.key.clone());
         keys.map(TargetKey::from_stored).collect()
@@ -61,9 +66,9 @@ impl Locks {
         Instant::now() + self.patience
     }
 
-    pub async fn user(&self, user: &UserName) -> Result<Hold, Error> {
-        self.lock(vec![format!("user:{}", user.folded())], self.deadline())
-            .await
+    pub async fn user(&self, user: &UserName, manner: Manner) -> Result<Hold, Error> {
+        let key = format!("user:{}", user.folded());
+        self.lock(vec![key], self.deadline(), manner).await
     }
 
     /// Locks that are free are taken even after the deadline.
@@ -71,18 +76,22 @@ impl Locks {
         &self,
         keys: impl IntoIterator<Item = &'k TargetKey>,
         deadline: Instant,
+        manner: Manner,
     ) -> impl Future<Output = Result<Hold, Error>> {
-        self.lock(
-            keys.into_iter().map(ToString::to_string).collect(),
-            deadline,
-        )
+        let keys = keys.into_iter().map(ToString::to_string);
+        self.lock(keys.collect(), deadline, manner)
     }
 
-    async fn lock(&self, mut keys: Vec<String>, deadline: Instant) -> Result<Hold, Error> {
+    async fn lock(
+        &self,
+        mut keys: Vec<String>,
+        deadline: Instant,
+        manner: Manner,
+    ) -> Result<Hold, Error> {
         keys.sort();
         keys.dedup();
         loop {
-            let party = Arc::new(Party::default());
+            let party = Arc::new(Party::new(manner));
             let cutoff = Cutoff::new(party.is_in_the_way.clone(), GRACE);
             if let Some(taken) = cutoff.run(self.take(&keys, &party, deadline)).await {
                 let (lease, places) = taken?;
@@ -90,6 +99,7 @@ impl Locks {
                     lease,
                     cutoff,
                     places,
+                    party: Some(party),
                 });
             }
         }
@@ -129,6 +139,7 @@ impl Locks {
             lease,
             cutoff: Cutoff::default(),
             places,
+            party: None,
         })
     }
 }

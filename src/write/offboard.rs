@@ -11,6 +11,7 @@ use tokio::time::{Instant, timeout_at};
 
 use super::census::Censuses;
 use super::inheritance;
+use super::lines::Manner;
 use super::submission::Submission;
 use super::writer::Writer;
 use crate::access::{
@@ -42,7 +43,7 @@ fn too_slow(name: &ControllerName) -> Error {
 impl Writer {
     pub async fn offboard(&self, request: &Request, user: &UserName) -> Result<Departure, Error> {
         rights::require_offboarding(&request.caller)?;
-        let hold = self.locks.user(user).await?;
+        let hold = self.locks.user(user, Manner::Urgent).await?;
         let (directory, dry_run) = (&self.directory, request.options.dry_run);
         let configured = directory.controllers(&Scope::default());
         let offboardings = Vec::from_iter(configured.iter().map(|controller| Offboarding {
@@ -140,7 +141,7 @@ impl Writer {
             [] => began + self.timeout * 2,
             _ => began + self.timeout,
         };
-        let hold = self.locks.user(user).await?;
+        let hold = self.locks.user(user, Manner::Urgent).await?;
         let is_same = |one: &Offboarding| {
             (&one.user, &one.controller, one.attempts) == (user, name, listed.attempts)
         };
@@ -163,7 +164,7 @@ impl Writer {
     /// Tells whether there was a block to lift.
     pub async fn lift_block(&self, request: &Request, user: &UserName) -> Result<bool, Error> {
         rights::require_offboarding(&request.caller)?;
-        let hold = self.locks.user(user).await?;
+        let hold = self.locks.user(user, Manner::Urgent).await?;
         let blocks = self.directory.blocks_on(user).await?;
         let was_blocked = !blocks.is_empty();
         if was_blocked && !request.options.dry_run {
@@ -200,7 +201,10 @@ impl Writer {
         deadline: Instant,
         failure: Option<&Error>,
     ) -> Result<Plan, Error> {
-        let hold = self.locks.targets(submission.keys(), deadline).await?;
+        let hold = self
+            .locks
+            .targets(submission.keys(), deadline, Manner::Urgent)
+            .await?;
         let reach = Reach {
             failure,
             priority: Priority::Lowering,

@@ -6,6 +6,7 @@ use tokio::sync::oneshot;
 use tokio::time::Instant;
 
 use super::census::Censuses;
+use super::lines::Manner;
 use super::queue::Waiting;
 use super::submission::Submission;
 use super::writer::Writer;
@@ -45,7 +46,7 @@ impl Writer {
             let (user, wishes) = (user.clone(), vec![wish]);
             (name, Action::ReplaceUser { user, wishes })
         });
-        let _user = self.locks.user(user).await?;
+        let _user = self.locks.user(user, Manner::InTurn).await?;
         self.attempt(request, &Vec::from_iter(actions), Some(user))
             .await
     }
@@ -94,7 +95,9 @@ impl Writer {
 
     async fn run(&self, mut submission: Submission) -> Result<Plan, Error> {
         let mut censuses = Censuses::take(&self.directory, &self.ledger, &mut submission).await?;
-        let locking = self.locks.targets(submission.keys(), self.locks.deadline());
+        let locking = self
+            .locks
+            .targets(submission.keys(), self.locks.deadline(), Manner::InTurn);
         let hold = locking.await?;
         censuses.mark_outdated(&self.ledger).await?;
         self.execute_one(submission, &censuses, hold, Reach::default())
@@ -128,7 +131,10 @@ impl Writer {
     async fn work_through(self: Arc<Self>, key: TargetKey) {
         let mut turn = self.queues.turn(&key);
         while !turn.is_over() {
-            let hold = self.locks.targets([&key], self.locks.deadline()).await;
+            let hold = self
+                .locks
+                .targets([&key], self.locks.deadline(), Manner::InTurn)
+                .await;
             let batch = turn.take_batch().into_iter();
             let (submissions, answers): (Vec<_>, Vec<_>) =
                 batch.map(|one| (one.submission, one.answer)).unzip();

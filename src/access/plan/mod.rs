@@ -297,6 +297,11 @@ impl Plan {
             .any(GrantMove::is_pending)
     }
 
+    pub fn is_lowering(&self) -> bool {
+        let mut moves = self.target_states().flat_map(|one| one.moves.values());
+        moves.any(|grant_move| grant_move.is_pending() && grant_move.grant().is_lowering())
+    }
+
     /// Whether a revoke met any claim or access, or may yet.
     pub fn found_access(&self) -> bool {
         let mut moves = self

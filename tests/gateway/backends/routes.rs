@@ -190,7 +190,7 @@ async fn the_audit_trail_tells_each_move(app: TestApp) {
     assert_eq!(shop().level(&app, BOB), "read");
     let grant = app.admin.get(&shop().grant(BOB)).await.ok();
     assert!(grant["target_uuid"].is_string());
-    for record in &trail {
+    for record in trail.as_array().unwrap() {
         assert_eq!(record["target_uuid"], grant["target_uuid"]);
     }
 }

@@ -108,6 +108,74 @@ async fn a_release_that_gives_way_is_accepted_and_finished() {
 }
 
 #[tokio::test]
+async fn an_offboarding_passes_the_writes_that_wait_for_another_controller() {
+    let (app, edge) = with_edge().await;
+    lend(&app, &[Target::web(), Target::db()]).await.ok();
+    stall(&edge, |_| true);
+    let write = |_| write_to_both(&app, for_carol(Some("write")), "");
+    let _requests = Vec::from_iter((0..4).map(write));
+    eventually("edge is stalled", async || edge.held() > 0).await;
+    let client = app.admin.clone();
+    let _offboarding = tokio::spawn(async move { client.act("/v1/users/bob/offboard").await });
+    eventually("bob is lowered", async || {
+        held(&app, &[Target::web(), Target::db()]) == 0
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn an_offboarding_waits_for_one_of_the_writes_for_its_user() {
+    let (app, edge) = with_edge().await;
+    app.admin.get(&Target::web().path("")).await.ok();
+    edge.add_user("bob");
+    Target::web().set_by_hand(&app, "bob", "admin");
+    stall(&edge, |_| true);
+    let write = |_| {
+        let client = app.portal.clone();
+        let body = json!({"bindings": [{"targets": [ON_EDGE], "access": "read"}]});
+        tokio::spawn(async move { client.put("/v1/users/bob/grants", body).await })
+    };
+    let writes = Vec::from_iter((0..4).map(write));
+    eventually("edge is stalled", async || edge.held() > 0).await;
+    let client = app.admin.clone();
+    let offboarding = tokio::spawn(async move { client.act("/v1/users/bob/offboard").await });
+    // Nothing shows that it has joined the line, so give it the time of many other requests.
+    for _ in 0..50 {
+        app.admin.get("/v1/grants").await.ok();
+    }
+    edge.clear_hook();
+    edge.release_held();
+    offboarding.await.unwrap().ok();
+    let answers = join_all(writes).await.into_iter().map(Result::unwrap);
+    let too_late = answers.filter(|one| one.json["warnings"][0]["code"] == "user-blocked");
+    assert_eq!(too_late.count(), 3);
+    assert_eq!(app.level(&web(), "bob"), "-");
+    assert_eq!(edge.level(&Place::model("alice/api"), "bob"), None);
+}
+
+#[tokio::test]
+async fn a_releases_retry_passes_the_claims_that_wait_for_another_controller() {
+    let (app, edge) = with_edge().await;
+    let bob = Target::web().grant("bob");
+    app.admin.put(&bob, access("read")).await.created();
+    app.juju.set_hook(|call| match call.is_write() {
+        true => Fault::Fail {
+            message: "try again".into(),
+            code: "try again".into(),
+        },
+        false => Fault::None,
+    });
+    app.admin.delete(&bob).await.expect(202);
+    app.juju.clear_hook();
+    stall(&edge, |_| true);
+    let _request = write_to_both(&app, for_carol(Some("write")), "");
+    eventually("edge is stalled", async || edge.held() > 0).await;
+    app.clock.advance(Duration::from_secs(31));
+    app.gateway().start_jobs();
+    eventually("bob is lowered", async || app.level(&web(), "bob") == "-").await;
+}
+
+#[tokio::test]
 async fn the_search_for_a_missing_model_holds_up_no_other_expiry() {
     let (app, edge) = with_edge().await;
     let models = [Target::web(), Target::db()];
