@@ -188,9 +188,12 @@ impl Oracle {
                 self.fail(format!("{key:?} was said to be given rank {rank}"));
             }
         }
-        changed
-            .into_iter()
-            .for_each(|key| self.require_accounted_for(key));
+        // An import sends nothing, so it leaves a late relation to the watch.
+        if !matches!(request.route, Route::Import(_)) {
+            for key in changed {
+                self.require_accounted_for(key);
+            }
+        }
         let emptied = match request.route {
             Route::Revoke(_) | Route::Offboard(_) if !turn.was_troubled || reply.complete => {
                 request.takes()
