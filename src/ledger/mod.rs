@@ -31,7 +31,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use tokio::sync::mpsc;
+use tokio::sync::{Mutex, mpsc};
 
 pub use commit::Commit;
 pub use copy::{backup, copy_to_postgres};
@@ -62,6 +62,8 @@ pub struct Ledger {
     commits: mpsc::UnboundedSender<commit::Queued>,
     questions: mpsc::UnboundedSender<lookup::Question>,
     searches: narrow::Pace,
+    /// Anyone may ask for the backlog, so counting it takes one of the `readers` at most.
+    counting: Mutex<()>,
     /// `None` on SQLite, which has no replicas.
     replica: Option<lease::Replica>,
     /// Keeps a second gateway off a SQLite ledger.

@@ -157,6 +157,7 @@ impl Ledger {
             commits,
             questions,
             searches: Default::default(),
+            counting: Default::default(),
             replica: server.is_shared.then(|| Replica::start(leasing.clone())),
             other_pools: [looking_up, leasing],
             file_lock,

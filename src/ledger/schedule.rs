@@ -197,6 +197,7 @@ impl Ledger {
             sql = sql.then(COUNT).then(counted);
         }
         let sql = sql.bind(time(now)).then(") AS overdue");
-        Ok(self.listed(sql).await?.pop().unwrap_or_default())
+        let _turn = self.counting.lock().await;
+        Ok(self.rows(sql).await?.pop().unwrap_or_default())
     }
 }
