@@ -11,7 +11,7 @@ use super::grant_move::Purpose;
 use super::work::Revoking;
 use super::{
     Action, Caution, Claim, Code, Error, Happening, Inert, Moment, Origin, Reading, Request,
-    SteadyTime, TargetState, Terms, Time, UserName, Warning, Wish, rights,
+    SteadyTime, TargetState, Terms, Time, Unknown, UserName, Warning, Wish, rights,
 };
 
 /// A retry's `ttl` is counted from a later moment, and is stored to the millisecond.
@@ -319,14 +319,17 @@ impl Planner<'_> {
             self.target_state.rules(&user).spared,
             Some(wish.terms.level),
         );
-        let grant = self.target_state.grant_move(&user).grant();
+        let grant_move = self.target_state.grant_move(&user);
+        let grant = grant_move.grant();
+        // Where lists do show it, the ledger knows better than Juju's default.
+        let has_default = grant.unverified && grant_move.unknown() != Some(Unknown::ReadOrNone);
         // An admin of the same manager made it, and it gives no more than it did.
         let is_kept = earlier.is_some_and(|claim| {
             claim.gives() >= level && claim.terms.expires_at == wish.terms.expires_at
         });
         if is_kept && level <= grant.live {
             Ok((false, None))
-        } else if level <= grant.outside || (grant.unverified && level <= default) {
+        } else if level <= grant.outside || (has_default && level <= default) {
             Ok((false, Some(Inert::Powerless)))
         } else {
             Err(refusal)

@@ -50,6 +50,22 @@ async fn reconcile_does_not_raise_everyone_for_a_writers_claim_on_a_hidden_grant
 }
 
 #[tokio::test]
+async fn a_writer_cannot_claim_everyones_default_on_an_offer_that_has_lost_it() {
+    for release in BEFORE_4 {
+        let (app, offer) = (start(release).await, Target::postgresql());
+        let grant = offer.grant(EVERYONE);
+        offer.set_by_hand(&app, EVERYONE, "-");
+        // A raise that may still land makes a list without the reader look as if it were cut.
+        app.juju
+            .fault_next(offer.write_method(), Fault::HangUpAndHold);
+        app.admin.put(&grant, access("read")).await.created();
+        app.admin.delete(&grant).await.ok();
+        app.portal.put(&grant, access("read")).await.expect(403);
+        assert_eq!(offer.level(&app, EVERYONE), "-");
+    }
+}
+
+#[tokio::test]
 async fn a_job_that_finishes_a_writers_policy_does_not_raise_everyone() {
     for release in BOTH {
         let (app, web) = (start(release).await, Target::web());
