@@ -12,8 +12,8 @@ use tokio::sync::watch;
 use tokio::time::Instant;
 
 use crate::access::{
-    Answer, Capabilities, ControllerName, Edit, Error, Expectation, GrantId, Level, Naming, Path,
-    Reading, Step, Target, TargetId, UserName,
+    AccountId, Answer, Capabilities, ControllerName, Edit, Error, Expectation, GrantId, Level,
+    Naming, Path, Reading, Step, Target, TargetId, UserName,
 };
 
 /// Calls to controllers, by method and outcome.
@@ -43,8 +43,10 @@ pub trait Backend: Reader {
     async fn apply(&self, orders: &[Order<'_>], deadline: Instant) -> Vec<Answer>;
 
     /// Leaves out those of whom it cannot tell, such as a name that the controller takes on trust.
-    async fn look_up(&self, users: BTreeSet<UserName>)
-    -> Result<HashMap<UserName, Account>, Error>;
+    async fn look_up(
+        &self,
+        users: BTreeSet<UserName>,
+    ) -> Result<HashMap<UserName, FoundUser>, Error>;
 
     /// Whether a target with this key could be here. It makes no call.
     fn may_have(&self, target: &Target) -> bool {
@@ -182,6 +184,13 @@ pub enum Account {
     Disabled,
     /// Never made, or removed.
     Missing,
+}
+
+#[derive(Clone, Debug)]
+pub struct FoundUser {
+    pub account: Account,
+    /// Tells them from a namesake.
+    pub id: Option<AccountId>,
 }
 
 pub struct Status {

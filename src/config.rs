@@ -15,7 +15,7 @@ use service_links::is_service_link;
 use crate::access::{ControllerName, UserName, listing};
 use crate::backend::{Backend, CallCounts};
 use crate::transport::{self, ControllerSettings, Credentials, Dialler};
-use crate::{api, auth, jaas, jobs, juju, ledger, settings, telemetry};
+use crate::{api, auth, jaas, jobs, juju, ledger, settings, teams, telemetry};
 
 const PREFIX: &str = "JAG_";
 /// Names the file, and so is no key in it.
@@ -54,6 +54,7 @@ pub struct Config {
     pub(crate) juju: transport::Settings,
     pub(crate) drift: jobs::DriftSettings,
     pub(crate) limits: api::Limits,
+    pub(crate) scim: teams::ScimSettings,
     pub(crate) tls: Option<api::TlsSettings>,
     pub(crate) cors: api::CorsSettings,
     pub(crate) log: telemetry::Settings,
@@ -74,6 +75,7 @@ impl Default for Config {
             juju: Default::default(),
             drift: Default::default(),
             limits: Default::default(),
+            scim: Default::default(),
             tls: None,
             cors: Default::default(),
             log: Default::default(),

@@ -17,6 +17,7 @@ use crate::directory::Directory;
 use crate::jobs::Jobs;
 use crate::ledger::Ledger;
 use crate::runtime::{Clock, Tasks};
+use crate::teams::{self, Teams};
 use crate::write::Writer;
 
 pub struct Gateway {
@@ -70,11 +71,25 @@ impl Gateway {
             tasks.clone(),
         );
         let writer = Arc::new(writer);
+        let settings = teams::Settings {
+            timeout: config.juju.timeout,
+            grants_per_set: config.limits.grants_per_set.get() as usize,
+            scim: config.scim.clone(),
+        };
+        let teams = Arc::new(Teams::new(
+            directory.clone(),
+            ledger.clone(),
+            writer.clone(),
+            clock.clone(),
+            tasks.clone(),
+            settings,
+        ));
         let jobs = Jobs::new(
             directory.clone(),
             ledger.clone(),
             clock.clone(),
             writer.clone(),
+            teams.clone(),
             config.drift,
             tasks.clone(),
         );
@@ -85,6 +100,7 @@ impl Gateway {
             clock,
             protection,
             writer,
+            teams,
             authenticator,
             metrics: Metrics::new(counts),
             limits: config.limits,

@@ -18,6 +18,7 @@ mod ledger;
 mod query;
 mod runtime;
 mod settings;
+mod teams;
 mod telemetry;
 mod transport;
 mod write;

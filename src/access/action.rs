@@ -1,10 +1,11 @@
 //! What a request or a job wants done to one target.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
 
 use super::{
-    Caller, Error, FoldedName, Grant, Holder, Moment, Origin, SteadyTime, Target, TargetRecord,
-    Terms, Time, UserName,
+    AccountId, Caller, Code, Error, FoldedName, Grant, Holder, Moment, Origin, SteadyTime, Target,
+    TargetRecord, Terms, Text, Time, UserName,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -44,6 +45,10 @@ pub enum Action {
         user: UserName,
         wishes: Vec<Wish>,
     },
+    /// A declared set's changes, each of which stands or falls alone.
+    Expand(Box<Declared>),
+    /// Hands the set's claims and exclusivity to this manager.
+    Transfer(Text),
     Import,
     Reconcile,
     /// Calls off what an offboarding has not done, under each name whose block is lifted.
@@ -57,6 +62,23 @@ pub enum Action {
     Scan {
         repair: bool,
     },
+}
+
+/// Users are keyed as the target's naming has it.
+#[derive(Clone, Debug, Default)]
+pub struct Declared {
+    pub wishes: Vec<Wish>,
+    pub releases: Vec<UserName>,
+    /// Those whose wish may only cut an existing claim down.
+    pub withheld: BTreeSet<UserName>,
+    /// Those whose outside access is taken over.
+    pub imported: BTreeSet<UserName>,
+    /// The accounts that the wishes are for, where they are known.
+    pub accounts: Arc<HashMap<UserName, AccountId>>,
+    /// Releases all that the set has here, and its exclusivity.
+    pub ends_policy: bool,
+    /// It is refused if it would do harm without consent. Otherwise that lowering waits.
+    pub asks_consent: bool,
 }
 
 /// Whose records an action needs.
@@ -76,6 +98,25 @@ pub struct Options {
     /// Entity tags without their quotes, or `*`.
     pub if_match: Option<Vec<String>>,
     pub if_none_match: Option<Vec<String>>,
+}
+
+impl Options {
+    /// `tag` is that of what the request addresses, and `exists` whether `*` matches it.
+    pub fn require_match(&self, tag: impl Fn() -> String, exists: bool) -> Result<(), Error> {
+        let matches = |tags: &Vec<String>| {
+            let current = tag();
+            tags.iter()
+                .any(|tag| *tag == current || (tag == "*" && exists))
+        };
+        let detail = if !self.if_match.as_ref().is_none_or(matches) {
+            "This has changed since that ETag was issued. GET it again, and send the new ETag."
+        } else if self.if_none_match.as_ref().is_some_and(matches) {
+            "If-None-Match rules out what is here. To change it, leave that header out."
+        } else {
+            return Ok(());
+        };
+        Err(Error::new(Code::PreconditionFailed, detail))
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -121,6 +162,32 @@ impl From<&Request> for Initiator {
     }
 }
 
+impl Declared {
+    pub fn grants(&self) -> usize {
+        self.wishes.len() + self.releases.len()
+    }
+
+    /// Whether it does anything that needs no raise.
+    pub fn removes(&self) -> bool {
+        self.ends_policy || !self.releases.is_empty() || !self.withheld.is_empty()
+    }
+
+    /// Into parts of at most so many wishes, and as many releases.
+    pub fn split(mut self, most: usize) -> Vec<Self> {
+        if self.ends_policy || self.wishes.len().max(self.releases.len()) <= most {
+            return vec![self];
+        }
+        let mut wishes = std::mem::take(&mut self.wishes).into_iter();
+        let mut releases = std::mem::take(&mut self.releases).into_iter();
+        let parts = std::iter::repeat_with(|| Self {
+            wishes: wishes.by_ref().take(most).collect(),
+            releases: releases.by_ref().take(most).collect(),
+            ..self.clone()
+        });
+        parts.take_while(|part| part.grants() > 0).collect()
+    }
+}
+
 impl Extent {
     pub fn of<'a>(users: impl IntoIterator<Item = &'a UserName>) -> Self {
         Self::Users(users.into_iter().map(UserName::folded).collect())
@@ -144,10 +211,15 @@ impl Action {
             | Self::Offboard(user)
             | Self::Abandon { user, .. } => (&[], std::slice::from_ref(user)),
             Self::Edit { wishes, releases } => (wishes, releases),
+            Self::Expand(declared) => (&declared.wishes, &declared.releases),
             Self::ReplacePolicy { wishes, .. } => (wishes, &[]),
             Self::ReplaceUser { user, wishes } => (wishes, std::slice::from_ref(user)),
             Self::LiftBlock(users) | Self::Resume { users, .. } => (&[], users),
-            Self::DeletePolicy | Self::Import | Self::Reconcile | Self::Scan { .. } => (&[], &[]),
+            Self::DeletePolicy
+            | Self::Transfer(_)
+            | Self::Import
+            | Self::Reconcile
+            | Self::Scan { .. } => (&[], &[]),
         }
     }
 
@@ -162,14 +234,29 @@ impl Action {
     }
 
     pub fn is_whole(&self) -> bool {
-        matches!(
-            self,
-            Self::ReplacePolicy { .. }
-                | Self::DeletePolicy
-                | Self::Import
-                | Self::Reconcile
-                | Self::Scan { .. }
-        )
+        self.replaces_policy()
+            || matches!(
+                self,
+                Self::Transfer(_) | Self::Import | Self::Reconcile | Self::Scan { .. }
+            )
+    }
+
+    fn replaces_policy(&self) -> bool {
+        matches!(self, Self::ReplacePolicy { .. } | Self::DeletePolicy)
+            || matches!(self, Self::Expand(declared) if declared.ends_policy)
+    }
+
+    /// Whether it changes the claims of its request's set, which a declared set does not allow.
+    pub fn edits_set(&self) -> bool {
+        !self.is_revoke() && !matches!(self, Self::Abandon { .. } | Self::Reconcile)
+    }
+
+    /// Whether harm that has no consent refuses it.
+    pub(super) fn asks_consent(&self) -> bool {
+        if let Self::Expand(declared) = self {
+            return declared.asks_consent;
+        }
+        !self.is_revoke() && !self.is_job()
     }
 
     /// Whether it must know of users whom neither it nor the ledger names.
@@ -182,7 +269,7 @@ impl Action {
 
     /// Whether it may move a recorded grant without naming its user.
     pub fn reaches(&self, holder: Option<&Holder>, grant: &Grant, now: Moment) -> bool {
-        match matches!(self, Self::ReplacePolicy { .. } | Self::DeletePolicy) {
+        match self.replaces_policy() {
             true => holder.is_some_and(|holder| grant.claims.contains_key(holder)),
             false => self.is_job() && self.resumes(grant, now),
         }

@@ -26,6 +26,17 @@ spelled_enum! {
         TargetFound = "target-found",
         Blocked = "blocked",
         Unblocked = "unblocked",
+        Transferred = "transferred",
+        SetDeclared = "set-declared",
+        SetDeleted = "set-deleted",
+        SetTransferred = "set-transferred",
+        GroupCreated = "group-created",
+        GroupRenamed = "group-renamed",
+        GroupDeleted = "group-deleted",
+        MemberAdded = "member-added",
+        MemberRemoved = "member-removed",
+        UserActivated = "user-activated",
+        UserDeactivated = "user-deactivated",
     }
 }
 
@@ -39,6 +50,8 @@ pub struct Origin {
     pub reason: Option<Text>,
     pub expires_at: Option<Time>,
     pub request_id: Option<Text>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub group: Option<Text>,
 }
 
 const SYSTEM: &str = "system:";
@@ -53,6 +66,7 @@ impl Origin {
             reason: None,
             expires_at: None,
             request_id: None,
+            group: None,
         }
     }
 
@@ -68,11 +82,20 @@ impl Origin {
         self.actor.starts_with(SYSTEM)
     }
 
+    /// A remark of the gateway's, behind the caller's own reason.
+    pub fn after_reason(&self, remark: String) -> Text {
+        match &self.reason {
+            Some(reason) => format!("{reason} ({remark})").into(),
+            None => remark.into(),
+        }
+    }
+
     /// This origin, concerning one claim.
     pub(super) fn concerning(&self, holder: &Holder, terms: &Terms) -> Self {
         Self {
             holder: Some(holder.clone()),
             expires_at: terms.expires_at,
+            group: terms.group().cloned(),
             ..self.clone()
         }
     }
@@ -109,4 +132,17 @@ pub struct AuditRecord {
     /// Tells whether letter case counts in the names above.
     pub naming: Naming,
     pub event: Event,
+}
+
+impl AuditRecord {
+    /// Of something that concerns no one target.
+    pub fn untargeted(happening: Happening, user: Option<UserName>, origin: Origin) -> Self {
+        Self {
+            target: None,
+            target_key: None,
+            user,
+            naming: Naming::AnyCase,
+            event: Event::new(happening, origin),
+        }
+    }
 }

@@ -1,17 +1,21 @@
 //! Who is calling, and what they may do.
 
+use serde::{Deserialize, Serialize};
+
 use super::{Error, Scope, Text, spelled_enum};
 
 spelled_enum! {
-    /// Each role includes those before it.
+    /// Each role includes those before it, but none includes `Provisioner`.
     Role {
+        /// A company directory, which speaks SCIM and nothing else.
+        Provisioner = "provisioner",
         Reader = "reader",
         Writer = "writer",
         Admin = "admin",
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Caller {
     /// `<issuer name>:<token subject>`.
     pub actor: Text,
@@ -24,7 +28,7 @@ pub struct Caller {
 impl Caller {
     /// `doing` starts the refusal's sentence, as in "Importing access".
     pub fn require(&self, role: Role, doing: &str) -> Result<(), Error> {
-        if self.role >= role {
+        if self.role == role || (self.role > role && role != Role::Provisioner) {
             return Ok(());
         }
         Err(Error::forbidden(format!(

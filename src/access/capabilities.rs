@@ -1,7 +1,7 @@
 //! What differs between controllers, as far as the rules care. A backend states these, and nothing
 //! outside it knows a version.
 
-use super::{Kind, Level, UserName, spelled_enum};
+use super::{ControllerName, Error, Kind, Level, UserName, spelled_enum};
 
 spelled_enum! {
     /// How a controller tells names apart. The spellings are those of the ledger.
@@ -65,4 +65,29 @@ pub struct Capabilities {
     pub finds_holdings: bool,
     /// Listing everyone on a cloud or controller is as quick as on a model.
     pub lists_everyone_quickly: bool,
+}
+
+impl Capabilities {
+    pub fn require_level(&self, controller: &ControllerName, level: Level) -> Result<(), Error> {
+        if !self.lacks_levels.contains(&level) {
+            return Ok(());
+        }
+        Err(Error::invalid(format!(
+            "Controller {controller} has no level `{level}`: its identity provider decides that."
+        )))
+    }
+
+    pub fn require_domain(
+        &self,
+        controller: &ControllerName,
+        user: &UserName,
+    ) -> Result<(), Error> {
+        if !(self.needs_domain && user.is_local()) {
+            return Ok(());
+        }
+        Err(Error::invalid(format!(
+            "{user} has no domain, and on controller {controller} nobody logs in without one. \
+             Use their email address, or CLIENT-ID@serviceaccount."
+        )))
+    }
 }

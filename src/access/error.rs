@@ -1,6 +1,6 @@
 //! Why a request was not carried out, in words that the caller can act on.
 
-use super::{TargetId, spelled_enum};
+use super::{ControllerName, TargetId, UserName, spelled_enum};
 
 spelled_enum! {
     Code {
@@ -11,6 +11,8 @@ spelled_enum! {
         TargetNotFound = "target-not-found",
         GrantNotFound = "grant-not-found",
         NotClaimed = "not-claimed",
+        SetNotFound = "set-not-found",
+        GroupNotFound = "group-not-found",
         NoRoute = "no-route",
         MethodNotAllowed = "method-not-allowed",
         RequestTimeout = "request-timeout",
@@ -21,12 +23,17 @@ spelled_enum! {
         RelationsInUse = "relations-in-use",
         UserBlocked = "user-blocked",
         NotStuck = "not-stuck",
+        SetExists = "set-exists",
+        SetDeclared = "set-declared",
+        MassRemoval = "mass-removal",
+        GroupProvisioned = "group-provisioned",
         PreconditionFailed = "precondition-failed",
         TooLarge = "too-large",
         TooManyRequests = "too-many-requests",
         InvalidRequest = "invalid-request",
         UnknownController = "unknown-controller",
         UnknownUser = "unknown-user",
+        UnknownGroup = "unknown-group",
         JujuRefused = "juju-refused",
         Internal = "internal",
         JujuRights = "juju-rights",
@@ -82,6 +89,22 @@ impl Error {
             Code::TargetNotFound,
             format!("Juju has no {target}. GET /v1/targets lists what exists."),
         )
+    }
+
+    pub fn unknown_user(controller: &ControllerName, user: &UserName) -> Self {
+        let detail = format!(
+            "Controller {controller} has no user {user}. Check the spelling, add them with \
+             `juju add-user`, or write an external user as NAME@DOMAIN."
+        );
+        Self::new(Code::UnknownUser, detail)
+    }
+
+    /// `blocked` is the user's name as it was offboarded.
+    pub fn user_blocked(user: &UserName, blocked: &UserName) -> Self {
+        let detail = format!(
+            "{user} was offboarded and can be given nothing. An admin lifts that with DELETE /v1/users/{blocked}/offboard."
+        );
+        Self::new(Code::UserBlocked, detail)
     }
 
     pub fn stale() -> Self {

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::names::{cloud_name, model_name, offer_name};
-use super::{Code, ControllerName, Error, Kind, Naming, Text, UserName, listing};
+use super::{Code, ControllerName, Error, Kind, Naming, Text, UserName, listing, stored_as_text};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct TargetId {
@@ -232,3 +232,5 @@ impl fmt::Display for GrantId {
         write!(f, "{}~{}", self.target, self.user)
     }
 }
+
+stored_as_text!(TargetId, ToString::to_string);

@@ -40,6 +40,10 @@ impl AccountId {
         self.0.split_once(' ').unwrap_or_default()
     }
 
+    pub fn controller_uuid(&self) -> &str {
+        self.parts().0
+    }
+
     pub(super) fn is_nobody(&self) -> bool {
         self.parts().1 == NOBODY
     }

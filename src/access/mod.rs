@@ -33,17 +33,18 @@ mod snapshot;
 mod step;
 mod target;
 mod target_state;
+pub mod teams;
 #[cfg(test)]
 mod tests;
 mod time;
 mod warning;
 mod work;
 
-pub use action::{Action, Extent, Initiator, Options, Request, Wish};
+pub use action::{Action, Declared, Extent, Initiator, Options, Request, Wish};
 pub use audit::{AuditRecord, Event, Happening, Origin};
 pub use caller::{Caller, Role};
 pub use capabilities::{Capabilities, Naming};
-pub use claim::{Claim, Holder, Inert, Terms};
+pub use claim::{Claim, Holder, Inert, Terms, Via};
 pub use consent::Leaving;
 pub use error::{Code, Culprit, Error};
 pub use finding::{Finding, Held, Unknown};
@@ -97,6 +98,25 @@ macro_rules! spelled_enum {
     };
 }
 use spelled_enum;
+
+/// Stores a type as the text that `$write` gives and its own `parse` takes.
+macro_rules! stored_as_text {
+    ($name:ty, $write:path) => {
+        impl serde::Serialize for $name {
+            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.serialize_str(&$write(self))
+            }
+        }
+
+        impl<'de> serde::Deserialize<'de> for $name {
+            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                let text = <String as serde::Deserialize>::deserialize(deserializer)?;
+                Self::parse(&text).map_err(serde::de::Error::custom)
+            }
+        }
+    };
+}
+use stored_as_text;
 
 /// Lists values for a message: `read, write, admin`.
 pub fn listing<T: ToString>(values: impl IntoIterator<Item = T>) -> String {

@@ -53,7 +53,7 @@ name_type! {
 }
 
 /// Whether `text` starts with a letter or digit and holds nothing else but `punctuation`.
-fn is_word(text: &str, punctuation: &str) -> bool {
+pub(super) fn is_word(text: &str, punctuation: &str) -> bool {
     text.len() <= LONGEST_NAME
         && text.starts_with(|c: char| c.is_ascii_alphanumeric())
         && text
@@ -77,7 +77,7 @@ fn as_jaas_rewrites(address: &str) -> Option<String> {
     is_user_name(&known).then_some(known)
 }
 
-fn checked(name: &str, valid: bool, what: &str, rule: &str) -> Result<Text, Error> {
+pub(super) fn checked(name: &str, valid: bool, what: &str, rule: &str) -> Result<Text, Error> {
     if valid {
         return Ok(name.into());
     }
@@ -109,6 +109,14 @@ impl UserName {
             }
             error
         })
+    }
+
+    /// A domain to add to names that have none.
+    pub fn domain(text: &str) -> Result<String, Error> {
+        let domain = text.trim().trim_start_matches('@');
+        let is_valid = Self::parse(&format!("name@{domain}")).is_ok_and(|name| !name.is_local());
+        let rule = "Use letters, digits and . + -, and not `local`.";
+        checked(domain, is_valid, "a domain for users", rule).map(|one| one.to_string())
     }
 
     /// The user whose access reaches everyone with a domain.
@@ -176,6 +184,20 @@ impl ControllerName {
 }
 
 impl SetName {
+    /// Whether it is none of the sets that routes use by default.
+    pub fn can_be_declared(&self) -> bool {
+        !["default", "policy", "user"].contains(&&*self.0)
+    }
+
+    pub fn require_declarable(&self) -> Result<(), Error> {
+        match self.can_be_declared() {
+            true => Ok(()),
+            false => Err(Error::invalid(format!(
+                "Other routes use the set {self} by default, so it cannot be declared. Choose another name."
+            ))),
+        }
+    }
+
     pub fn parse(text: &str) -> Result<Self, Error> {
         let name = text.trim().to_ascii_lowercase();
         let valid = (1..=64).contains(&name.len())

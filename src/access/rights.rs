@@ -1,9 +1,10 @@
 //! What each action takes, in one place. No match here has a wildcard, so a new action, kind or
 //! option does not compile until this file says who may use it.
 
+use super::teams::Document;
 use super::{
-    Action, Caller, Error, Holder, Initiator, Kind, Options, Request, Role, Scope, TargetRecord,
-    Text, UserName,
+    Action, Caller, Error, Holder, Initiator, Kind, Naming, Options, Request, Role, Scope, Target,
+    TargetRecord, Text, UserName, Wish,
 };
 
 /// The least that an action takes, on any target.
@@ -30,9 +31,11 @@ fn needs(action: &Action) -> Needs {
             ..
         }
         | Action::DeletePolicy
-        | Action::ReplaceUser { .. } => Needs::Role(Role::Writer, "Changing claims"),
+        | Action::ReplaceUser { .. }
+        | Action::Expand(_) => Needs::Role(Role::Writer, "Changing claims"),
         Action::Revoke(_) => Needs::Role(Role::Admin, "Revoking access"),
         Action::Abandon { .. } => Needs::Role(Role::Admin, "Abandoning a change"),
+        Action::Transfer(_) => TRANSFER,
         Action::Import => IMPORT,
         Action::Reconcile => Needs::Role(Role::Admin, "Reconciling a target"),
         Action::Offboard(_) | Action::LiftBlock(_) => OFFBOARDING,
@@ -43,6 +46,8 @@ fn needs(action: &Action) -> Needs {
 const EXCLUSIVE: Needs = Needs::Role(Role::Admin, "Writing to an exclusive policy");
 const IMPORT: Needs = Needs::Role(Role::Admin, "Importing access");
 const OFFBOARDING: Needs = Needs::FullAdmin("Offboarding");
+const TRANSFER: Needs = Needs::FullAdmin("Transferring a set");
+const GROUPS: Needs = Needs::FullAdmin("Changing a group");
 
 impl Needs {
     fn require(&self, caller: &Caller) -> Result<(), Error> {
@@ -90,6 +95,52 @@ pub fn require_offboarding(caller: &Caller) -> Result<(), Error> {
     OFFBOARDING.require(caller)
 }
 
+pub fn require_transfer(caller: &Caller) -> Result<(), Error> {
+    TRANSFER.require(caller)
+}
+
+/// A group's members get what any set binds it to, whoever declared that.
+pub fn require_group_write(caller: &Caller) -> Result<(), Error> {
+    GROUPS.require(caller)
+}
+
+pub fn require_restore(caller: &Caller) -> Result<(), Error> {
+    caller.require(Role::Admin, "Restoring revoked claims")
+}
+
+pub fn require_exclusive(caller: &Caller) -> Result<(), Error> {
+    EXCLUSIVE.require(caller)
+}
+
+/// What can be judged of a document without its targets. A pattern must lie wholly within the
+/// token's own, so that no refusal tells what exists outside them.
+pub fn require_document(caller: &Caller, document: &Document) -> Result<(), Error> {
+    document.check_each(|binding| {
+        for selector in &binding.targets {
+            if !selector.is_within(&caller.scope, Naming::AnyCase) {
+                return Err(Scope::refusal(selector).at("targets"));
+            }
+            require_kind(caller, selector.kind()).map_err(|error| error.at("targets"))?;
+        }
+        let level = caller.scope.require_level(binding.level);
+        level.map_err(|error| error.at("access"))?;
+        let mut users = binding.users.iter();
+        users.try_for_each(|user| require_raise(caller, user).map_err(|error| error.at("users")))
+    })
+}
+
+/// A pattern passes over, without a word, what its declarer could not name.
+pub fn reaches_by_pattern(caller: &Caller, target: &Target) -> bool {
+    require_target(caller, target, true).is_ok()
+}
+
+/// One claim of a declared set, whose `caller` is the declarer.
+pub(super) fn require_claim(caller: &Caller, target: &Target, wish: &Wish) -> Result<(), Error> {
+    require_target(caller, target, true)?;
+    let mut rungs = wish.terms.rungs();
+    rungs.try_for_each(|terms| caller.scope.require_level(terms.level))
+}
+
 /// The manager that a request acts as: only an admin may name another.
 pub fn acting_as(caller: &Caller, manager: Option<Text>) -> Result<Text, Error> {
     let manager = manager.unwrap_or_else(|| caller.manager.clone());
@@ -111,31 +162,47 @@ pub(super) fn require_action(
             request
         }
         // A job finishes an offboarding that an admin began, and gives nobody anything new.
-        (Initiator::System(_), Needs::System | Needs::FullAdmin(_)) => return Ok(()),
-        (Initiator::System(_), Needs::Role(..)) => {
+        (Initiator::System(_), Needs::System) => return Ok(()),
+        (Initiator::System(_), Needs::FullAdmin(_)) if !matches!(action, Action::Transfer(_)) => {
+            return Ok(());
+        }
+        (Initiator::System(_), Needs::Role(..) | Needs::FullAdmin(_)) => {
             return Err(Error::forbidden("The gateway's own jobs may not do that."));
         }
     };
     require_request(request)?;
-    let (caller, target) = (&request.caller, &record.target);
-    if !caller.scope.allows(&target.id, target.naming) {
-        // It was in scope when it was named, so it has migrated since.
-        return Err(Scope::refusal("the new address of this target"));
+    // A set must be able to release what has left its declarer's reach. Each claim is judged alone.
+    if matches!(action, Action::Expand(_)) {
+        return Ok(());
     }
-    match target.kind() {
-        Kind::Cloud | Kind::Controller => {
-            caller.require(Role::Admin, "Changing cloud or controller access")?;
-        }
-        Kind::Model if target.hosts_controller && action.claims() => {
-            caller.require(Role::Admin, "A claim on the controller model")?;
-        }
-        Kind::Model | Kind::Offer => {}
-    }
+    let caller = &request.caller;
+    require_target(caller, &record.target, action.claims())?;
     if holds_exclusively(&request.holder, record) {
         EXCLUSIVE.require(caller)?;
     }
     let mut wishes = action.wishes().iter();
     wishes.try_for_each(|wish| caller.scope.require_level(wish.terms.level))
+}
+
+/// `claims` if the caller adds a claim there, and does not only end some.
+pub fn require_target(caller: &Caller, target: &Target, claims: bool) -> Result<(), Error> {
+    if !caller.scope.allows(&target.id, target.naming) {
+        // It was in scope when it was named, so it has migrated since.
+        return Err(Scope::refusal("the new address of this target"));
+    }
+    if target.kind() == Kind::Model && target.hosts_controller && claims {
+        caller.require(Role::Admin, "A claim on the controller model")?;
+    }
+    require_kind(caller, target.kind())
+}
+
+fn require_kind(caller: &Caller, kind: Kind) -> Result<(), Error> {
+    match kind {
+        Kind::Cloud | Kind::Controller => {
+            caller.require(Role::Admin, "Changing cloud or controller access")
+        }
+        Kind::Model | Kind::Offer => Ok(()),
+    }
 }
 
 pub(super) fn holds_exclusively(holder: &Holder, record: &TargetRecord) -> bool {

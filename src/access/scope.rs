@@ -2,17 +2,19 @@
 
 use std::fmt;
 
-use super::{ControllerName, Error, Kind, Level, Naming, TargetId, listing};
+use serde::{Deserialize, Serialize};
+
+use super::{ControllerName, Error, Kind, Level, Naming, TargetId, listing, stored_as_text};
 
 /// The default is unlimited. An empty list allows nothing.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Scope {
     pub targets: Option<Vec<Pattern>>,
     pub levels: Option<Vec<Level>>,
 }
 
 /// A target ID in which `*` matches any run of characters within one part.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Pattern {
     kind: Kind,
     /// The parts after the kind.
@@ -64,6 +66,46 @@ impl Pattern {
         })
     }
 
+    pub fn kind(&self) -> Kind {
+        self.kind
+    }
+
+    /// The text from which `parse` makes this very pattern.
+    pub fn written(&self) -> String {
+        let mut parts = self.parts.clone();
+        if let Some(owner) = parts.get_mut(OWNER_PART).filter(|_| self.has_local_owner) {
+            owner.push_str("@local");
+        }
+        format!("{}~{}", self.kind, parts.join("~"))
+    }
+
+    /// The controller, if it is named in full.
+    pub fn controller(&self) -> Option<ControllerName> {
+        ControllerName::parse(self.parts.first()?).ok()
+    }
+
+    /// Whether it matches all that the other can. Only a `*` of its own matches one of the other's.
+    fn includes(&self, other: &Self) -> bool {
+        let parts = Vec::from_iter(other.parts.iter().map(|part| Some(part.as_str())));
+        let owner = other.parts.get(OWNER_PART);
+        let may_have_domain = !other.has_local_owner && owner.is_some_and(|one| one.contains('*'));
+        self.matches(other.kind, &parts, Naming::AnyCase)
+            && !(self.has_local_owner && may_have_domain)
+    }
+
+    /// Those of the patterns that match the target, by their positions.
+    pub(super) fn matching<'a>(
+        patterns: impl Iterator<Item = &'a Self>,
+        id: &TargetId,
+        naming: Naming,
+    ) -> Vec<usize> {
+        let text = id.to_string();
+        let parts: Vec<_> = text.split('~').skip(1).map(Some).collect();
+        let patterns = patterns.enumerate();
+        let matching = patterns.filter(|(_, one)| one.matches(id.kind(), &parts, naming));
+        matching.map(|(position, _)| position).collect()
+    }
+
     /// A `None` among `parts` stands for any name.
     fn matches(&self, kind: Kind, parts: &[Option<&str>], naming: Naming) -> bool {
         let ignore_case = !naming.counts_case() && kind != Kind::Cloud;
@@ -91,6 +133,8 @@ impl fmt::Display for Pattern {
     }
 }
 
+stored_as_text!(Pattern, Pattern::written);
+
 fn glob(pattern: &str, text: &str) -> bool {
     let Some((head, tail)) = pattern.split_once('*') else {
         return pattern == text;
@@ -114,14 +158,14 @@ impl Scope {
     }
 
     pub fn allows(&self, id: &TargetId, naming: Naming) -> bool {
-        let Some(patterns) = &self.targets else {
-            return true;
-        };
-        let text = id.to_string();
-        let parts: Vec<_> = text.split('~').skip(1).map(Some).collect();
-        patterns
-            .iter()
-            .any(|pattern| pattern.matches(id.kind(), &parts, naming))
+        let patterns = self.targets.as_ref();
+        patterns.is_none_or(|all| !Pattern::matching(all.iter(), id, naming).is_empty())
+    }
+
+    /// Whether one of its patterns matches all that this one can, letter case aside.
+    pub fn covers(&self, pattern: &Pattern) -> bool {
+        let patterns = self.targets.as_ref();
+        patterns.is_none_or(|all| all.iter().any(|one| one.includes(pattern)))
     }
 
     /// Whether a target with these leading ID parts (the controller first) could be in scope,

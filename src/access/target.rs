@@ -2,14 +2,16 @@
 
 use std::fmt;
 
-use super::{Holder, Kind, Naming, TargetId, Text, Time};
+use serde::{Deserialize, Serialize};
+
+use super::{Code, Error, Holder, Kind, Naming, TargetId, Text, Time};
 
 /// What the ledger and the locks know a target by: its kind and UUID, so that it follows a
 /// migration and a namesake inherits nothing. A cloud has its controller's UUID and its name.
 ///
 /// A backend that keeps a model's access itself, apart from the controller that runs the model, adds
 /// its own UUID as a realm. The same model is then another target there than on that controller.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct TargetKey(Text);
 
 impl TargetKey {
@@ -50,7 +52,7 @@ impl fmt::Display for TargetKey {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Target {
     pub key: TargetKey,
     pub id: TargetId,
@@ -91,6 +93,30 @@ pub struct TargetRecord {
     pub exclusive: Option<Holder>,
     /// When all of its users were last read. It spares writing each unchanged grant at every scan.
     pub surveyed_at: Option<Time>,
+}
+
+impl TargetRecord {
+    /// Rule 7.
+    pub fn require_open_to(&self, manager: &Text) -> Result<(), Error> {
+        let rival = self.exclusive.as_ref();
+        let rival = rival.filter(|holder| holder.manager != *manager);
+        rival.map_or(Ok(()), |rival| Err(self.held_by(rival)))
+    }
+
+    pub(super) fn held_by(&self, holder: &Holder) -> Error {
+        self.conflict(&format!("is held exclusively by {holder}"))
+    }
+
+    pub(super) fn conflict(&self, situation: &str) -> Error {
+        Error::new(
+            Code::ExclusiveConflict,
+            format!(
+                "The {} {situation}. Ask them, or as an admin PUT an exclusive policy with \
+                 take_over=true, which ends their claims.",
+                self.target.id.described()
+            ),
+        )
+    }
 }
 
 impl From<Target> for TargetRecord {

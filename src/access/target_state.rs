@@ -63,6 +63,31 @@ impl Delta {
     pub fn is_empty(&self) -> bool {
         self.targets.is_empty() && self.grants.is_empty() && self.audit.is_empty()
     }
+
+    /// The claims that an admin has ended over their holder's head, in sets that may be declared.
+    pub fn overruled(&self) -> impl Iterator<Item = (Happening, &Holder, &TargetKey, &UserName)> {
+        self.audit.iter().filter_map(|record| {
+            let Event {
+                happening,
+                origin,
+                access,
+                ..
+            } = &record.event;
+            let is_overruled = access.is_some()
+                && matches!(
+                    happening,
+                    Happening::Revoked | Happening::Offboarded | Happening::TakenOver
+                );
+            let holder = origin.holder.as_ref();
+            let holder = holder.filter(|one| is_overruled && one.set.can_be_declared())?;
+            Some((
+                *happening,
+                holder,
+                record.target_key.as_ref()?,
+                record.user.as_ref()?,
+            ))
+        })
+    }
 }
 
 impl TargetState {

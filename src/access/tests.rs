@@ -140,6 +140,7 @@ fn wish((user, level): (UserName, Level)) -> Wish {
         level,
         expires_at: None,
         reason: None,
+        via: None,
     };
     Wish {
         user,

@@ -3,9 +3,12 @@
 use std::collections::HashMap;
 use std::fmt::Display;
 
+use serde::{Deserialize, Serialize};
+
 use super::grant_move::Purpose;
 use super::{
-    GrantId, GrantMove, Inert, Kind, Level, Snapshot, TargetState, UserName, spelled_enum,
+    Code, Error, GrantId, GrantMove, Inert, Kind, Level, Snapshot, TargetState, UserName,
+    spelled_enum,
 };
 
 spelled_enum! {
@@ -32,10 +35,21 @@ spelled_enum! {
         LoginNeeded = "login-needed",
         InheritanceUnknown = "inheritance-unknown",
         NoDomain = "no-domain",
+        Revoked = "revoked",
+        Frozen = "frozen",
+        TooLarge = "too-large",
+        UnknownUser = "unknown-user",
+        InvalidUser = "invalid-user",
+        UnknownGroup = "unknown-group",
+        ExclusiveConflict = "exclusive-conflict",
+        Forbidden = "forbidden",
+        JujuRefused = "juju-refused",
+        JujuRights = "juju-rights",
+        JujuUnavailable = "juju-unavailable",
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Warning {
     pub id: String,
     pub code: Caution,
@@ -49,6 +63,15 @@ impl Warning {
             code,
             detail: detail.into(),
         }
+    }
+
+    /// Of a grant that is passed over, where a request for it alone would fail with this error.
+    pub fn in_place_of(id: impl ToString, error: &Error) -> Self {
+        let code = match error.code == Code::TargetNotFound {
+            true => Some(Caution::TargetGone),
+            false => Caution::named(error.code.as_str()),
+        };
+        Self::new(id, code.unwrap_or(Caution::JujuRefused), &error.detail)
     }
 
     pub fn inherited(grant: &GrantId, access: impl Display, through: impl Display) -> Self {

@@ -10,6 +10,7 @@ use crate::auth::Authenticator;
 use crate::directory::Directory;
 use crate::ledger::Ledger;
 use crate::runtime::{Clock, Guarded, Tasks};
+use crate::teams::Teams;
 use crate::write::Writer;
 
 /// What the routes work with.
@@ -19,6 +20,7 @@ pub struct Services {
     pub clock: Clock,
     pub protection: Arc<Protection>,
     pub writer: Arc<Writer>,
+    pub teams: Arc<Teams>,
     pub authenticator: Authenticator,
     pub metrics: Metrics,
     pub limits: Limits,
@@ -40,3 +42,7 @@ impl std::ops::Deref for App {
         &self.services
     }
 }
+
+/// Always the gateway's own, so that no caller can tie its changes to another's request.
+#[derive(Clone)]
+pub(super) struct RequestId(pub Text);

@@ -8,10 +8,9 @@ use axum::http::request::Parts;
 use axum::http::{HeaderMap, header};
 use futures_util::StreamExt;
 
-use super::app::App;
+use super::app::{App, RequestId};
 use super::json::{self, RequestBody};
-use super::observe::RequestId;
-use super::params::{Holding, Path, Query, WriteQuery};
+use super::params::{Holding, Path, Query, WriteParts, WriteQuery};
 use super::views::Viewer;
 use super::{bearer, etag};
 use crate::access::{
@@ -19,6 +18,7 @@ use crate::access::{
     Text, rights,
 };
 
+pub(super) type Provisioner<P, Q> = Incoming<{ Role::Provisioner as usize }, P, Q>;
 pub(super) type Reader<P, Q> = Incoming<{ Role::Reader as usize }, P, Q>;
 pub(super) type Writer<P, Q> = Incoming<{ Role::Writer as usize }, P, Q>;
 pub(super) type Admin<P, Q> = Incoming<{ Role::Admin as usize }, P, Q>;
@@ -103,7 +103,22 @@ impl<const ROLE: usize, P, Q> Incoming<ROLE, P, Q> {
     where
         Q: WriteQuery,
     {
-        let query = self.query.parts();
+        self.request_of(self.query.parts(), default_set)
+    }
+
+    pub fn origin(&self) -> Origin {
+        Origin {
+            actor: self.caller.actor.clone(),
+            holder: None,
+            on_behalf_of: None,
+            reason: None,
+            expires_at: None,
+            request_id: self.request_id.clone(),
+            group: None,
+        }
+    }
+
+    pub fn request_of(&self, query: WriteParts, default_set: &str) -> Result<Request, Error> {
         let holder = self.holder(&query.holding, default_set)?;
         let options = Options {
             dry_run: query.writing.dry_run,
@@ -116,12 +131,10 @@ impl<const ROLE: usize, P, Q> Incoming<ROLE, P, Q> {
         };
         let request = Request {
             origin: Origin {
-                actor: self.caller.actor.clone(),
                 holder: Some(holder.clone()),
                 on_behalf_of: query.writing.on_behalf_of.0,
                 reason: query.reason.0,
-                expires_at: None,
-                request_id: self.request_id.clone(),
+                ..self.origin()
             },
             caller: self.caller.clone(),
             holder,
@@ -132,8 +145,12 @@ impl<const ROLE: usize, P, Q> Incoming<ROLE, P, Q> {
     }
 
     async fn bytes(&self, body: Body) -> Result<Vec<u8>, Error> {
+        self.bytes_up_to(usize::MAX, body).await
+    }
+
+    pub async fn bytes_up_to(&self, most: usize, body: Body) -> Result<Vec<u8>, Error> {
         let limits = self.app.limits;
-        let reading = read(body, limits.body_bytes.get() as usize);
+        let reading = read(body, most.min(limits.body_bytes.get() as usize));
         let read = tokio::time::timeout(limits.client_timeout, reading).await;
         read.map_err(|_| {
             Error::new(

@@ -64,7 +64,7 @@ pub(super) fn require_empty(bytes: &[u8]) -> Result<(), Error> {
     }
 }
 
-fn typed<T: DeserializeOwned>(json: &str) -> Result<T, Error> {
+pub(super) fn typed<T: DeserializeOwned>(json: &str) -> Result<T, Error> {
     let mut fields = serde_json::Deserializer::from_str(json);
     serde_path_to_error::deserialize(&mut fields).map_err(|error| {
         let path = error.path().to_string();

@@ -58,7 +58,14 @@ impl Metrics {
         took: Duration,
     ) {
         // A caller can invent methods, and each label value lives for ever.
-        let is_usual = [Method::GET, Method::POST, Method::PUT, Method::DELETE].contains(method);
+        let is_usual = [
+            Method::GET,
+            Method::POST,
+            Method::PUT,
+            Method::PATCH,
+            Method::DELETE,
+        ]
+        .contains(method);
         let method = (
             "method",
             if is_usual { method.as_str() } else { "other" }.to_owned(),
@@ -125,6 +132,11 @@ impl Metrics {
                 "grants_abandoned",
                 "Grants whose change an admin has given up on",
                 backlog.abandoned,
+            );
+            gauge(
+                "sets_pending",
+                "Declared sets whose claims are still to follow a change",
+                backlog.sets,
             );
             gauge(
                 "expiries_overdue",

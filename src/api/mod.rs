@@ -14,6 +14,7 @@ mod observe;
 mod params;
 mod problem;
 mod routes;
+mod scim;
 mod server;
 mod settings;
 mod spec;
@@ -30,6 +31,7 @@ use utoipa_swagger_ui::SwaggerUi;
 
 use app::App;
 pub use app::Services;
+pub use bodies::{AccessFile, SetBinding};
 pub use metrics::Metrics;
 pub use server::{Server, TlsSettings};
 pub use settings::{CorsSettings, Limits};
@@ -51,6 +53,7 @@ pub fn router(services: Services, cors: &CorsSettings) -> Router {
     // The page would otherwise call an outside validator.
     let docs = utoipa_swagger_ui::Config::from("/openapi.json").validator_url("none");
     let mut router = Router::from(routes::all())
+        .merge(scim::routes())
         .merge(SwaggerUi::new("/docs").config(docs))
         .fallback(problem::no_route)
         .method_not_allowed_fallback(problem::method_not_allowed)

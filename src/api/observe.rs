@@ -9,15 +9,11 @@ use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use tracing::Instrument;
 
-use super::app::App;
-use super::{bearer, problem};
-use crate::access::{Error, Text};
+use super::app::{App, RequestId};
+use super::{bearer, problem, scim};
+use crate::access::Error;
 
 pub(super) const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
-
-/// Always the gateway's own, so that no caller can tie its changes to another's request.
-#[derive(Clone)]
-pub(super) struct RequestId(pub Text);
 
 pub(super) async fn observe(State(app): State<Arc<App>>, request: Request, next: Next) -> Response {
     let request_id = uuid::Uuid::now_v7().to_string();
@@ -48,12 +44,13 @@ async fn answer(app: Arc<App>, request_id: String, mut request: Request, next: N
         error.as_ref().map(|error| error.code.as_str()),
     );
     let (path, elapsed) = (uri.path(), began.elapsed());
+    let is_scim = path.starts_with(scim::BASE);
     let milliseconds = elapsed.as_millis() as u64;
     // The query is left out, since a caller may have put a token there.
     if let Some(error) = error.as_ref().filter(|_| status.is_server_error()) {
         let (status, detail) = (status.as_u16(), &error.detail);
         tracing::warn!(%method, path, status, code, milliseconds, detail, "could not serve a request");
-    } else if path.starts_with("/v1/") {
+    } else if path.starts_with("/v1/") || is_scim {
         let status = status.as_u16();
         tracing::info!(%method, path, status, code, milliseconds, "answered a request");
     }
@@ -63,8 +60,10 @@ async fn answer(app: Arc<App>, request_id: String, mut request: Request, next: N
         status,
         elapsed,
     );
-    if let Some(error) = error {
-        problem::render(error, &request_id, &mut response);
+    match error {
+        Some(error) if is_scim => scim::render(error, &mut response),
+        Some(error) => problem::render(error, &request_id, &mut response),
+        None => {}
     }
     if let Some(challenge) = bearer::challenge(status, has_token) {
         response

@@ -41,14 +41,18 @@ pub(super) fn status_of(code: Code) -> StatusCode {
         MalformedId | MalformedRequest => StatusCode::BAD_REQUEST,
         Unauthenticated => StatusCode::UNAUTHORIZED,
         Forbidden => StatusCode::FORBIDDEN,
-        TargetNotFound | GrantNotFound | NotClaimed | NoRoute => StatusCode::NOT_FOUND,
+        TargetNotFound | GrantNotFound | NotClaimed | SetNotFound | GroupNotFound | NoRoute => {
+            StatusCode::NOT_FOUND
+        }
         MethodNotAllowed => StatusCode::METHOD_NOT_ALLOWED,
         RequestTimeout => StatusCode::REQUEST_TIMEOUT,
         AmbiguousTarget | ClaimExists | ExclusiveConflict | Lockout | RelationsInUse
-        | UserBlocked | NotStuck => StatusCode::CONFLICT,
+        | UserBlocked | NotStuck | SetExists | SetDeclared | MassRemoval | GroupProvisioned => {
+            StatusCode::CONFLICT
+        }
         PreconditionFailed => StatusCode::PRECONDITION_FAILED,
         TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
-        InvalidRequest | UnknownController | UnknownUser | JujuRefused => {
+        InvalidRequest | UnknownController | UnknownUser | UnknownGroup | JujuRefused => {
             StatusCode::UNPROCESSABLE_ENTITY
         }
         TooManyRequests => StatusCode::TOO_MANY_REQUESTS,
@@ -79,11 +83,17 @@ pub(super) fn render(error: Error, request_id: &str, response: &mut Response) {
         errors: error.culprits.into_iter().map(Notice::from).collect(),
         candidates: error.candidates.iter().map(ToString::to_string).collect(),
     };
-    *response.body_mut() = Body::from(serde_json::to_vec(&problem).unwrap_or_default());
+    fill(response, MEDIA_TYPE, &problem);
+}
+
+/// Gives a failure its body.
+pub(super) fn fill(response: &mut Response, media_type: &'static str, body: &impl Serialize) {
+    let status = response.status();
+    *response.body_mut() = Body::from(serde_json::to_vec(body).unwrap_or_default());
     let headers = response.headers_mut();
     headers.remove(header::CONTENT_LENGTH);
     let mut set = |name, value| headers.insert(name, HeaderValue::from_static(value));
-    set(header::CONTENT_TYPE, MEDIA_TYPE);
+    set(header::CONTENT_TYPE, media_type);
     match status {
         StatusCode::TOO_MANY_REQUESTS => set(header::RETRY_AFTER, "1"),
         StatusCode::SERVICE_UNAVAILABLE => set(header::RETRY_AFTER, "5"),

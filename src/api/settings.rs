@@ -13,6 +13,7 @@ use crate::settings;
 pub struct Limits {
     pub(super) body_bytes: NonZeroU32,
     pub(super) grants_per_request: NonZeroU32,
+    pub grants_per_set: NonZeroU32,
     /// For each manager.
     pub(super) requests_in_flight: NonZeroU32,
     /// For a client to send its headers, and again for its body.
@@ -25,6 +26,7 @@ impl Default for Limits {
         Self {
             body_bytes: const { NonZeroU32::new(4 << 20).unwrap() },
             grants_per_request: const { NonZeroU32::new(10_000).unwrap() },
+            grants_per_set: const { NonZeroU32::new(100_000).unwrap() },
             requests_in_flight: const { NonZeroU32::new(1024).unwrap() },
             client_timeout: Duration::from_secs(30),
         }

@@ -26,6 +26,8 @@ const SCHEME: &str = "bearer";
         (name = "targets", description = "Models, offers, clouds and controllers."),
         (name = "policies", description = "One target, many users."),
         (name = "users", description = "One user, many targets."),
+        (name = "sets", description = "A manager's claims as one document, which the gateway keeps true."),
+        (name = "groups", description = "Users whom sets bind together."),
         (name = "audit", description = "Who changed what, and why."),
         (name = "service", description = "Health, metrics and this document. They need no token."),
     ),

@@ -191,7 +191,7 @@ impl Key {
         let claims = match &self.verifier {
             Verifier::Library(key) => {
                 let algorithm = header.alg.parse().ok();
-                algorithm.map(|algorithm| verified(token, (key, algorithm), audience))
+                algorithm.map(|algorithm| verified(token, (key, algorithm), &[audience]))
             }
             // No extension is understood here (RFC 7515, 4.1.11).
             Verifier::Es512(_) if header.crit.is_some() => None,
@@ -217,7 +217,7 @@ fn validated(claims: &Value, audience: &str) -> Option<Result<Value, Error>> {
     let header = jsonwebtoken::Header::new(Algorithm::HS256);
     let token = jsonwebtoken::encode(&header, claims, &EncodingKey::from_secret(STAND_IN).ok()?);
     let key = DecodingKey::from_secret(STAND_IN).ok()?;
-    Some(verified(&token.ok()?, (&key, header.alg), audience))
+    Some(verified(&token.ok()?, (&key, header.alg), &[audience]))
 }
 
 const MALFORMED: &str = "is malformed";

@@ -13,6 +13,9 @@ use crate::access::{Caller, Error};
 
 pub(super) const NAME: &str = "local";
 const AUDIENCE: &str = "juju-access-gateway";
+/// For a token with a role or limit that the first release does not know. That one must refuse it,
+/// and not ignore the limit.
+const LATER_AUDIENCE: &str = "juju-access-gateway/2";
 const SHORTEST_SECRET: usize = 32;
 
 #[derive(Debug, Deserialize)]
@@ -64,14 +67,18 @@ impl Local {
 
     pub fn issue(&self, mut request: TokenRequest, ttl: Duration) -> anyhow::Result<String> {
         request.subject = request.subject.trim().to_owned();
-        request.role = request.powers()?.role.to_string();
+        let powers = request.powers()?;
+        request.role = powers.role.to_string();
         actor(NAME, &request.subject)
             .ok()
             .context("`subject`: use 1 to 1024 bytes of text")?;
         let now = jsonwebtoken::get_current_timestamp();
         let mut claims = serde_json::to_value(request)?;
         claims["iss"] = NAME.into();
-        claims["aud"] = AUDIENCE.into();
+        claims["aud"] = match powers.fit_the_first_release() {
+            true => AUDIENCE.into(),
+            false => LATER_AUDIENCE.into(),
+        };
         claims["iat"] = now.into();
         claims["exp"] = (now + ttl.as_secs()).into();
         Ok(jsonwebtoken::encode(
@@ -82,7 +89,11 @@ impl Local {
     }
 
     pub(super) fn verify(&self, token: &str) -> Result<Caller, Error> {
-        let claims: TokenRequest = verified(token, (&self.verifying, Algorithm::HS256), AUDIENCE)?;
+        let claims: TokenRequest = verified(
+            token,
+            (&self.verifying, Algorithm::HS256),
+            &[AUDIENCE, LATER_AUDIENCE],
+        )?;
         let powers = claims
             .powers()
             .map_err(|_| rejected("has no valid role or scope"))?;

@@ -118,11 +118,11 @@ fn rejected(why: &str) -> Error {
 fn verified<T: DeserializeOwned>(
     token: &str,
     (key, algorithm): (&DecodingKey, Algorithm),
-    audience: &str,
+    audiences: &[&str],
 ) -> Result<T, Error> {
     let mut validation = Validation::new(algorithm);
     validation.set_required_spec_claims(&["exp", "aud", "iss", "sub"]);
-    validation.set_audience(&[audience]);
+    validation.set_audience(audiences);
     validation.validate_nbf = true;
     validation.leeway = CLOCK_SKEW_SECONDS;
     validation.reject_tokens_expiring_in_less_than = CLOCK_SKEW_SECONDS;

@@ -62,14 +62,24 @@ impl Powers {
             .as_ref()
             .map(|all| all.iter().map(pattern).collect());
         let levels = levels.as_ref().map(|all| all.iter().map(level).collect());
+        let role = Role::named(role).ok_or_else(|| unknown("role", role, listing(Role::ALL)))?;
+        if role == Role::Provisioner && (targets.is_some() || levels.is_some()) {
+            let detail =
+                "A provisioner fills groups, whatever they are bound to, so it cannot be narrowed.";
+            return Err(Error::invalid(detail).at("role"));
+        }
         Ok(Self {
-            role: Role::named(role).ok_or_else(|| unknown("role", role, listing(Role::ALL)))?,
+            role,
             manager: manager.transpose()?,
             scope: Scope {
                 targets: targets.transpose()?,
                 levels: levels.transpose()?,
             },
         })
+    }
+
+    pub fn fit_the_first_release(&self) -> bool {
+        self.role >= Role::Reader
     }
 
     pub fn given_to(self, actor: Text) -> Caller {

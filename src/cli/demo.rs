@@ -3,8 +3,12 @@
 use std::net::{Ipv4Addr, SocketAddr};
 use std::time::Duration;
 
+use reqwest::Method;
+use serde::de::IgnoredAny;
+use serde_json::json;
 use uuid::Uuid;
 
+use super::remote::Remote;
 use super::{local_issuer, print, serve};
 use crate::auth::TokenRequest;
 use crate::config::Config;
@@ -30,7 +34,12 @@ pub(super) async fn run(listen: &str) -> anyhow::Result<()> {
     };
     let token = local_issuer(&config)?.issue(request, TOKEN_LIFE)?;
     serve(&config, async |gateway| {
-        print(guide(gateway.address(), &token))
+        let mut address = gateway.address();
+        if address.ip().is_unspecified() {
+            address.set_ip(Ipv4Addr::LOCALHOST.into());
+        }
+        furnish(&Remote::on_this_machine(address, &token)?).await?;
+        print(guide(address, &token))
     })
     .await
 }
@@ -38,11 +47,14 @@ pub(super) async fn run(listen: &str) -> anyhow::Result<()> {
 async fn furnished_juju() -> std::io::Result<Simulator> {
     let juju = Simulator::start_release("3.6.20").await?;
     juju.record_calls(false);
-    for user in ["bob", "carol", "dave"] {
+    for user in ["bob", "carol", "dave", "frank", "grace", "heidi", "ivan"] {
         juju.add_user(user);
     }
     for model in ["web", "db", "staging"] {
         juju.add_model("alice", model);
+    }
+    for model in ["etl", "warehouse"] {
+        juju.add_model("frank", model);
     }
     juju.add_offer("alice/db.postgresql");
     juju.set_level(&Place::model("alice/web"), "carol", Some("read"));
@@ -64,10 +76,25 @@ async fn furnished_jaas() -> std::io::Result<Simulator> {
     Ok(jaas)
 }
 
-fn guide(mut address: SocketAddr, token: &str) -> String {
-    if address.ip().is_unspecified() {
-        address.set_ip(Ipv4Addr::LOCALHOST.into());
+/// Through the API, as anyone would.
+async fn furnish(gateway: &Remote) -> anyhow::Result<()> {
+    let binding = json!({
+        "targets": ["model~prod~frank~*"], "groups": ["data-team"], "access": "write", "reason": "The data team runs these"
+    });
+    for (path, body) in [
+        (
+            ["groups", "data-team"],
+            json!({"members": ["grace", "heidi"]}),
+        ),
+        (["sets", "data"], json!({"bindings": [binding]})),
+    ] {
+        let request = gateway.request(Method::PUT, &path, &[]).json(&body);
+        gateway.send::<IgnoredAny>(request).await?;
     }
+    Ok(())
+}
+
+fn guide(address: SocketAddr, token: &str) -> String {
     let curl = format!("curl -s -w '\\n' -H 'Authorization: Bearer {token}'");
     let url = format!("http://{address}");
     format!(
@@ -78,9 +105,13 @@ and dave, the models alice/web, alice/db and alice/staging, and the offer alice/
 carol was given read on web, and dave write on staging. jaas is JAAS, with the model
 alice@example.com/shop, which erin@example.com reads through the group support.
 
+The declared set data gives the group data-team, which is grace and heidi, write on all of frank's
+models on prod: frank/etl and frank/warehouse.
+
 # An admin's token
 export GATEWAY={url}
 export TOKEN={token}
+export JUJU_GATEWAY_URL=$GATEWAY JUJU_GATEWAY_TOKEN=$TOKEN
 
 # Give carol write on a model for eight hours
 {curl} {url}/v1/grants -d '{{"kind": "model", "target": "prod:alice/web", "user": "carol", "access": "write", "ttl": "8h"}}'
@@ -93,6 +124,9 @@ export TOKEN={token}
 
 # See who did what
 {curl} '{url}/v1/audit?user=carol'
+
+# ivan joins the data team, and gets write on both of its models
+{curl} -X PUT {url}/v1/groups/data-team/members/ivan
 
 # The same API serves JAAS
 {curl} {url}/v1/grants -d '{{"kind": "model", "target": "jaas:alice@example.com/shop", "user": "erin@example.com", "access": "write"}}'

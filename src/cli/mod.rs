@@ -2,6 +2,8 @@
 
 mod check;
 mod demo;
+mod files;
+mod remote;
 
 use std::io::Write;
 use std::path::PathBuf;
@@ -9,7 +11,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Context;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::auth::{Local, TokenRequest};
 use crate::config::{Config, FILE_VARIABLE};
@@ -52,6 +54,14 @@ enum Command {
     CopyLedger { file: PathBuf },
     /// Print the OpenAPI document
     Openapi,
+    /// Show what access files would change. Exits 0 for nothing, 2 for changes, and 1 for an error
+    Plan(files::PlanArguments),
+    /// Plan access files, apply them, and wait until Juju agrees. Exits 1 if a set is left drifted
+    Apply(files::ApplyArguments),
+    /// Print a set as an access file
+    Export(files::ExportArguments),
+    /// Print the JSON Schema of an access file
+    Schema,
 }
 
 #[derive(clap::Args)]
@@ -59,7 +69,7 @@ struct TokenArguments {
     /// Who the token is for. Its actor is local:SUBJECT
     #[arg(long)]
     subject: String,
-    /// reader, writer or admin
+    /// reader, writer, admin or provisioner
     #[arg(long)]
     role: String,
     /// A shared name that owns the token's claims, in place of its actor
@@ -79,18 +89,33 @@ struct TokenArguments {
 /// Runs the command that the process was started with.
 #[tokio::main]
 pub async fn run() -> ExitCode {
-    match execute(Arguments::parse()).await {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            eprintln!("error: {error:#}");
-            ExitCode::FAILURE
+    let arguments = match Arguments::try_parse() {
+        Ok(arguments) => arguments,
+        Err(error) if error.use_stderr() && is_about_files() => {
+            _ = error.print();
+            return ExitCode::FAILURE;
         }
-    }
+        Err(error) => error.exit(),
+    };
+    execute(arguments).await.unwrap_or_else(|error| {
+        eprintln!("error: {error:#}");
+        ExitCode::FAILURE
+    })
 }
 
-async fn execute(Arguments { config, command }: Arguments) -> anyhow::Result<()> {
+/// A mistake in usage is otherwise 2, which a pipeline would take for a plan with changes.
+fn is_about_files() -> bool {
+    let command = Arguments::command().ignore_errors(true).try_get_matches();
+    command.is_ok_and(|found| matches!(found.subcommand_name(), Some("plan" | "apply" | "export")))
+}
+
+async fn execute(Arguments { config, command }: Arguments) -> anyhow::Result<ExitCode> {
     let config = || Config::load(config.as_deref());
-    match command {
+    let outcome = match command {
+        Command::Plan(arguments) => return files::plan(arguments).await,
+        Command::Apply(arguments) => files::apply(arguments).await,
+        Command::Export(arguments) => files::export(arguments).await,
+        Command::Schema => print(api::AccessFile::schema().trim_end()),
         Command::Demo { listen } => demo::run(&listen).await,
         Command::Serve => serve(&config()?, async |_| Ok(())).await,
         Command::Token(arguments) => print(token(&config()?, arguments)?),
@@ -105,7 +130,24 @@ async fn execute(Arguments { config, command }: Arguments) -> anyhow::Result<()>
                 .try_for_each(|(table, rows)| print(format!("{table}: {rows} rows")))
         }
         Command::Openapi => print(api::document().trim_end()),
-    }
+    };
+    outcome.map(|()| ExitCode::SUCCESS)
+}
+
+/// Text from elsewhere on one line, with nothing that a terminal would act on or reorder.
+fn plain(text: &str) -> String {
+    let is_active =
+        |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let escaped = text.chars().map(|c| match is_active(c) {
+        true => c.escape_default().to_string(),
+        false => c.to_string(),
+    });
+    escaped.collect()
+}
+
+/// For what is no part of the command's result.
+fn remark(text: impl std::fmt::Display) {
+    _ = writeln!(std::io::stderr(), "{text}");
 }
 
 /// Unlike `println!`, does not panic on a closed pipe.

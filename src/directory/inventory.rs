@@ -136,7 +136,11 @@ async fn require_visible(controller: &dyn Backend, user: &UserName) -> Result<()
     if !server.is_some_and(|server| server.capabilities.hides_disabled_users) {
         return Ok(());
     }
-    if controller.look_up([user.clone()].into()).await?.get(user) != Some(&Account::Disabled) {
+    let found = controller.look_up([user.clone()].into()).await?;
+    if found
+        .get(user)
+        .is_none_or(|one| one.account != Account::Disabled)
+    {
         return Ok(());
     }
     let detail = format!(
@@ -147,7 +151,7 @@ async fn require_visible(controller: &dyn Backend, user: &UserName) -> Result<()
     Err(Error::new(Code::JujuRefused, detail))
 }
 
-fn may_hold_offers(target: &Target, scope: &Scope) -> bool {
+pub fn may_hold_offers(target: &Target, scope: &Scope) -> bool {
     let id = &target.id;
     let owner = id.owner().map(|owner| owner.as_str());
     id.kind() == Kind::Model

@@ -9,7 +9,7 @@ mod subject;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-pub use inventory::Inventory;
+pub use inventory::{Inventory, may_hold_offers};
 pub use read::Reach;
 pub use resolve::{Located, Lookup};
 pub use strays::not_searched;
@@ -79,7 +79,7 @@ impl Directory {
     }
 
     /// `None` until the controller has been reached.
-    fn naming_of(&self, name: &ControllerName) -> Option<Naming> {
+    pub fn naming_of(&self, name: &ControllerName) -> Option<Naming> {
         Some(self.controllers.get(name)?.status().server?.naming)
     }
 
@@ -87,10 +87,15 @@ impl Directory {
         listing(self.controllers(scope).iter().map(|one| one.name()))
     }
 
+    /// Whether `Bob` is known to be another user than `bob` on every controller.
+    pub fn counts_case_everywhere(&self) -> bool {
+        let mut naming = self.controllers.keys().map(|name| self.naming_of(name));
+        naming.all(|naming| naming.is_some_and(Naming::counts_case))
+    }
+
     /// Those of the blocked names that stand for this user on some controller.
     pub async fn blocks_on(&self, user: &UserName) -> Result<Vec<UserName>, Error> {
-        let mut naming = self.controllers.keys().map(|name| self.naming_of(name));
-        let case_counts = naming.all(|naming| naming.is_some_and(Naming::counts_case));
+        let case_counts = self.counts_case_everywhere();
         let extent = crate::access::Extent::of([user]);
         let mut blocked = self.ledger.blocked(&extent).await?;
         blocked.retain(|name| !case_counts || name == user);

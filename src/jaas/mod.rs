@@ -28,7 +28,7 @@ use session::Session;
 
 use crate::access::{Answer, ControllerName, Error, Reading, Target, UserName};
 use crate::backend::{
-    Account, Backend, CallCounts, Diagnosis, Listing, Lowered, Order, Priority, Probe, Reader,
+    Backend, CallCounts, Diagnosis, FoundUser, Listing, Lowered, Order, Priority, Probe, Reader,
     Status, Wanted, WayIn,
 };
 use crate::transport::{CallError, Dialler, Link, Room, Settings};
@@ -135,7 +135,7 @@ impl Backend for Jaas {
     }
 
     /// JAAS takes any name on trust.
-    async fn look_up(&self, _: BTreeSet<UserName>) -> Result<HashMap<UserName, Account>, Error> {
+    async fn look_up(&self, _: BTreeSet<UserName>) -> Result<HashMap<UserName, FoundUser>, Error> {
         Ok(HashMap::new())
     }
 

@@ -92,7 +92,8 @@ impl Scan<'_> {
         let directory = &self.jobs.directory;
         let outline = directory.list(self.reader, Wanted::ALL).await?.targets;
         let (models, others): (Vec<_>, Vec<_>) = outline
-            .into_iter()
+            .iter()
+            .cloned()
             .partition(|one| one.kind() == Kind::Model);
         let server = controller.status().server;
         let is_costly = server.is_some_and(|server| server.capabilities.offers_cost_a_walk);
@@ -120,7 +121,8 @@ impl Scan<'_> {
         let recorded = self.jobs.ledger.targets_on(controller.name()).await?;
         let unlisted = recorded.into_iter().map(|record| record.target);
         let unlisted = Vec::from_iter(unlisted.filter(|target| !self.seen.contains(&target.key)));
-        self.compare(&unlisted).await
+        self.compare(&unlisted).await?;
+        self.jobs.teams.survey(self.reader, outline).await
     }
 
     async fn compare_offers(&mut self, models: &[Target]) -> Result<(), Error> {

@@ -59,6 +59,13 @@ impl Jobs {
         }
     }
 
+    pub(super) async fn keep_sets(self: Arc<Self>) {
+        loop {
+            let started = self.teams.start_due().await.map(drop);
+            sleep(started.map_or(PAUSE_AFTER_FAILURE, |()| LOOK_INTERVAL)).await;
+        }
+    }
+
     /// `ahead` is how far the ledger's clock is ahead of steady time.
     pub(super) async fn keep_time(self: Arc<Self>, mut ahead: TimeDelta) {
         loop {
@@ -69,6 +76,7 @@ impl Jobs {
 
     /// Does once what is due now.
     pub async fn work_once(self: &Arc<Self>) -> Result<(), Error> {
+        self.teams.start_due().await?.await;
         let look = self.look().await?;
         let working = self.workers().map(|worker| worker.finish(&look));
         join_all(Vec::from_iter(working))

@@ -1,4 +1,4 @@
-//! Work that no request is waiting for: expiry, unfinished changes and the drift scan.
+//! Work that no request is waiting for: expiry, unfinished changes, declared sets and the drift scan.
 //!
 //! Jobs act on what the ledger holds, never on events, so a restart or another replica loses nothing.
 
@@ -21,6 +21,7 @@ use crate::directory::Directory;
 use crate::ledger::Ledger;
 use crate::runtime::{Clock, Tasks};
 use crate::settings;
+use crate::teams::Teams;
 use crate::write::Writer;
 
 #[derive(Clone, Copy, Debug, Deserialize)]
@@ -45,6 +46,7 @@ pub struct Jobs {
     ledger: Arc<Ledger>,
     clock: Clock,
     writer: Arc<Writer>,
+    teams: Arc<Teams>,
     tasks: Tasks,
     drift: DriftSettings,
     scans: BTreeMap<ControllerName, Mutex<drift::Memory>>,
@@ -56,6 +58,7 @@ impl Jobs {
         ledger: Arc<Ledger>,
         clock: Clock,
         writer: Arc<Writer>,
+        teams: Arc<Teams>,
         drift: DriftSettings,
         tasks: Tasks,
     ) -> Self {
@@ -67,6 +70,7 @@ impl Jobs {
             ledger,
             clock,
             writer,
+            teams,
             tasks,
             drift,
         }
@@ -79,6 +83,7 @@ impl Jobs {
             self.tasks.repeat(worker.work_for_ever(looks.clone()));
         }
         self.tasks.repeat(self.clone().keep_lookout(sender));
+        self.tasks.repeat(self.clone().keep_sets());
         self.tasks.repeat(self.clone().keep_time(clock_lead));
         for controller in self.directory.controllers(&Scope::default()) {
             self.tasks

@@ -31,7 +31,7 @@ use session::Session;
 
 use crate::access::{Answer, ControllerName, Error, Reading, Target, UserName};
 use crate::backend::{
-    Account, Backend, CallCounts, Diagnosis, Listing, Order, Probe, Reader, Status, Wanted,
+    Backend, CallCounts, Diagnosis, FoundUser, Listing, Order, Probe, Reader, Status, Wanted,
 };
 use crate::transport::{CallError, Dialler, Link, Room, Settings};
 
@@ -155,7 +155,7 @@ impl Backend for Controller {
     async fn look_up(
         &self,
         users: BTreeSet<UserName>,
-    ) -> Result<HashMap<UserName, Account>, Error> {
+    ) -> Result<HashMap<UserName, FoundUser>, Error> {
         let users = &users;
         self.in_session(|session| async move { session.accounts(users).await })
             .await?

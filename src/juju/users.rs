@@ -11,7 +11,7 @@ use super::Controller;
 use super::session::{ReadError, Session};
 use super::wire::{CONTROLLER_ACCESS, Item, Results, Tag, USER_INFO, UserInfo};
 use crate::access::{AccountId, Code, Error, Identity, UserName};
-use crate::backend::Account;
+use crate::backend::{Account, FoundUser};
 use crate::transport::Peer;
 
 /// Juju 4 takes 25 seconds to list 4,000 users.
@@ -68,14 +68,18 @@ impl Session<'_> {
     pub async fn accounts(
         &self,
         names: &BTreeSet<UserName>,
-    ) -> Result<HashMap<UserName, Account>, Error> {
+    ) -> Result<HashMap<UserName, FoundUser>, Error> {
         let naming = self.naming();
         let users = self.look_up(names.iter().map(|name| naming.key(name)).collect());
         let users = users.await?;
         let accounts = names.iter().filter_map(|name| {
-            let account = users.get(&naming.key(name))?.account;
+            let User {
+                account, identity, ..
+            } = users.get(&naming.key(name))?;
+            let (account, exists) = (*account, *account != Account::Missing);
+            let id = identity.account.clone().filter(|_| exists);
             // Juju makes an external user's account when it is first given something.
-            (name.is_local() || account != Account::Missing).then(|| (name.clone(), account))
+            (name.is_local() || exists).then(|| (name.clone(), FoundUser { account, id }))
         });
         Ok(accounts.collect())
     }

@@ -8,6 +8,7 @@ use tokio::sync::{mpsc, oneshot};
 use super::lease::{Tenure, confirm};
 use super::pool::Pool;
 use super::store::store;
+use super::teams::{self, TeamWrite};
 use super::{Lease, Ledger, Offboarding, bounded, history, unavailable};
 use crate::access::{ControllerName, Delta, Error, TargetKey, Time, UserName};
 
@@ -19,12 +20,14 @@ pub struct Commit {
     pub at: Time,
     pub delta: Delta,
     pub blocked: Vec<UserName>,
+    pub blocked_by_directory: Vec<UserName>,
     /// Also ends their offboardings.
     pub unblocked: Vec<UserName>,
     pub offboardings: Vec<Offboarding>,
     pub offboarded: Vec<(UserName, ControllerName)>,
     /// Targets that a scan, at `at`, found as the ledger has them. They need no lease.
     pub surveyed: Vec<TargetKey>,
+    pub teams: TeamWrite,
 }
 
 pub(super) struct Queued {
@@ -34,7 +37,7 @@ pub(super) struct Queued {
 }
 
 impl Ledger {
-    /// Writes nothing, and fails as stale, if the lease has been taken over.
+    /// Writes nothing, and fails as stale, if the lease has been taken over or a guard fails.
     pub async fn commit(&self, commit: Commit, lease: &Lease) -> Result<(), Error> {
         let (done, outcome) = oneshot::channel();
         _ = self.commits.send(Queued {
@@ -73,7 +76,7 @@ pub(super) async fn serve(pool: Arc<Pool>, mut queue: mpsc::UnboundedReceiver<Qu
     }
 }
 
-/// Tells which of the commits still had their lease, and were written.
+/// Tells which of the commits still had their lease, passed their guards, and were written.
 async fn transact(pool: &Pool, batch: &[Queued]) -> sqlx::Result<Vec<bool>> {
     let shared = pool.is_shared();
     // First, while the grants are still as another replica left them.
@@ -83,14 +86,19 @@ async fn transact(pool: &Pool, batch: &[Queued]) -> sqlx::Result<Vec<bool>> {
     let mut transaction = pool.begin().await?;
     let tenures = Vec::from_iter(batch.iter().filter_map(|queued| queued.tenure.as_deref()));
     confirm(&mut transaction, &tenures).await?;
-    let is_valid = |queued: &Queued| queued.tenure.as_ref().is_none_or(|one| !one.is_lost());
-    let valid = batch.iter().filter(|queued| is_valid(queued));
-    let commits = Vec::from_iter(valid.map(|queued| &queued.commit));
+    let (mut written, mut commits) = (Vec::with_capacity(batch.len()), Vec::new());
+    let mut needs_lock = shared;
+    for Queued { commit, tenure, .. } in batch {
+        let is_valid = tenure.as_ref().is_none_or(|one| !one.is_lost())
+            && teams::store(&mut transaction, commit, &mut needs_lock).await?;
+        commits.extend(is_valid.then_some(commit));
+        written.push(is_valid);
+    }
     let grants = commits.iter().map(|commit| commit.delta.grants.len());
     if grants.sum::<usize>() > MOST_IN_A_TRANSACTION {
         transaction.plan_afresh().await?;
     }
     store(&mut transaction, &commits, shared).await?;
     transaction.commit().await?;
-    Ok(batch.iter().map(is_valid).collect())
+    Ok(written)
 }

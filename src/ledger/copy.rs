@@ -11,17 +11,25 @@ use super::rows::{AUDIT, CLAIM, GRANT, OFFBOARDING, PERIOD, TARGET};
 use super::session::Purpose;
 use super::sql::{Sql, Value, insert, number, run_all, text};
 use super::time_line::CLOCK_JUMPS;
-use super::{Location, history};
+use super::{Location, history, teams};
 
 /// Every table but `counters` and those of the leases, each after those that it refers to.
-const TABLES: [(&str, &str); 7] = [
+const TABLES: [(&str, &str); 15] = [
     ("targets", TARGET),
     ("grants", GRANT),
     ("claims", CLAIM),
-    ("blocks", "user_name"),
+    ("blocks", "user_name, source"),
     ("offboardings", OFFBOARDING),
     ("audit", AUDIT),
     ("periods", PERIOD),
+    teams::GROUPS,
+    teams::MEMBERSHIPS,
+    teams::PEOPLE,
+    teams::SETS,
+    teams::SET_PARTS,
+    teams::SET_NAMES,
+    teams::SET_REVOCATIONS,
+    teams::MEMBER_ACCOUNTS,
 ];
 
 /// The columns of those tables that are not `TEXT`.
@@ -36,6 +44,11 @@ fn is_number(column: &str) -> bool {
             "overdue",
             "offboarding",
             "lowering",
+            "active",
+            "revision",
+            "frozen",
+            "deleted",
+            "needs_consent",
         ]
         .contains(&column)
 }

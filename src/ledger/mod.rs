@@ -22,6 +22,7 @@ mod server;
 mod session;
 mod sql;
 mod store;
+pub mod teams;
 mod time_line;
 mod trail;
 mod turn;

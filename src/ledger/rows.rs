@@ -66,7 +66,7 @@ pub(super) fn grant_row(
 }
 
 pub(super) const CLAIM: &str = "target_key, user_name, manager, set_name, level, expires_at, \
-    reason, actor, on_behalf_of, created_at, inert";
+    reason, actor, on_behalf_of, created_at, inert, via";
 
 /// Without a claim, only the row's key.
 pub(super) fn claim_row(
@@ -84,6 +84,7 @@ pub(super) fn claim_row(
             optional(claim.on_behalf_of.as_ref()),
             time(claim.created_at),
             optional(claim.inert),
+            json(claim.terms.via.as_ref()),
         ]
     });
     let key = [
@@ -97,7 +98,7 @@ pub(super) fn claim_row(
 
 pub(super) const AUDIT: &str = "seq, recorded_at, address, user_name, series, action, actor, \
     manager, set_name, on_behalf_of, reason, expires_at, request_id, level, level_before, \
-    level_after, target_key";
+    level_after, target_key, group_name";
 
 pub(super) fn audit_row(seq: i64, at: Time, record: &AuditRecord) -> Vec<Value> {
     let (event, origin) = (&record.event, &record.event.origin);
@@ -119,6 +120,7 @@ pub(super) fn audit_row(seq: i64, at: Time, record: &AuditRecord) -> Vec<Value> 
         optional(event.before.as_ref()),
         optional(event.after.as_ref()),
         optional(record.target_key.as_ref()),
+        optional(origin.group.as_ref()),
     ]
 }
 

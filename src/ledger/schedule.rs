@@ -57,6 +57,8 @@ pub struct Backlog {
     pub overdue: i64,
     /// Controllers still to be swept for a user, and grants still to be revoked.
     pub offboardings: i64,
+    /// Declared sets whose claims are still to follow a change.
+    pub sets: i64,
 }
 
 /// The most pressing thing that is due on a target.
@@ -196,7 +198,9 @@ impl Ledger {
         ] {
             sql = sql.then(COUNT).then(counted);
         }
-        let sql = sql.bind(time(now)).then(") AS overdue");
+        let sql = sql.bind(time(now)).then(
+            ") AS overdue, (SELECT count(*) FROM declared_sets WHERE due_at IS NOT NULL) AS sets",
+        );
         let _turn = self.counting.lock().await;
         Ok(self.rows(sql).await?.pop().unwrap_or_default())
     }

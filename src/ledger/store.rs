@@ -3,6 +3,7 @@
 use sqlx::AnyConnection;
 
 use super::sql::{LONGEST_LIST, Sql, Statements, delete, insert, number, run_all, text, time};
+use super::teams::DIRECTORY;
 use super::turn::{self, Newest};
 use super::{Commit, history, rows};
 
@@ -25,7 +26,7 @@ const UPDATE_GRANT: &str = " ON CONFLICT (target_key, user_name) DO UPDATE SET \
 const UPDATE_CLAIM: &str = " ON CONFLICT (target_key, user_name, manager, set_name) DO UPDATE SET \
     level = excluded.level, expires_at = excluded.expires_at, reason = excluded.reason, \
     actor = excluded.actor, on_behalf_of = excluded.on_behalf_of, \
-    created_at = excluded.created_at, inert = excluded.inert";
+    created_at = excluded.created_at, inert = excluded.inert, via = excluded.via";
 
 const UPDATE_OFFBOARDING: &str = " ON CONFLICT (user_name, controller) DO UPDATE SET \
     origin = excluded.origin, attempts = excluded.attempts, due_at = excluded.due_at";
@@ -120,12 +121,19 @@ fn blocks(commit: &Commit) -> Statements<'_> {
             due_at,
         ]
     });
+    let by_directory = commit.blocked_by_directory.iter();
     let done = commit.offboarded.iter();
     let done = done.map(|(user, controller)| vec![text(user), text(controller)]);
     let statements = [
+        // An admin's block takes the place of the directory's, and never the other way round.
         insert(
             ("blocks", "user_name"),
             commit.blocked.iter().map(name),
+            " ON CONFLICT (user_name) DO UPDATE SET source = NULL",
+        ),
+        insert(
+            ("blocks", "user_name, source"),
+            by_directory.map(|user| vec![text(user), text(DIRECTORY)]),
             " ON CONFLICT DO NOTHING",
         ),
         delete(("blocks", "user_name"), commit.unblocked.iter().map(name)),

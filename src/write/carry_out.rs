@@ -152,8 +152,11 @@ impl Writer {
         };
         for run in runs.iter_mut() {
             run.plan.drain_into(&mut commit.delta, now, jitter);
+            commit.teams.guards.append(&mut run.rider.teams.guards);
+            commit.teams.edits.append(&mut run.rider.teams.edits);
+            commit.delta.audit.append(&mut run.rider.audit);
         }
-        if !commit.delta.is_empty() {
+        if !commit.delta.is_empty() || !commit.teams.edits.is_empty() {
             self.ledger.commit(commit, lease).await?;
         }
         runs.iter_mut().for_each(|run| run.before_roll_back = None);

@@ -1,7 +1,7 @@
 //! One writer at a time for each target: a line within the process, then a lease among replicas.
 //!
-//! Targets are locked in key order, and a user before any target, so nothing can deadlock. A worker
-//! pushes in, and then takes only what is free.
+//! Targets are locked in key order, and a user before any target or the groups, so nothing can
+//! deadlock. A worker pushes in, and then takes only what is free.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -27,9 +27,9 @@ pub(super) struct Locks {
     patience: Duration,
 }
 
-pub(super) struct Hold {
+pub struct Hold {
     pub lease: Lease,
-    pub cutoff: Cutoff,
+    pub(super) cutoff: Cutoff,
     places: Vec<Place>,
     party: Option<Arc<Party>>,
 }
@@ -69,6 +69,11 @@ impl Locks {
     pub async fn user(&self, user: &UserName, manner: Manner) -> Result<Hold, Error> {
         let key = format!("user:{}", user.folded());
         self.lock(vec![key], self.deadline(), manner).await
+    }
+
+    pub async fn groups(&self) -> Result<Hold, Error> {
+        self.lock(vec!["groups".into()], self.deadline(), Manner::InTurn)
+            .await
     }
 
     /// Locks that are free are taken even after the deadline.

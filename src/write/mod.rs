@@ -3,6 +3,7 @@
 //! Every route and job takes the same steps: resolve names, lock, read Juju, plan, commit the
 //! intent, send the raises, send the lowerings and read them back, commit the result.
 
+mod blocking;
 mod blocks;
 mod carry_out;
 mod census;
@@ -17,9 +18,12 @@ mod resume;
 mod run;
 mod submission;
 mod submit;
+mod teams;
 mod writer;
 
 pub use lines::{Party, Place};
 pub use offboard::Departure;
+pub use submission::Rider;
 pub use submit::Outcome;
+pub use teams::Slice;
 pub use writer::Writer;

@@ -9,21 +9,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use futures_util::future::join_all;
 use tokio::time::{Instant, timeout_at};
 
-use super::census::Censuses;
+use super::blocking::TARGETS_PER_CHANGE;
 use super::inheritance;
 use super::lines::Manner;
 use super::submission::Submission;
 use super::writer::Writer;
 use crate::access::{
-    Action, AuditRecord, Code, ControllerName, Error, Event, Happening, Initiator, LONGEST_RETRY,
-    Naming, Origin, Plan, Request, Scope, Target, UserName, Warning, backoff, rights,
+    Action, Code, ControllerName, Error, Initiator, LONGEST_RETRY, Plan, Request, Scope, Target,
+    UserName, Warning, backoff, rights,
 };
-use crate::backend::{Gap, Priority, WayIn};
-use crate::directory::Reach;
+use crate::backend::{Gap, WayIn};
 use crate::ledger::{Commit, Offboarding};
-
-/// Targets that are locked at a time, so that other requests get their turns.
-const TARGETS_PER_CHANGE: usize = 100;
 
 /// What an offboarding did, and where it has not looked yet.
 #[derive(Default)]
@@ -46,20 +42,12 @@ impl Writer {
         let hold = self.locks.user(user, Manner::Urgent).await?;
         let (directory, dry_run) = (&self.directory, request.options.dry_run);
         let configured = directory.controllers(&Scope::default());
-        let offboardings = Vec::from_iter(configured.iter().map(|controller| Offboarding {
-            user: user.clone(),
-            controller: controller.name().clone(),
-            origin: request.origin.clone(),
-            attempts: 0,
-            due_at: self.clock.moment().steady,
-        }));
+        let offboardings = self.offboardings(user, &request.origin);
         if !dry_run {
-            let mut commit = self.noting(Happening::Blocked, user, &request.origin);
-            if directory.blocks_on(user).await?.contains(user) {
-                commit.delta.audit.clear();
-            }
+            let mut commit = self.blocking(user, &request.origin).await?;
             commit.blocked.push(user.clone());
-            commit.offboardings.clone_from(&offboardings);
+            self.end_memberships(user, &request.origin, &mut commit)
+                .await?;
             self.ledger.commit(commit, &hold.lease).await?;
         }
         let mut recorded = BTreeMap::<ControllerName, Vec<Target>>::new();
@@ -161,59 +149,6 @@ impl Writer {
             .await
     }
 
-    /// Tells whether there was a block to lift.
-    pub async fn lift_block(&self, request: &Request, user: &UserName) -> Result<bool, Error> {
-        rights::require_offboarding(&request.caller)?;
-        let hold = self.locks.user(user, Manner::Urgent).await?;
-        let blocks = self.directory.blocks_on(user).await?;
-        let was_blocked = !blocks.is_empty();
-        if was_blocked && !request.options.dry_run {
-            self.call_off_revokes(request, user, &blocks).await?;
-            let mut commit = self.noting(Happening::Unblocked, user, &request.origin);
-            commit.unblocked = blocks;
-            self.ledger.commit(commit, &hold.lease).await?;
-        }
-        Ok(was_blocked)
-    }
-
-    /// A revoke that is still to be sent would take whatever the user is given after the block.
-    async fn call_off_revokes(
-        &self,
-        request: &Request,
-        user: &UserName,
-        lifted: &[UserName],
-    ) -> Result<(), Error> {
-        let recorded = self.directory.recorded(user, None).await?;
-        let action = Action::LiftBlock(lifted.to_vec());
-        let unasked = Error::new(Code::JujuUnavailable, "Juju was not asked.");
-        for targets in recorded.chunks(TARGETS_PER_CHANGE) {
-            let submission = Submission::uniform(request.into(), targets.to_vec(), &action);
-            self.run_by(submission, self.locks.deadline(), Some(&unasked))
-                .await?;
-        }
-        Ok(())
-    }
-
-    /// `deadline` is for the locks. With a `failure`, only the ledger changes.
-    async fn run_by(
-        &self,
-        submission: Submission,
-        deadline: Instant,
-        failure: Option<&Error>,
-    ) -> Result<Plan, Error> {
-        let hold = self
-            .locks
-            .targets(submission.keys(), deadline, Manner::Urgent)
-            .await?;
-        let reach = Reach {
-            failure,
-            priority: Priority::Lowering,
-            ..Reach::default()
-        };
-        self.execute_one(submission, &Censuses::default(), hold, reach)
-            .await
-    }
-
     async fn all_ways_in(
         &self,
         name: &ControllerName,
@@ -299,22 +234,6 @@ impl Writer {
                 commit.offboarded.push((one.user, one.controller));
             }
         }
-        commit
-    }
-
-    /// A commit with an audit record about the user alone.
-    fn noting(&self, happening: Happening, user: &UserName, origin: &Origin) -> Commit {
-        let mut commit = Commit {
-            at: self.clock.now(),
-            ..Commit::default()
-        };
-        commit.delta.audit.push(AuditRecord {
-            target: None,
-            target_key: None,
-            user: Some(user.clone()),
-            naming: Naming::AnyCase,
-            event: Event::new(happening, origin.clone()),
-        });
         commit
     }
 }

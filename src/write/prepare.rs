@@ -47,7 +47,10 @@ impl Writer {
         let (now, mut leaving) = (self.clock.moment(), Leaving::new());
         let mut runs = Vec::with_capacity(submissions.len());
         for Submission {
-            initiator, items, ..
+            initiator,
+            items,
+            rider,
+            ..
         } in submissions
         {
             let target_plans = items
@@ -60,7 +63,7 @@ impl Writer {
                 &mut leaving,
                 now,
             );
-            runs.push(plan.map(Run::new));
+            runs.push(plan.map(|plan| Run::new(plan, rider)));
         }
         let real = runs.iter_mut().flatten();
         let real = real.filter(|run| !run.plan.initiator.is_dry_run());

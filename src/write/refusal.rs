@@ -19,13 +19,9 @@ impl Refused {
                 Code::JujuRights,
                 format!("The gateway's account may not change {described}: {message}"),
             ),
-            (_, Some(Account::Missing)) | (Cause::UnknownUser, None) => Error::new(
-                Code::UnknownUser,
-                format!(
-                    "Controller {controller} has no user {user}. Check the spelling, add them with \
-                     `juju add-user`, or write an external user as NAME@DOMAIN."
-                ),
-            ),
+            (_, Some(Account::Missing)) | (Cause::UnknownUser, None) => {
+                Error::unknown_user(controller, user)
+            }
             (_, account) => {
                 let disabled = account == Some(&Account::Disabled) && !message.contains("disabled");
                 let hint = if disabled {
@@ -85,7 +81,7 @@ impl Writer {
         for (name, users) in users {
             let controller = self.directory.controller(name, &Scope::default())?;
             let found = controller.look_up(users).await?.into_iter();
-            accounts.extend(found.map(|(user, account)| ((name.clone(), user), account)));
+            accounts.extend(found.map(|(user, one)| ((name.clone(), user), one.account)));
         }
         Ok(accounts)
     }

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use super::submission::Rider;
 use crate::access::{Error, Failure, GrantId, Plan, PlannedStep, TargetKey, TargetPlan};
 
 pub(super) struct Run {
@@ -13,6 +14,8 @@ pub(super) struct Run {
     /// The plan as the ledger has it, while its roll-back is not yet committed.
     pub before_roll_back: Option<Plan>,
     pub steps: Vec<PlannedStep>,
+    /// It goes with the first commit.
+    pub rider: Rider,
     /// Targets that could not be read from the start, and are not worth waiting for.
     unreadable: HashSet<TargetKey>,
 }
@@ -23,7 +26,7 @@ pub(super) struct Refused {
 }
 
 impl Run {
-    pub fn new(plan: Plan) -> Self {
+    pub fn new(plan: Plan, rider: Rider) -> Self {
         let unreadable = plan
             .target_states()
             .filter(|target_state| target_state.reading.error().is_some());
@@ -32,6 +35,7 @@ impl Run {
                 .map(|target_state| target_state.target().key.clone())
                 .collect(),
             plan,
+            rider,
             refused: Vec::new(),
             failure: None,
             before_roll_back: None,

@@ -4,17 +4,26 @@ use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap};
 
 use crate::access::{
-    Action, Caution, Code, Error, Found, Initiator, Request, Target, TargetId, TargetKey,
-    TargetRef, Time, UserName, Warning, no_policy,
+    Action, AuditRecord, Caution, Code, Error, Found, Initiator, Request, Target, TargetId,
+    TargetKey, TargetRef, Time, UserName, Warning, no_policy,
 };
 use crate::directory::{Directory, Located, Lookup, Subject};
 use crate::ledger::Ledger;
+use crate::ledger::teams::TeamWrite;
 
 /// At most one item for each target.
 pub(super) struct Submission {
     pub initiator: Initiator,
     pub items: Vec<TargetAction>,
+    pub rider: Rider,
     positions: HashMap<TargetKey, usize>,
+}
+
+/// What is committed together with the intent. If a guard fails, neither is.
+#[derive(Default)]
+pub struct Rider {
+    pub teams: TeamWrite,
+    pub audit: Vec<AuditRecord>,
 }
 
 pub(super) struct TargetAction {
@@ -28,6 +37,7 @@ impl Submission {
         Self {
             initiator,
             items: Vec::new(),
+            rider: Rider::default(),
             positions: HashMap::new(),
         }
     }

@@ -11,7 +11,7 @@ use super::queue::Waiting;
 use super::submission::Submission;
 use super::writer::Writer;
 use crate::access::{
-    Action, Code, Error, FoldedName, Initiator, Origin, Plan, Request, Target, TargetKey,
+    Action, Code, Error, FoldedName, Holder, Initiator, Origin, Plan, Request, Target, TargetKey,
     TargetRef, UserName, Warning, Wish, rights,
 };
 use crate::directory::Reach;
@@ -71,26 +71,44 @@ impl Writer {
         replacing: Option<&UserName>,
     ) -> Result<Outcome, Error> {
         rights::require_request(request)?;
+        if replacing.is_some() || actions.iter().any(|(_, action)| action.edits_set()) {
+            self.require_undeclared(&request.holder).await?;
+        }
         for attempt in 0..ATTEMPTS {
             let now = self.clock.now();
             let resolving =
                 Submission::resolve(&self.directory, request, actions, attempt > 0, now);
-            let (mut submission, mut warnings) = resolving.await?;
+            let (mut submission, warnings) = resolving.await?;
             if let Some(user) = replacing {
                 submission.add_dropped(&self.ledger, request, user).await?;
             }
             match self.submit(submission).await {
                 Err(error) if error.stale => {}
                 outcome => {
-                    let plan = outcome?;
-                    warnings.extend(plan.warnings());
-                    warnings.extend(self.warn_of_inheritance(&plan).await);
-                    warnings.sort();
-                    return Ok(Outcome { plan, warnings });
+                    return Ok(self.outcome(outcome?, warnings).await);
                 }
             }
         }
         Err(Error::stale())
+    }
+
+    async fn require_undeclared(&self, holder: &Holder) -> Result<(), Error> {
+        let set = &holder.set;
+        if !set.can_be_declared() || self.ledger.teams().set(holder).await?.is_none() {
+            return Ok(());
+        }
+        let detail = format!(
+            "The set {set} is declared, so its document decides its claims. Change that with PUT \
+             /v1/sets/{set}, or use another `set`."
+        );
+        Err(Error::new(Code::SetDeclared, detail))
+    }
+
+    pub(super) async fn outcome(&self, plan: Plan, mut warnings: Vec<Warning>) -> Outcome {
+        warnings.extend(plan.warnings());
+        warnings.extend(self.warn_of_inheritance(&plan).await);
+        warnings.sort();
+        Outcome { plan, warnings }
     }
 
     async fn run(&self, mut submission: Submission) -> Result<Plan, Error> {

@@ -4,7 +4,7 @@ use super::record::Record;
 use super::{Event, GrantMove, Purpose};
 use crate::access::work::{Floor, PendingRaise, Revoking, Work};
 use crate::access::{
-    Claim, Failure, Grant, GrantRules, Happening, Holder, Layers, Level, Moment, Origin,
+    Claim, Failure, Grant, GrantRules, Happening, Holder, Layers, Level, Moment, Origin, Terms,
 };
 
 impl GrantMove {
@@ -122,10 +122,92 @@ impl GrantMove {
 
     pub(in crate::access) fn expire(&mut self, now: Moment) {
         let has_expired = |claim: &Claim| claim.terms.has_expired(now.time);
-        if self.grant().claims.values().any(|claim| has_expired(claim)) {
-            self.end_claims(Happening::Expired, &Origin::expiry(), now, |_, claim| {
-                has_expired(claim)
-            });
+        if !self.grant().claims.values().any(|claim| has_expired(claim)) {
+            return;
+        }
+        let expired = self.grant().claims.iter();
+        let expired = expired.filter(|(_, claim)| has_expired(claim));
+        let successors = expired.filter_map(|(holder, claim)| {
+            let next = Claim {
+                terms: claim.terms.in_force(now.time)?.clone(),
+                ..(**claim).clone()
+            };
+            Some((holder.clone(), next, self.pending_raise(holder).cloned()))
+        });
+        let successors = Vec::from_iter(successors);
+        self.end_claims(Happening::Expired, &Origin::expiry(), now, |_, claim| {
+            has_expired(claim)
+        });
+        for (holder, next, raise) in successors {
+            self.work_mut()
+                .into_iter()
+                .for_each(|work| work.raises.extend(raise.clone()));
+            self.step_down(&holder, next, &Origin::expiry());
+        }
+    }
+
+    fn pending_raise(&self, holder: &Holder) -> Option<&PendingRaise> {
+        let mut raises = self.grant().work.iter().flat_map(|work| &work.raises);
+        raises.find(|raise| raise.holder == *holder)
+    }
+
+    /// Puts a claim in the place of one that gave more. It raises nobody, but where levels are kept
+    /// apart it gets a layer of its own.
+    fn step_down(&mut self, holder: &Holder, claim: Claim, origin: &Origin) {
+        let origin = Origin {
+            reason: claim.terms.reason.clone(),
+            ..origin.concerning(holder, &claim.terms)
+        };
+        let grant = self.grant();
+        let needs_layer = grant.layers.is_some() && claim.gives() <= grant.live;
+        let fallback = needs_layer.then(|| claim.clone());
+        self.put_claim(holder, claim, &origin);
+        if needs_layer {
+            self.ask(holder, fallback, &origin);
+        }
+    }
+
+    /// Leaves the holder's claim, and what a refusal would bring back, giving no more than `terms`.
+    pub(in crate::access) fn cut_down(
+        &mut self,
+        holder: &Holder,
+        terms: &Terms,
+        origin: &Origin,
+        now: Moment,
+    ) {
+        let raises = self.work_mut().into_iter().flat_map(|one| &mut one.raises);
+        let raises = raises.filter(|raise| raise.holder == *holder);
+        for earlier in raises.filter_map(|raise| raise.earlier.as_mut()) {
+            earlier.terms = terms.within(&earlier.terms);
+        }
+        let claim = self.grant().claims.get(holder);
+        let Some(claim) = claim.filter(|claim| claim.terms != *terms) else {
+            return;
+        };
+        let cut = Claim {
+            terms: terms.within(&claim.terms),
+            ..(**claim).clone()
+        };
+        if cut != **claim {
+            self.name(origin, now);
+            self.step_down(holder, cut, origin);
+        }
+    }
+
+    /// Makes one holder's claim, and its unfinished work, another's.
+    pub(in crate::access) fn transfer(&mut self, from: &Holder, to: &Holder, origin: &Origin) {
+        if let Some(work) = self.work_mut() {
+            let raisers = work.raises.iter_mut().map(|raise| &mut raise.holder);
+            let holders = raisers.chain(&mut work.origin.holder);
+            holders
+                .filter(|holder| *holder == from)
+                .for_each(|holder| holder.clone_from(to));
+        }
+        if let Some(claim) = self.record.grant.claims.remove(from) {
+            let (origin, level) = (origin.concerning(to, &claim.terms), claim.terms.level);
+            self.record.grant.claims.insert(to.clone(), claim);
+            self.record
+                .note(Happening::Transferred, origin, Some(level));
         }
     }
 

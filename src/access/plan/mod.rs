@@ -97,7 +97,8 @@ impl Plan {
             .target_plans
             .iter()
             .any(|target_plan| target_plan.holds(&request.holder));
-        self.require_match(request)?;
+        let tag = || self.tag_for(&request.holder);
+        request.options.require_match(tag, !self.is_new)?;
         self.note_unclaimed(request)?;
         let mut warnings = std::mem::take(&mut self.warnings);
         self.for_each_target(|target_plan| {
@@ -120,22 +121,6 @@ impl Plan {
         })?;
         self.warnings = warnings;
         Ok(())
-    }
-
-    fn require_match(&self, request: &Request) -> Result<(), Error> {
-        let matches = |tags: &Vec<String>| {
-            let current = self.tag_for(&request.holder);
-            tags.iter()
-                .any(|tag| *tag == current || (tag == "*" && !self.is_new))
-        };
-        let detail = if !request.options.if_match.as_ref().is_none_or(matches) {
-            "The claims have changed since that ETag was issued. GET them again, and send the new ETag."
-        } else if request.options.if_none_match.as_ref().is_some_and(matches) {
-            "The set has claims here that If-None-Match rules out. To change them, leave it out."
-        } else {
-            return Ok(());
-        };
-        Err(Error::new(Code::PreconditionFailed, detail))
     }
 
     /// Releasing what is not claimed is an error on its own, and a warning in a list.
@@ -192,6 +177,8 @@ impl Plan {
                 | Action::ReplacePolicy { .. }
                 | Action::DeletePolicy
                 | Action::ReplaceUser { .. }
+                | Action::Expand(_)
+                | Action::Transfer(_)
                 | Action::Import
                 | Action::Reconcile
                 | Action::Resume { .. }
@@ -218,9 +205,8 @@ impl Plan {
             ..
         } in &self.target_plans
         {
-            let needs_consent = !action.is_revoke() && !action.is_job();
             for concern in concerns(target_state, leaving) {
-                match concern.refusal().filter(|_| needs_consent) {
+                match concern.refusal().filter(|_| action.asks_consent()) {
                     Some(refusal) => culprits.push(refusal.about(concern.id)),
                     None => self.warnings.push(concern.warning()),
                 }

@@ -1,7 +1,7 @@
 //! One target's share of a plan.
 
 use crate::access::consent::{Leaving, concerns};
-use crate::access::planner::offboard;
+use crate::access::planner::{lift_block, offboard};
 use crate::access::{
     Action, Code, Error, GrantMove, Holder, Moment, Origin, Reading, TargetId, TargetState,
     UserName,
@@ -49,7 +49,10 @@ impl TargetPlan {
         match (&self.target_state.reading, action) {
             (
                 Reading::OutOfSight(_) | Reading::Failed(_),
-                Action::Offboard(_) | Action::Resume { .. } | Action::Scan { .. },
+                Action::Offboard(_)
+                | Action::Expand(_)
+                | Action::Resume { .. }
+                | Action::Scan { .. },
             ) => Ok(()),
             // The name may by now be that of another target, which is in sight.
             (Reading::OutOfSight(_), _) if self.found == Found::Remembered => Err(Error::stale()),
@@ -65,7 +68,7 @@ impl TargetPlan {
             (Reading::Gone(_), Action::Import | Action::Reconcile) => {
                 Err(Error::target_not_found(self.address.described()))
             }
-            _ if action.is_job() => Ok(()),
+            _ if action.is_job() || matches!(action, Action::Expand(_)) => Ok(()),
             _ => {
                 let everyone = action.needs_everyone(self.target_state.record.exclusive.is_some());
                 let claimed = action.wishes().iter().map(|wish| Some(&wish.user));
@@ -80,6 +83,9 @@ impl TargetPlan {
     pub(super) fn plan_job(&mut self, origin: &Origin, now: Moment) {
         if let Action::Offboard(user) = &self.action {
             return offboard(&mut self.target_state, user, origin, now);
+        }
+        if let Action::LiftBlock(users) = &self.action {
+            return lift_block(&mut self.target_state, users);
         }
         let is_out_of_sight = matches!(self.target_state.reading, Reading::OutOfSight(_));
         for grant_move in self.target_state.moves.values_mut() {

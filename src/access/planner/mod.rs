@@ -1,5 +1,6 @@
 //! Applying one action to one target's claims. Levels move later, by rule 3.
 
+mod declared;
 mod policy;
 
 use std::collections::BTreeSet;
@@ -34,6 +35,10 @@ enum Manner {
     List,
     /// A declared state, in which one stale entry blocks nothing.
     Replacing,
+    /// Part of a declared set, in which nothing blocks anything else.
+    Expanding {
+        import: bool,
+    },
 }
 
 impl Planner<'_> {
@@ -66,9 +71,7 @@ impl Planner<'_> {
                 Ok(())
             }
             Action::LiftBlock(users) => {
-                for user in users {
-                    self.target_state.grant_move(user).end_offboarding();
-                }
+                lift_block(self.target_state, users);
                 Ok(())
             }
             Action::Abandon { user, stuck_since } => self.abandon(user, *stuck_since),
@@ -79,6 +82,8 @@ impl Planner<'_> {
                 let user = self.target_state.target().naming.key(user);
                 self.replace(wishes, |candidate| *candidate == user)
             }
+            Action::Expand(declared) => self.expand(declared),
+            Action::Transfer(to) => self.transfer(to),
             Action::Import => self.import(),
             Action::Reconcile => {
                 for grant_move in self.target_state.moves.values_mut() {
@@ -162,6 +167,10 @@ impl Planner<'_> {
                 ..
             },
         ) = (wish, self.request);
+        let import = match manner {
+            Manner::Expanding { import } => import,
+            Manner::Single | Manner::List | Manner::Replacing => options.import,
+        };
         let earlier = self.own_claim(user);
         let keeps_level = earlier
             .as_ref()
@@ -177,7 +186,10 @@ impl Planner<'_> {
             self.warn(user, Caution::TargetGone, detail.into());
             return Ok(());
         }
-        self.require_possible(wish)?;
+        let controller = &self.target_state.target().id.controller;
+        let capabilities = self.target_state.capabilities();
+        capabilities.require_level(controller, terms.level)?;
+        capabilities.require_domain(controller, user)?;
         if !self.admit(user, manner)? {
             return Ok(());
         }
@@ -199,9 +211,9 @@ impl Planner<'_> {
         grant_move.name(&origin, self.now);
         *grant_move.resume() = Purpose::Claim {
             level: terms.level,
-            is_essential: !lenient,
+            is_essential: !lenient && !matches!(manner, Manner::Expanding { .. }),
         };
-        if options.import {
+        if import {
             grant_move.import(&origin, spared);
         }
         let kept = earlier
@@ -233,34 +245,11 @@ impl Planner<'_> {
             };
             grant_move.ask(holder, fallback, &origin);
         }
-        if options.import && grant_move.grant().outside.is_some() {
+        if import && grant_move.grant().outside.is_some() {
             let detail = format!("{user}'s outside access is protected, and was not imported.");
             self.warn(user, Caution::Protected, detail);
         }
         Ok(())
-    }
-
-    fn require_possible(&self, Wish { user, terms, .. }: &Wish) -> Result<(), Error> {
-        let (capabilities, level) = (self.target_state.capabilities(), terms.level);
-        let controller = &self.target_state.target().id.controller;
-        if capabilities.lacks_levels.contains(&level) {
-            return Err(Error::invalid(format!(
-                "Controller {controller} has no level `{level}`: its identity provider decides that."
-            )));
-        }
-        self.lack_of_domain(user)
-            .map(Error::invalid)
-            .map_or(Ok(()), Err)
-    }
-
-    fn lack_of_domain(&self, user: &UserName) -> Option<String> {
-        let controller = &self.target_state.target().id.controller;
-        (self.target_state.capabilities().needs_domain && user.is_local()).then(|| {
-            format!(
-                "{user} has no domain, and on controller {controller} nobody logs in without one. \
-                 Use their email address, or CLIENT-ID@serviceaccount."
-            )
-        })
     }
 
     fn warn_of_replacement(&mut self, Wish { user, terms, .. }: &Wish, earlier: &Claim) {
@@ -272,7 +261,8 @@ impl Planner<'_> {
             }
         };
         let (old, new) = (kind(&earlier.terms), kind(terms));
-        if old != new {
+        // A set's document changes its claims as a matter of course.
+        if old != new && terms.via.is_none() && earlier.terms.via.is_none() {
             let detail =
                 format!("A {new} claim replaced the {old} one. Use another `set` to hold both.");
             self.warn(user, Caution::ClaimReplaced, detail);
@@ -294,13 +284,11 @@ impl Planner<'_> {
         else {
             return Ok(true);
         };
-        let detail = format!(
-            "{user} was offboarded and can be given nothing. An admin lifts that with DELETE /v1/users/{blocked}/offboard."
-        );
+        let refusal = Error::user_blocked(user, blocked);
         if manner == Manner::Single {
-            return Err(Error::new(Code::UserBlocked, detail));
+            return Err(refusal);
         }
-        self.warn(user, Caution::UserBlocked, detail);
+        self.warn(user, Caution::UserBlocked, refusal.detail);
         Ok(false)
     }
 
@@ -337,23 +325,8 @@ impl Planner<'_> {
     }
 
     fn require_no_rival(&self) -> Result<(), Error> {
-        match &self.target_state.record.exclusive {
-            Some(holder) if holder.manager != self.request.holder.manager => {
-                Err(self.conflict(&format!("is held exclusively by {holder}")))
-            }
-            _ => Ok(()),
-        }
-    }
-
-    fn conflict(&self, situation: &str) -> Error {
-        Error::new(
-            Code::ExclusiveConflict,
-            format!(
-                "The {} {situation}. Ask them, or as an admin PUT an exclusive policy with \
-                 take_over=true, which ends their claims.",
-                self.target_state.target().id.described()
-            ),
-        )
+        let record = &self.target_state.record;
+        record.require_open_to(&self.request.holder.manager)
     }
 
     fn release(&mut self, user: &UserName) {
@@ -480,6 +453,12 @@ pub(super) fn offboard(
             .work_mut()
             .into_iter()
             .for_each(|work| work.has_consent = true);
+    }
+}
+
+pub(super) fn lift_block(target_state: &mut TargetState, users: &[UserName]) {
+    for user in users {
+        target_state.grant_move(user).end_offboarding();
     }
 }
 

@@ -56,7 +56,7 @@ impl Planner<'_> {
         let is_rival = |other: &Holder| other.manager != holder.manager;
         if !options.take_over {
             if let Some(other) = &self.target_state.record.exclusive {
-                return Err(self.conflict(&format!("is held exclusively by {other}")));
+                return Err(self.target_state.record.held_by(other));
             }
             let claims = self
                 .target_state
@@ -65,7 +65,8 @@ impl Planner<'_> {
                 .flat_map(|grant_move| grant_move.grant().claims.keys());
             let rivals: BTreeSet<_> = claims.filter(|other| is_rival(other)).collect();
             if !rivals.is_empty() {
-                return Err(self.conflict(&format!("has claims of {}", listing(rivals))));
+                let situation = format!("has claims of {}", listing(rivals));
+                return Err(self.target_state.record.conflict(&situation));
             }
         }
         if let Some(earlier) = self.target_state.record.exclusive.clone() {
@@ -114,6 +115,8 @@ impl Planner<'_> {
                 detail,
             ));
         }
+        let capabilities = self.target_state.capabilities();
+        let controller = self.target_state.target().id.controller.clone();
         for (user, (level, spared)) in importable {
             let earlier = self.own_claim(&user);
             let earlier = earlier.filter(|claim| claim.inert.is_none());
@@ -126,8 +129,8 @@ impl Planner<'_> {
                     "{user} has a timed claim in this set, and was skipped. Import into another `set`."
                 );
                 self.warn(&user, Caution::TimedClaim, detail);
-            } else if let Some(detail) = self.lack_of_domain(&user) {
-                self.warn(&user, Caution::NoDomain, detail);
+            } else if let Err(error) = capabilities.require_domain(&controller, &user) {
+                self.warn(&user, Caution::NoDomain, error.detail);
             } else if self.admit(&user, Manner::List)? {
                 caller.scope.require_level(level)?;
                 let now = self.now.time;
@@ -138,6 +141,7 @@ impl Planner<'_> {
                         level,
                         expires_at: None,
                         reason: origin.reason.clone(),
+                        via: None,
                     };
                     grant_move.adopt_as(holder, new_claim(terms, origin, now));
                 }

@@ -17,6 +17,7 @@ fn claim() -> Action {
         level: Level::Admin,
         expires_at: None,
         reason: None,
+        via: None,
     };
     let wish = Wish {
         user: bob(),

@@ -5,7 +5,8 @@ use utoipa::openapi::path::{Parameter, ParameterIn};
 use utoipa::openapi::schema::Type;
 
 use super::query::{parameter, schema_of};
-use crate::access::{Code, Error, GrantId, TargetId, UserName};
+use crate::access::teams::GroupName;
+use crate::access::{Code, Error, GrantId, SetName, TargetId, UserName};
 
 pub(in crate::api) trait Path: Sized {
     /// `segments` are the path's variable parts, in order.
@@ -58,6 +59,20 @@ paths! {
         id: TargetId = "model~prod~alice~web",
     }
     struct UserPath {
+        /// A Juju user: `name` or `name@domain`.
+        user: UserName = "bob",
+    }
+    struct SetPath {
+        /// A set's name.
+        set: SetName = "web",
+    }
+    struct GroupPath {
+        /// A group's name. That of a directory's group starts with `scim:`.
+        group: GroupName = "web-team",
+    }
+    struct MemberPath {
+        /// A group's name.
+        group: GroupName = "web-team",
         /// A Juju user: `name` or `name@domain`.
         user: UserName = "bob",
     }

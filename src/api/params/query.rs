@@ -20,7 +20,24 @@ pub(in crate::api) trait Field: Sized {
 }
 
 /// All that a route takes in its query string.
-pub(in crate::api) trait Query: Field {
+pub(in crate::api) trait Query: Sized {
+    fn parse(query: &str) -> Result<Self, Error>;
+}
+
+/// A route that takes no parameter.
+impl Field for () {
+    fn read(_: &str, _: &Sent) -> Result<Self, Error> {
+        Ok(())
+    }
+
+    fn describe(_: &str, _: &str) -> Vec<Parameter> {
+        Vec::new()
+    }
+
+    fn add_names(_: &'static str, _: &mut Vec<&'static str>) {}
+}
+
+impl<T: Field> Query for T {
     fn parse(query: &str) -> Result<Self, Error> {
         let mut accepted = Vec::new();
         Self::add_names("", &mut accepted);
@@ -40,7 +57,7 @@ macro_rules! query {
 
         const _: () = {
             use utoipa::openapi::path::{Parameter, ParameterIn};
-            use $crate::api::params::query::{Field, Query, Sent};
+            use $crate::api::params::query::{Field, Sent};
 
             impl Field for $name {
                 fn read(_: &str, sent: &Sent) -> Result<Self, $crate::access::Error> {
@@ -55,8 +72,6 @@ macro_rules! query {
                     $(<$type>::add_names(stringify!($field), names);)+
                 }
             }
-
-            impl Query for $name {}
 
             impl utoipa::IntoParams for $name {
                 fn into_params(_: impl Fn() -> Option<ParameterIn>) -> Vec<Parameter> {
@@ -75,7 +90,9 @@ impl Sent {
     fn parse(query: &str, accepted: &[&str]) -> Result<Self, Error> {
         let mut values = HashMap::new();
         for (name, value) in form_urlencoded::parse(query.as_bytes()) {
-            let complaint = if !accepted.contains(&&*name) {
+            let complaint = if accepted.is_empty() {
+                "This route has no parameters.".to_owned()
+            } else if !accepted.contains(&&*name) {
                 format!(
                     "This route has no such parameter, only: {}.",
                     listing(accepted)

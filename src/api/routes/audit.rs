@@ -32,6 +32,7 @@ const COLUMNS: &[&str] = &[
     "reason",
     "request_id",
     "target_uuid",
+    "group",
 ];
 
 query! {

@@ -2,9 +2,11 @@
 
 mod audit;
 mod grants;
+mod groups;
 mod policies;
 mod review;
 mod service;
+mod sets;
 mod targets;
 mod users;
 mod written;
@@ -40,6 +42,16 @@ pub(super) fn all() -> OpenApiRouter<Arc<App>> {
         .routes(routes!(users::get_user))
         .routes(routes!(users::get_user_grants, users::put_user_grants))
         .routes(routes!(users::offboard_user, users::unblock_user))
+        .routes(routes!(sets::list_sets))
+        .routes(routes!(sets::get_set, sets::put_set, sets::delete_set))
+        .routes(routes!(sets::transfer_set))
+        .routes(routes!(groups::list_groups))
+        .routes(routes!(
+            groups::get_group,
+            groups::put_group,
+            groups::delete_group
+        ))
+        .routes(routes!(groups::put_member, groups::delete_member))
         .routes(routes!(audit::list_audit))
         .routes(routes!(service::get_health))
         .routes(routes!(service::get_readiness))

@@ -37,6 +37,8 @@ const COLUMNS: &[&str] = &[
     "actor",
     "on_behalf_of",
     "created_at",
+    "group",
+    "pattern",
 ];
 
 query! {
@@ -142,7 +144,8 @@ fn rows(grant: &Grant) -> Vec<Value> {
     };
     let with_claim = |claim: &Value| {
         let mut row = shared.clone();
-        for (field, value) in claim.as_object().into_iter().flatten() {
+        let fields = [claim, &claim["via"]].map(Value::as_object);
+        for (field, value) in fields.into_iter().flatten().flatten() {
             row[field] = value.clone();
         }
         row

@@ -5,6 +5,7 @@ use utoipa::ToSchema;
 
 use super::notice::{Notice, notices};
 use crate::access::{self, Level, TargetState};
+use crate::teams::Report;
 
 /// A level that moved in Juju.
 #[derive(Serialize, ToSchema)]
@@ -41,7 +42,28 @@ impl Effects {
                 })
             })
         });
-        let mut changes = Vec::from_iter(changes);
+        Self::of_changes(dry_run, changes.collect(), warnings)
+    }
+
+    pub fn of_report(
+        dry_run: bool,
+        Report {
+            changes,
+            mut warnings,
+            ..
+        }: Report,
+    ) -> Self {
+        let changes = changes.into_iter().map(|one| Change {
+            id: one.id.to_string(),
+            before: one.before.map(Level::as_str),
+            after: one.after.map(Level::as_str),
+        });
+        warnings.sort();
+        warnings.dedup();
+        Self::of_changes(dry_run, changes.collect(), warnings)
+    }
+
+    fn of_changes(dry_run: bool, mut changes: Vec<Change>, warnings: Vec<access::Warning>) -> Self {
         changes.sort_by(|one, other| one.id.cmp(&other.id));
         Self {
             dry_run,

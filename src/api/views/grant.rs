@@ -91,6 +91,27 @@ pub(in crate::api) struct Claim {
     #[schema(required)]
     pub on_behalf_of: Option<String>,
     pub created_at: DateTime<Utc>,
+    via: Via,
+}
+
+/// How a declared set gives a claim.
+#[derive(Hash, Serialize, ToSchema)]
+pub(in crate::api) struct Via {
+    /// Null unless it is through a group.
+    #[schema(required, example = "web-team")]
+    group: Option<String>,
+    /// Null unless a pattern matches the target.
+    #[schema(required, example = "model~prod~alice~*")]
+    pattern: Option<String>,
+}
+
+impl From<Option<&access::Via>> for Via {
+    fn from(via: Option<&access::Via>) -> Self {
+        Self {
+            group: via.and_then(|via| via.group.as_deref()).map(Into::into),
+            pattern: via.and_then(|via| via.pattern.as_deref()).map(Into::into),
+        }
+    }
 }
 
 #[derive(Serialize, ToSchema)]
@@ -261,6 +282,7 @@ impl From<(&Holder, &access::Claim)> for Claim {
             actor: claim.actor.to_string(),
             on_behalf_of: claim.on_behalf_of.as_deref().map(Into::into),
             created_at: claim.created_at,
+            via: claim.terms.via.as_deref().into(),
         }
     }
 }
@@ -276,6 +298,7 @@ impl From<(&Holder, &StoredClaim)> for Claim {
             actor: claim.actor.clone(),
             on_behalf_of: claim.on_behalf_of.clone(),
             created_at: claim.created_at,
+            via: claim.via().as_deref().into(),
         }
     }
 }

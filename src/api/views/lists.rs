@@ -5,7 +5,9 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::grant::Grant;
+use super::group::Group;
 use super::notice::Notice;
+use super::set::SetSummary;
 use super::target::Target;
 use crate::backend::{Condition, Status};
 use crate::ledger::AuditEntry;
@@ -26,6 +28,8 @@ macro_rules! pages {
 pages! {
     GrantPage of Grant {}
     AuditPage of AuditRecord {}
+    SetPage of SetSummary {}
+    GroupPage of Group {}
     ControllerPage of Controller {}
     TargetPage of Target {
         /// The controllers and models that could not be listed.
@@ -33,7 +37,7 @@ pages! {
     }
 }
 
-/// Something that happened to a claim, a level, a target or a user.
+/// Something that happened to a claim, a level, a target, a user, a set or a group.
 #[derive(Default, Serialize, ToSchema)]
 pub(in crate::api) struct AuditRecord {
     /// Rises in the order of commits. It can be sent as `cursor`, to go on after this record.
@@ -72,32 +76,33 @@ pub(in crate::api) struct AuditRecord {
     reason: Option<String>,
     #[schema(required)]
     request_id: Option<String>,
+    /// The group that changed, or through which the claim was given.
+    #[schema(required)]
+    group: Option<String>,
 }
 
 impl From<AuditEntry> for AuditRecord {
-    fn from(grant_move: AuditEntry) -> Self {
-        let grant = grant_move
-            .address
-            .as_ref()
-            .zip(grant_move.user_name.as_ref());
+    fn from(entry: AuditEntry) -> Self {
+        let grant = entry.address.as_ref().zip(entry.user_name.as_ref());
         Self {
             grant_id: grant.map(|(target, user)| format!("{target}~{user}")),
-            target_uuid: grant_move.target_uuid(),
-            expires_at: grant_move.expires_at(),
-            id: grant_move.seq,
-            time: grant_move.recorded_at,
-            actor: grant_move.actor,
-            manager: grant_move.manager,
-            set: grant_move.set_name,
-            on_behalf_of: grant_move.on_behalf_of,
-            action: grant_move.action,
-            target_id: grant_move.address,
-            user: grant_move.user_name,
-            access: grant_move.level,
-            before: grant_move.level_before,
-            after: grant_move.level_after,
-            reason: grant_move.reason,
-            request_id: grant_move.request_id,
+            target_uuid: entry.target_uuid(),
+            expires_at: entry.expires_at(),
+            id: entry.seq,
+            time: entry.recorded_at,
+            actor: entry.actor,
+            manager: entry.manager,
+            set: entry.set_name,
+            on_behalf_of: entry.on_behalf_of,
+            action: entry.action,
+            target_id: entry.address,
+            user: entry.user_name,
+            access: entry.level,
+            before: entry.level_before,
+            after: entry.level_after,
+            reason: entry.reason,
+            request_id: entry.request_id,
+            group: entry.group_name,
         }
     }
 }

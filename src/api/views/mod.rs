@@ -3,16 +3,22 @@
 
 mod effects;
 mod grant;
+mod group;
 mod lists;
 mod notice;
 mod policy;
+mod set;
 mod target;
 mod user;
 
 pub(super) use effects::Effects;
 pub(super) use grant::{Grant, GrantResult, GrantsResult, Viewer};
-pub(super) use lists::{AuditPage, AuditRecord, Controller, ControllerPage, GrantPage, TargetPage};
+pub(super) use group::{Group, GroupResult};
+pub(super) use lists::{
+    AuditPage, AuditRecord, Controller, ControllerPage, GrantPage, GroupPage, SetPage, TargetPage,
+};
 pub(super) use notice::{Notice, notices};
 pub(super) use policy::{Policy, PolicyResult};
+pub(super) use set::{Set, SetResult};
 pub(super) use target::{TargetAccess, TargetResult};
 pub(super) use user::{Offboarding, UserAccess, UserGrants, UserGrantsResult};

@@ -22,6 +22,7 @@ pub struct AuditEntry {
     pub level_after: Option<String>,
     pub reason: Option<String>,
     pub request_id: Option<String>,
+    pub group_name: Option<String>,
     expires_at: Option<Millis>,
     target_key: Option<String>,
     pub(in crate::ledger) series: String,

@@ -1,5 +1,7 @@
 //! A row of `grants` with one of its claims.
 
+use std::sync::Arc;
+
 use serde::de::DeserializeOwned;
 use sqlx::FromRow;
 use sqlx::any::AnyRow;
@@ -7,14 +9,14 @@ use sqlx::any::AnyRow;
 use super::values::{Millis, holder, parsed, unreadable};
 use crate::access::{
     AccountId, Claim, Grant, Holder, Identity, Inert, Level, State, SteadyTime, TargetKey, Terms,
-    Time, UserName,
+    Time, UserName, Via,
 };
 
 /// From `grants g LEFT JOIN claims c`: one row for each claim. A `target_key` must go with it.
 pub(in crate::ledger) const GRANT_WITH_CLAIM: &str = "g.user_name, g.state, g.live, \
     g.foreign_level, g.outside, g.unverified, g.any_case, g.observed_at, g.doubt, g.work, g.due_at, \
     g.spelling, g.account, g.inherited_level, g.layers, c.manager, c.set_name, c.level, \
-    c.expires_at, c.reason, c.actor, c.on_behalf_of, c.created_at, c.inert";
+    c.expires_at, c.reason, c.actor, c.on_behalf_of, c.created_at, c.inert, c.via";
 
 pub(in crate::ledger) const JOIN_CLAIMS: &str =
     " LEFT JOIN claims c ON c.target_key = g.target_key AND c.user_name = g.user_name";
@@ -51,6 +53,7 @@ pub struct StoredClaim {
     pub created_at: Time,
     expires_at: Option<Millis>,
     inert: Option<String>,
+    via: Option<String>,
 }
 
 impl StoredClaim {
@@ -58,11 +61,17 @@ impl StoredClaim {
         self.expires_at.map(Into::into)
     }
 
+    /// One that cannot be read counts as none. Its claim then gives no more, and ends no later.
+    pub fn via(&self) -> Option<Arc<Via>> {
+        json(self.via.as_deref()).unwrap_or_default()
+    }
+
     fn at(self, level: Level) -> Claim {
         Claim {
             terms: Terms {
                 level,
                 expires_at: self.expires_at(),
+                via: self.via(),
                 reason: self.reason.map(Into::into),
             },
             actor: self.actor.into(),

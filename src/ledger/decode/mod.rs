@@ -11,4 +11,4 @@ mod values;
 pub use audit::AuditEntry;
 pub(super) use grant::{GRANT_WITH_CLAIM, JOIN_CLAIMS, StoredGrant, gather_claims};
 pub use grant::{StoredClaim, Uninterpreted};
-pub(super) use values::{GrantKey, Millis, User, naming, parsed};
+pub(super) use values::{GrantKey, Millis, User, naming, parsed, unreadable};

@@ -6,7 +6,7 @@ use sqlx::{Any, Decode, FromRow, Row, Type};
 
 use crate::access::{Holder, Naming, SetName, TargetKey, Time, UserName};
 
-pub(super) fn unreadable(what: impl std::fmt::Display) -> sqlx::Error {
+pub(in crate::ledger) fn unreadable(what: impl std::fmt::Display) -> sqlx::Error {
     sqlx::Error::Decode(format!("the ledger holds {what}").into())
 }
 

@@ -59,6 +59,7 @@ impl GrantMove {
                 level,
                 expires_at: None,
                 reason: None,
+                via: None,
             },
             actor: origin.actor.clone(),
             on_behalf_of: None,

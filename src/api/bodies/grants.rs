@@ -1,4 +1,4 @@
-//! Request bodies, and turning their text into checked names and terms.
+//! The bodies that claim and release.
 
 use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap};
@@ -7,17 +7,16 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use utoipa::ToSchema;
 
-use super::json::{Echo, RequestBody};
-use super::time::parse_time;
+use super::fields::{expiry, parse_kind};
 use crate::access::{Action, Error, Kind, TargetRef, Terms, Time, UserName, Wish, free_text};
-use crate::settings::parse_duration;
+use crate::api::json::{Echo, RequestBody};
 
 /// Declares a body that claims a level, with the fields that all such bodies share.
 macro_rules! claiming_body {
     ($(#[$meta:meta])* $name:ident { $($fields:tt)* }) => {
         #[derive(Deserialize, ToSchema)]
         $(#[$meta])*
-        pub(super) struct $name {
+        pub(in crate::api) struct $name {
             /// A level of the target's kind.
             access: String,
             /// How long the claim lasts, such as `90s`, `8h` or `7d`. Not with `expires_at`.
@@ -37,6 +36,7 @@ macro_rules! claiming_body {
                     level: kind.level(&self.access).map_err(|error| error.at("access"))?,
                     expires_at: expiry(self.ttl.as_deref(), self.expires_at.as_deref(), now)?,
                     reason: reason.map_err(|error| error.at("reason"))?,
+                    via: None,
                 })
             }
         }
@@ -94,7 +94,7 @@ claiming_body! {
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-pub(super) struct BulkRelease {
+pub(in crate::api) struct BulkRelease {
     /// Not needed with target IDs.
     kind: Option<String>,
     targets: Vec<String>,
@@ -104,7 +104,7 @@ pub(super) struct BulkRelease {
 /// The other fields of a policy may be sent back, and are ignored.
 #[derive(Deserialize, ToSchema)]
 #[schema(examples(json!({"bindings": [{"access": "read", "users": ["bob", "carol"]}]})))]
-pub(super) struct NewPolicy {
+pub(in crate::api) struct NewPolicy {
     /// Whether to remove all access that this manager does not claim. Left out, it stays as it is.
     exclusive: Option<bool>,
     bindings: Vec<NewBinding>,
@@ -113,7 +113,7 @@ pub(super) struct NewPolicy {
 /// The other fields of a user's grants may be sent back, and are ignored.
 #[derive(Deserialize, ToSchema)]
 #[schema(examples(json!({"bindings": [{"kind": "model", "targets": ["prod:alice/web"], "access": "read"}]})))]
-pub(super) struct NewUserGrants {
+pub(in crate::api) struct NewUserGrants {
     bindings: Vec<NewUserBinding>,
 }
 
@@ -122,7 +122,7 @@ pub(super) struct NewUserGrants {
 #[schema(examples(json!({
     "grant": [{"kind": "model", "targets": ["prod:alice/web"], "users": ["bob", "carol"], "access": "read"}]
 })))]
-pub(super) struct NewChanges {
+pub(in crate::api) struct NewChanges {
     #[serde(default)]
     grant: Vec<BulkGrant>,
     #[serde(default)]
@@ -181,34 +181,12 @@ impl RequestBody for NewChanges {
     const IS_BULK: bool = true;
 }
 
-fn expiry(ttl: Option<&str>, expires_at: Option<&str>, now: Time) -> Result<Option<Time>, Error> {
-    use chrono::SubsecRound;
-    match (ttl, expires_at) {
-        (Some(_), Some(_)) => Err(Error::invalid("Give this or `expires_at`, not both.").at("ttl")),
-        (Some(ttl), None) => {
-            let ttl = parse_duration(ttl).map_err(|why| Error::invalid(why).at("ttl"))?;
-            Ok(Some((now + ttl).trunc_subsecs(3)))
-        }
-        (None, time) => time
-            .map(parse_time)
-            .transpose()
-            .map_err(|error| error.at("expires_at")),
-    }
-}
-
 /// Only a replacing PUT passes over a binding that has expired.
 fn unexpired(terms: Terms, now: Time) -> Result<Terms, Error> {
     match terms.has_expired(now) {
         true => Err(Error::invalid("That time is past.").at("expires_at")),
         false => Ok(terms),
     }
-}
-
-fn parse_kind(kind: &Option<String>) -> Result<Option<Kind>, Error> {
-    kind.as_deref()
-        .map(Kind::parse)
-        .transpose()
-        .map_err(|error| error.at("kind"))
 }
 
 fn parse_targets(kind: &Option<String>, names: &[String]) -> Result<Vec<TargetRef>, Error> {
@@ -288,7 +266,7 @@ fn each<T, U>(
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 #[schema(examples(json!({"reason": "OPS-12: the user will not be added again"})))]
-pub(super) struct Abandonment {
+pub(in crate::api) struct Abandonment {
     pub reason: String,
 }
 
