@@ -10,6 +10,10 @@ enum Outsider {
     Refused,
     /// An answer that shows nothing of those it may not see.
     Filtered,
+    /// It is told that there is no such thing.
+    NotFound,
+    /// The route is about no target.
+    Served,
 }
 
 use Outsider::*;
@@ -38,6 +42,17 @@ const OPERATIONS: &[(&str, &str, Outsider)] = &[
     ("put_user_grants", "writer", Refused),
     ("offboard_user", "admin", Refused),
     ("unblock_user", "admin", Refused),
+    ("list_sets", "reader", Filtered),
+    ("get_set", "reader", NotFound),
+    ("put_set", "writer", Refused),
+    ("delete_set", "writer", Refused),
+    ("transfer_set", "admin", Refused),
+    ("list_groups", "reader", Served),
+    ("get_group", "reader", Served),
+    ("put_group", "admin", Refused),
+    ("delete_group", "admin", Refused),
+    ("put_member", "admin", Refused),
+    ("delete_member", "admin", Refused),
     ("list_audit", "reader", Filtered),
 ];
 
@@ -52,9 +67,12 @@ fn examples(spec: &Value) -> Vec<(String, String, String, String)> {
     let mut examples = Vec::new();
     for (path, item) in spec["paths"].as_object().unwrap() {
         for (method, operation) in item.as_object().unwrap() {
-            let segment = operation["parameters"][0]["schema"]["examples"][0]
-                .as_str()
-                .unwrap_or_default();
+            let mut path = path.clone();
+            for parameter in operation["parameters"].as_array().into_iter().flatten() {
+                let example = parameter["schema"]["examples"][0].as_str();
+                let variable = format!("{{{}}}", parameter["name"].as_str().unwrap());
+                path = path.replace(&variable, example.unwrap_or_default());
+            }
             let schema =
                 operation["requestBody"]["content"]["application/json"]["schema"]["$ref"].as_str();
             let body =
@@ -62,7 +80,7 @@ fn examples(spec: &Value) -> Vec<(String, String, String, String)> {
             examples.push((
                 operation["operationId"].as_str().unwrap().to_owned(),
                 method.to_uppercase(),
-                path.replace("{id}", segment).replace("{user}", segment),
+                path,
                 body.map(Value::to_string).unwrap_or_default(),
             ));
         }
@@ -79,6 +97,14 @@ async fn no_operation_escapes_the_table() {
             "/v1/users/bob/grants",
             json!({"bindings": [{"targets": ["model~prod~alice~web"], "access": "read"}]}),
         )
+        .await
+        .ok();
+    let team = json!({"members": ["carol"]});
+    app.admin.put("/v1/groups/web-team", team).await.ok();
+    let binding =
+        json!({"targets": ["model~prod~alice~web"], "groups": ["web-team"], "access": "read"});
+    app.admin
+        .put("/v1/sets/web", json!({"bindings": [binding]}))
         .await
         .ok();
     app.scan().await;
@@ -109,7 +135,7 @@ async fn no_operation_escapes_the_table() {
         let anonymous = send(&app.anonymous).await;
         anonymous.problem(401, "unauthenticated");
         assert_eq!(anonymous.header("www-authenticate"), "Bearer");
-        for lower in ["reader", "writer"]
+        for lower in ["provisioner", "reader", "writer"]
             .into_iter()
             .take_while(|lower| lower != role)
         {
@@ -120,6 +146,10 @@ async fn no_operation_escapes_the_table() {
         let answer = send(&outsider).await;
         if *outside == Refused {
             answer.problem(403, "forbidden");
+        } else if *outside == NotFound {
+            answer.expect(404);
+        } else if *outside == Served {
+            assert!(!answer.ok().to_string().contains("alice"), "{id}");
         } else {
             assert!(
                 answer.status == 200

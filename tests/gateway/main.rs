@@ -35,3 +35,4 @@ mod real_juju;
 mod recipes;
 mod replicas;
 mod simulator;
+mod teams;

@@ -37,7 +37,10 @@ async fn each_route_takes_the_parameters_that_its_spec_names() {
                 .send(&method, &format!("{path}?other=1"), "")
                 .await;
             let detail = answer.problem(400, "malformed-request");
-            let only = format!("only: {}.", names.join(", "));
+            let only = match names.is_empty() {
+                true => "no parameters.".into(),
+                false => format!("only: {}.", names.join(", ")),
+            };
             assert!(detail.ends_with(&only), "{method} {route}: {detail}");
 
             let answer = app.admin.send(&method, &path, "").await;

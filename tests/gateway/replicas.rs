@@ -9,7 +9,7 @@ use crate::support::*;
 const MODIFY: &str = "ModifyModelAccess";
 
 /// They start together, on an empty database. A lease lasts six seconds.
-async fn pair() -> (Setup, Process, Process) {
+pub async fn pair() -> (Setup, Process, Process) {
     let setup = Setup::new(Dialect::Juju36, "juju.timeout = '2s'").await;
     assert!(setup.database.is_postgres(), "set TEST_POSTGRES_URL");
     let (one, other) = tokio::join!(setup.serve(), setup.serve());

@@ -1,5 +1,5 @@
 //! Seeded random histories with faults, through HTTP, the real ledger and the real client. `jaas/`
-//! has those on JAAS, and the other files those on Juju.
+//! has those on JAAS, `teams/` those of sets and groups on both, and the other files those on Juju.
 //!
 //! | Variable | Does |
 //! |---|---|
@@ -23,6 +23,7 @@ mod shrink;
 #[allow(unused, reason = "it serves the other tests too")]
 mod support;
 mod tally;
+mod teams;
 mod wire;
 
 use std::sync::Mutex;

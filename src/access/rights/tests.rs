@@ -97,6 +97,8 @@ fn each_action_takes_its_role() {
         (policy(Some(true)), ADMIN, ADMIN, false),
         (Action::Revoke(bob()), ADMIN, ADMIN, false),
         (Action::Abandon { user: bob(), stuck_since }, ADMIN, ADMIN, false),
+        (Action::Expand(Default::default()), WRITER, WRITER, false),
+        (Action::Transfer("sre".into()), ADMIN, None, false),
         (Action::Import, ADMIN, ADMIN, false),
         (Action::Reconcile, ADMIN, ADMIN, false),
         (Action::Offboard(bob()), ADMIN, None, true),

@@ -12,6 +12,12 @@ pub async fn assert_lists_the_dump(client: &Client) {
         .unwrap();
     for record in listed["audit"].as_array_mut().unwrap() {
         record["target_uuid"] = Value::Null;
+        record["group"] = Value::Null;
+    }
+    for grant in listed["grants"].as_array_mut().unwrap() {
+        for claim in grant["claims"].as_array_mut().unwrap() {
+            claim["via"] = json!({"group": null, "pattern": null});
+        }
     }
     let mut grants = client.all("/v1/grants?limit=1000").await;
     grants
