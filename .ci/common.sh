@@ -14,6 +14,20 @@ use_python() {
     PATH=$venv/bin:$PATH
 }
 
+# Runs the demo until the script ends. Sets the variables that it prints, and `work`, a temporary folder.
+start_demo() {
+    work=$(mktemp -d)
+    cargo build --quiet
+    "${CARGO_TARGET_DIR:-target}/debug/juju-access-gateway" demo --listen 127.0.0.1:0 >"$work/guide" 2>"$work/log" &
+    demo=$!
+    trap 'kill $demo; rm -rf "$work"' EXIT
+    until grep -qs '^curl ' "$work/guide"; do
+        kill -0 $demo
+        sleep 0.1
+    done
+    source <(grep '^export ' "$work/guide")
+}
+
 check_python() {
     ruff check --quiet --no-cache --config .ci/pyproject.toml "$@"
     ruff format --quiet --no-cache --config .ci/pyproject.toml --diff "$@"

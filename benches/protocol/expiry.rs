@@ -29,7 +29,7 @@ struct Scene {
     others: Vec<Model>,
 }
 
-fn seconds(late: f64) -> String {
+pub fn seconds(late: f64) -> String {
     match late.is_finite() {
         true => format!("{late:.2} s"),
         false => format!("over {PATIENCE} s"),
@@ -90,56 +90,56 @@ impl Scene {
         };
         join_all((0..writers).zip(models.iter().cycle()).map(writer)).await;
     }
+}
 
-    /// Makes claims that last so many milliseconds, each for a user of its own, and then keeps up
-    /// the trouble. Returns how many seconds late each was lowered, least first.
-    async fn lateness(&self, claims: &[(&Model, i64)], trouble: impl Future) -> Vec<f64> {
-        let (rig, now) = (&self.rig, Utc::now().trunc_subsecs(3));
-        let lowered = Arc::new(Mutex::new(HashMap::new()));
-        let observed = lowered.clone();
-        rig.juju.on_change(move |_, user, _, after| {
-            if after.is_none() {
-                observed.lock().unwrap().insert(user.to_owned(), Utc::now());
-            }
-        });
-        let claims = Vec::from_iter((1000..).zip(claims).map(|(number, (model, lasts))| {
-            (
-                model,
-                format!("user{number}"),
-                now + TimeDelta::milliseconds(*lasts),
-            )
-        }));
-        let grant = Vec::from_iter(claims.iter().map(|(model, user, end)| {
-            json!({"targets": [model.id], "users": [user], "access": "read", "expires_at": end})
-        }));
-        rig.call(Method::POST, "/v1/changes", &json!({"grant": grant}))
-            .await;
-        for (model, user, _) in &claims {
-            rig.require_readers(model, std::slice::from_ref(user));
+/// Makes claims that last so many milliseconds, each for a user of its own, and then keeps up
+/// the trouble. Returns how many seconds late each was lowered, least first.
+pub async fn lateness(rig: &Rig, claims: &[(&Model, i64)], trouble: impl Future) -> Vec<f64> {
+    let now = Utc::now().trunc_subsecs(3);
+    let lowered = Arc::new(Mutex::new(HashMap::new()));
+    let observed = lowered.clone();
+    rig.juju.on_change(move |_, user, _, after| {
+        if after.is_none() {
+            observed.lock().unwrap().insert(user.to_owned(), Utc::now());
         }
-        let last = claims.iter().map(|(_, _, end)| *end).max().unwrap();
-        let all_lowered = async {
-            sleep((last - Utc::now()).to_std().unwrap()).await;
-            let is_lowered = |user: &String| lowered.lock().unwrap().contains_key(user);
-            comes_true(PATIENCE, async || {
-                claims.iter().all(|(_, user, _)| is_lowered(user))
-            })
-            .await
-        };
-        tokio::select! {
-            _ = all_lowered => {}
-            _ = trouble => unreachable!("it never stops"),
-        }
-        let lowered = lowered.lock().unwrap();
-        let mut lateness = Vec::from_iter(claims.iter().map(|(_, user, end)| {
-            lowered
-                .get(user)
-                .map_or(f64::INFINITY, |at| (*at - *end).as_seconds_f64())
-        }));
-        lateness.sort_by(f64::total_cmp);
-        assert!(lateness[0] >= 0.0, "a claim ended early");
-        lateness
+    });
+    let claims = Vec::from_iter((1000..).zip(claims).map(|(number, (model, lasts))| {
+        (
+            model,
+            format!("user{number}"),
+            now + TimeDelta::milliseconds(*lasts),
+        )
+    }));
+    let grant = Vec::from_iter(claims.iter().map(|(model, user, end)| {
+        json!({"targets": [model.id], "users": [user], "access": "read", "expires_at": end})
+    }));
+    rig.call(Method::POST, "/v1/changes", &json!({"grant": grant}))
+        .await;
+    for (model, user, _) in &claims {
+        rig.require_readers(model, std::slice::from_ref(user));
     }
+    let last = claims.iter().map(|(_, _, end)| *end).max().unwrap();
+    let all_lowered = async {
+        sleep((last - Utc::now()).to_std().unwrap()).await;
+        let is_lowered = |user: &String| lowered.lock().unwrap().contains_key(user);
+        comes_true(PATIENCE, async || {
+            claims.iter().all(|(_, user, _)| is_lowered(user))
+        })
+        .await
+    };
+    tokio::select! {
+        _ = all_lowered => {}
+        _ = trouble => unreachable!("it never stops"),
+    }
+    let lowered = lowered.lock().unwrap();
+    let mut lateness = Vec::from_iter(claims.iter().map(|(_, user, end)| {
+        lowered
+            .get(user)
+            .map_or(f64::INFINITY, |at| (*at - *end).as_seconds_f64())
+    }));
+    lateness.sort_by(f64::total_cmp);
+    assert!(lateness[0] >= 0.0, "a claim ended early");
+    lateness
 }
 
 async fn six_readers(reader: &Client) {
@@ -160,7 +160,7 @@ pub async fn under_everything() {
     let ends = (0..300).map(|n| 3000 + 25 * n);
     let claims = Vec::from_iter(scene.others.iter().cycle().zip(ends));
     let trouble = async { tokio::join!(scene.stall(100, &scene.others), six_readers(&reader)) };
-    let lateness = scene.lateness(&claims, trouble).await;
+    let lateness = lateness(&scene.rig, &claims, trouble).await;
     let [median, p99, worst] =
         [50, 99, 100].map(|percent| lateness[claims.len() * percent / 100 - 1]);
     report(
@@ -187,7 +187,7 @@ pub async fn beside_a_stalled_controller() {
                 (&scene.others[..], "50 other models with expiries")
             }
         };
-        let lateness = scene.lateness(&claims, scene.stall(writers, models)).await;
+        let lateness = lateness(&scene.rig, &claims, scene.stall(writers, models)).await;
         let worst = lateness[claims.len() - 1];
         report(
             &format!("an expiry, while {writers} writers name a stalled controller and {named}"),
@@ -213,7 +213,7 @@ pub async fn beside_readers() {
     };
     let claims = [(&scene.web, 4000)];
     let (lateness, answers) = tokio::join!(
-        scene.lateness(&claims, six_readers(&reader)),
+        lateness(&scene.rig, &claims, six_readers(&reader)),
         join_all((3..).zip(&users).map(write))
     );
     let succeeded = answers.iter().filter(|(status, _)| *status == 201).count();

@@ -24,6 +24,7 @@ mod rig;
 mod single;
 #[path = "../support/mod.rs"]
 mod support;
+mod teams;
 mod tenfold;
 mod throughput;
 
@@ -35,7 +36,7 @@ use profile::Profile;
 
 type Row = fn() -> LocalBoxFuture<'static, ()>;
 
-const ROWS: [(&str, Row); 27] = [
+const ROWS: [(&str, Row); 29] = [
     ("single", || {
         Box::pin(single::one_grant(Profile::Invented, 1.2))
     }),
@@ -74,6 +75,8 @@ const ROWS: [(&str, Row); 27] = [
     ("memory-request", || Box::pin(memory::wide_request())),
     ("memory-body", || Box::pin(memory::bodies())),
     ("memory-idle", || Box::pin(memory::idle())),
+    ("teams", || Box::pin(teams::one_group())),
+    ("teams-large", || Box::pin(teams::large_set())),
     ("tenfold", || Box::pin(tenfold::everything())),
 ];
 

@@ -49,6 +49,19 @@ tests:
               summary: A change is stuck. See GET /v1/grants?state=pending.
       - {alertname: JagChangeStuck, eval_time: 12m, exp_alerts: []}
 
+  - name: A set has ten minutes
+    interval: 1m
+    input_series:
+      - {series: 'jag_sets_pending{job="jag", instance="a"}', values: 0 1+0x10 0}
+    alert_rule_test:
+      - {alertname: JagSetStuck, eval_time: 10m, exp_alerts: []}
+      - alertname: JagSetStuck
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {job: jag, severity: warning}
+            exp_annotations:
+              summary: A declared set cannot follow its document. Its `skipped` says why.
+
   - name: Abandoned changes fire when they rise, and not while they stay or fall
     interval: 1m
     input_series:

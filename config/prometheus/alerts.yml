@@ -24,6 +24,13 @@ groups:
         annotations:
           summary: A change is stuck. See GET /v1/grants?state=pending.
 
+      - alert: JagSetStuck
+        expr: max by (job) (jag_sets_pending) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: A declared set cannot follow its document. Its `skipped` says why.
+
       - alert: JagChangeAbandoned
         expr: max by (job) (jag_grants_abandoned - min_over_time(jag_grants_abandoned[15m])) > 0
         labels: {severity: warning}

@@ -154,3 +154,15 @@ impl Error {
         Self { code, ..self }
     }
 }
+
+/// Does something with each item of a field's list, and says which one an error is about.
+pub fn each_at<T, U>(
+    field: &str,
+    items: &[T],
+    mut work: impl FnMut(&T) -> Result<U, Error>,
+) -> Result<Vec<U>, Error> {
+    let items = items.iter().enumerate();
+    let done = items
+        .map(|(index, item)| work(item).map_err(|error| error.at(&format!("{field}[{index}]"))));
+    done.collect()
+}

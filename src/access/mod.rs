@@ -46,7 +46,7 @@ pub use caller::{Caller, Role};
 pub use capabilities::{Capabilities, Naming};
 pub use claim::{Claim, Holder, Inert, Terms, Via};
 pub use consent::Leaving;
-pub use error::{Code, Culprit, Error};
+pub use error::{Code, Culprit, Error, each_at};
 pub use finding::{Finding, Held, Unknown};
 pub use grant::{Grant, GrantRules, State};
 pub use grant_move::GrantMove;

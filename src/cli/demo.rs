@@ -27,19 +27,22 @@ pub(super) async fn run(listen: &str) -> anyhow::Result<()> {
     );
     let mut config = Config::parse(&settings, folder.path())?;
     listen.clone_into(&mut config.listen);
-    let request = TokenRequest {
-        subject: "demo".into(),
-        role: "admin".into(),
-        ..TokenRequest::default()
+    let issue = |subject: &str, role: &str| {
+        let request = TokenRequest {
+            subject: subject.into(),
+            role: role.into(),
+            ..TokenRequest::default()
+        };
+        local_issuer(&config)?.issue(request, TOKEN_LIFE)
     };
-    let token = local_issuer(&config)?.issue(request, TOKEN_LIFE)?;
+    let (token, directory_token) = (issue("demo", "admin")?, issue("directory", "provisioner")?);
     serve(&config, async |gateway| {
         let mut address = gateway.address();
         if address.ip().is_unspecified() {
             address.set_ip(Ipv4Addr::LOCALHOST.into());
         }
         furnish(&Remote::on_this_machine(address, &token)?).await?;
-        print(guide(address, &token))
+        print(guide(address, &token, &directory_token))
     })
     .await
 }
@@ -59,6 +62,7 @@ async fn furnished_juju() -> std::io::Result<Simulator> {
     juju.add_offer("alice/db.postgresql");
     juju.set_level(&Place::model("alice/web"), "carol", Some("read"));
     juju.set_level(&Place::model("alice/staging"), "dave", Some("write"));
+    juju.set_level(&Place::model("frank/etl"), "dave", Some("admin"));
     Ok(juju)
 }
 
@@ -94,7 +98,7 @@ async fn furnish(gateway: &Remote) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn guide(address: SocketAddr, token: &str) -> String {
+fn guide(address: SocketAddr, token: &str, directory_token: &str) -> String {
     let curl = format!("curl -s -w '\\n' -H 'Authorization: Bearer {token}'");
     let url = format!("http://{address}");
     format!(
@@ -106,12 +110,15 @@ carol was given read on web, and dave write on staging. jaas is JAAS, with the m
 alice@example.com/shop, which erin@example.com reads through the group support.
 
 The declared set data gives the group data-team, which is grace and heidi, write on all of frank's
-models on prod: frank/etl and frank/warehouse.
+models on prod: frank/etl and frank/warehouse. dave was given admin on frank/etl by hand.
 
 # An admin's token
 export GATEWAY={url}
 export TOKEN={token}
 export JUJU_GATEWAY_URL=$GATEWAY JUJU_GATEWAY_TOKEN=$TOKEN
+
+# A token for SCIM
+export DIRECTORY_TOKEN={directory_token}
 
 # Give carol write on a model for eight hours
 {curl} {url}/v1/grants -d '{{"kind": "model", "target": "prod:alice/web", "user": "carol", "access": "write", "ttl": "8h"}}'

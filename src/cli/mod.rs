@@ -11,7 +11,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Context;
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{Parser, Subcommand};
 
 use crate::auth::{Local, TokenRequest};
 use crate::config::{Config, FILE_VARIABLE};
@@ -105,8 +105,7 @@ pub async fn run() -> ExitCode {
 
 /// A mistake in usage is otherwise 2, which a pipeline would take for a plan with changes.
 fn is_about_files() -> bool {
-    let command = Arguments::command().ignore_errors(true).try_get_matches();
-    command.is_ok_and(|found| matches!(found.subcommand_name(), Some("plan" | "apply" | "export")))
+    std::env::args_os().any(|word| word == "plan" || word == "apply" || word == "export")
 }
 
 async fn execute(Arguments { config, command }: Arguments) -> anyhow::Result<ExitCode> {

@@ -76,8 +76,9 @@ impl RemoteArguments {
         let base = base.filter(|url| matches!(url.scheme(), "http" | "https"));
         let base = base.context("--url: give one that starts with https:// or http://")?;
         let token = match &self.token_file {
+            // The name is not repeated, since a slip may have put the token itself there.
             Some(file) => std::fs::read_to_string(file)
-                .with_context(|| format!("cannot read {}", file.display()))?,
+                .context("cannot read the file that --token-file names")?,
             None => std::env::var(TOKEN_VARIABLE).unwrap_or_default(),
         };
         let token = token.trim_start_matches('\u{feff}').trim();

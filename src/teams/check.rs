@@ -11,7 +11,7 @@ use super::{Teams, new_id};
 use crate::access::teams::{Binding, Declaration, Document, Group, GroupName, Selector};
 use crate::access::{
     Caller, Caution, Code, ControllerName, Error, Kind, Naming, Pattern, Reading, Request, Role,
-    Scope, Target, TargetId, TargetRef, Text, Time, Warning, rights,
+    Scope, Target, TargetId, TargetRef, Text, Time, Warning, each_at, rights,
 };
 use crate::backend::{Priority, Probe, Wanted};
 use crate::directory::{Located, Lookup, Reach};
@@ -156,13 +156,13 @@ impl Teams {
             Reference::Pattern(pattern) => Ok(Selector::Pattern(pattern.clone())),
             Reference::Name(name) => match by_name.get(name) {
                 Some(Ok(located)) => Ok(Selector::Named(located.address.clone())),
-                Some(Err(error)) => Err(error.clone().at("targets")),
+                Some(Err(error)) => Err(error.clone()),
                 None => Err(Error::stale()),
             },
         };
         let mut document = Document::default();
         for (index, binding) in draft.iter().enumerate() {
-            let targets = binding.targets.iter().map(select).collect::<Result<_, _>>();
+            let targets = each_at("targets", &binding.targets, select);
             let targets = targets.map_err(|error| error.within(&format!("bindings[{index}]")))?;
             document
                 .bindings
@@ -188,8 +188,8 @@ impl Teams {
         let alive = reader.group_heads(&fixed).await?.into_iter();
         let alive = HashSet::<_>::from_iter(alive.map(|group| group.id));
         document.check_each(|binding| {
-            binding.groups.iter().try_for_each(|name| {
-                let (key, unknown) = (name.key(), |detail| Error::new(Code::UnknownGroup, detail).at("groups"));
+            each_at("groups", &binding.groups, |name| {
+                let (key, unknown) = (name.key(), |detail| Error::new(Code::UnknownGroup, detail));
                 let id = match (old.group_ids.get(&key), named.get(&key)) {
                     (Some(meant), Some(now)) if meant != now && alive.contains(now) && alive.contains(meant) => {
                         return Err(unknown(format!(
@@ -205,7 +205,7 @@ impl Teams {
                 };
                 ids.insert(key, id.clone());
                 Ok(())
-            })
+            }).map(drop)
         })?;
         Ok(ids)
     }
@@ -238,14 +238,13 @@ impl Teams {
         let declaration = proposal.state.declaration.clone();
         let (document, scope) = (&declaration.document, &declaration.declarer.scope);
         document.check_each(|binding| {
-            let patterns = binding
-                .targets
-                .iter()
-                .filter(|one| matches!(one, Selector::Pattern(_)));
-            let mut names = patterns.filter_map(Selector::controller);
-            let known =
-                names.try_for_each(|name| self.directory.controller(&name, scope).map(drop));
-            known.map_err(|error| error.at("targets"))
+            each_at("targets", &binding.targets, |selector| match selector {
+                Selector::Pattern(pattern) => pattern.controller().map_or(Ok(()), |name| {
+                    self.directory.controller(&name, scope).map(drop)
+                }),
+                Selector::Named(_) => Ok(()),
+            })
+            .map(drop)
         })?;
         let (reach, known) = (document.reach(), old.document.patterns());
         let new = document
@@ -342,11 +341,11 @@ impl Proposal {
             }
         }
         declaration.document.check_each(|binding| {
-            let failure = binding.targets.iter().find_map(|selector| match selector {
-                Selector::Named(id) => failures.get(id),
-                Selector::Pattern(_) => None,
-            });
-            failure.map_or(Ok(()), |error| Err(error.clone().at("targets")))
+            each_at("targets", &binding.targets, |selector| match selector {
+                Selector::Named(id) => failures.get(id).cloned().map_or(Ok(()), Err),
+                Selector::Pattern(_) => Ok(()),
+            })
+            .map(drop)
         })
     }
 }

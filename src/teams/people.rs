@@ -72,19 +72,23 @@ impl Change {
         name(&self.old) != name(&self.new)
     }
 
+    /// A leaver is blocked under the name that had the access: a directory may rename them as they leave.
     fn blocking(&self, offboards: bool) -> Blocking {
-        let standing = |person: &Person| (person.name.clone(), person.profile.is_active);
-        let is_news = self.old.as_ref().map(standing) != self.new.as_ref().map(standing);
-        let user = self
-            .new
-            .as_ref()
-            .or(self.old.as_ref())
-            .and_then(Person::user);
-        match (user.filter(|_| is_news), Self::counted(&self.new)) {
-            (Some(user), Some(_)) => Blocking::Lift(user),
-            (Some(user), None) if offboards => Blocking::Set(user),
-            _ => Blocking::Nothing,
-        }
+        let leaver = match (&self.old, &self.new) {
+            (Some(old), Some(_)) => Some(old).filter(|old| old.profile.is_active),
+            (old, new) => old.as_ref().or(new.as_ref()),
+        };
+        let step = match Self::counted(&self.new) {
+            Some(new) => new
+                .user()
+                .filter(|_| self.changes_access())
+                .map(Blocking::Lift),
+            None => leaver
+                .filter(|_| offboards)
+                .and_then(Person::user)
+                .map(Blocking::Set),
+        };
+        step.unwrap_or(Blocking::Nothing)
     }
 }
 

@@ -1,4 +1,6 @@
-//! The curl commands that the demo prints and the docs give, run against the demo as they stand.
+//! The commands that the demo prints and the docs give, run against the demo as they stand.
+
+use std::path::Path;
 
 use crate::support::*;
 
@@ -8,6 +10,7 @@ async fn demo() -> (Process, String) {
     let demo = Process::start(demo).await;
     eventually("the demo prints its guide", async || {
         demo.printed().contains("/v1/audit")
+            && demo.log().matches("the drift scan is done").count() == 2
     })
     .await;
     let printed = demo.printed();
@@ -15,16 +18,25 @@ async fn demo() -> (Process, String) {
     (demo, exports.join("\n"))
 }
 
-/// Each line that the script prints must be a JSON answer that is no problem.
+/// The JSON answers that the script prints, none of which may be a problem.
 async fn run(script: &str) -> Vec<Value> {
+    let program = Path::new(env!("CARGO_BIN_EXE_juju-access-gateway"));
+    let path = format!(
+        "{}:{}",
+        program.with_file_name("").display(),
+        std::env::var("PATH").unwrap()
+    );
     let mut shell = std::process::Command::new("sh");
-    shell.args(["-ec", script]).env("no_proxy", "127.0.0.1");
+    shell
+        .args(["-ec", script])
+        .env("no_proxy", "127.0.0.1")
+        .env("PATH", path);
     let (succeeded, printed) = output(shell).await;
-    assert!(succeeded, "{script}\n{printed}");
-    let answers = serde_json::Deserializer::from_str(&printed).into_iter::<Value>();
-    let answers = Vec::from_iter(answers.map(|answer| answer.expect(&printed)));
+    assert!(succeeded && !printed.is_empty(), "{script}\n{printed}");
+    let answers = printed.lines().filter(|line| line.starts_with('{'));
+    let answers = Vec::from_iter(answers.map(|line| line.parse::<Value>().expect(&printed)));
     assert!(
-        answers.iter().all(|answer| answer["code"].is_null()),
+        answers.iter().all(|answer| answer["detail"].is_null()),
         "{script}\n{printed}"
     );
     answers
@@ -61,7 +73,7 @@ async fn the_demos_lines_work_as_pasted() {
                 .map(str::to_owned),
         );
     }
-    assert_eq!(moves, ["write", "consume", "read", "write"]);
+    assert_eq!(moves, ["write", "consume", "read", "write", "write"]);
     assert_eq!(
         holders(&exports, "model~jaas~alice@example.com~shop").await,
         "alice@example.com=admin"
@@ -93,11 +105,23 @@ async fn each_recipe_does_what_it_says() {
         ),
         ("model~prod~alice~web", "alice=admin bob=read"),
         ("model~prod~alice~staging", "alice=admin dave=read"),
+        (
+            "model~prod~frank~warehouse",
+            "carol=read frank=admin grace=admin heidi=write",
+        ),
+        (
+            "model~prod~frank~etl",
+            "carol=read dave=read frank=admin grace=write heidi=write",
+        ),
+        (
+            "model~prod~frank~warehouse",
+            "carol=read frank=admin grace=admin heidi=write judy@example.com=read",
+        ),
     ];
     let recipes = Vec::from_iter(blocks);
     assert_eq!(recipes.len(), outcomes.len());
     for (recipe, (target, expected)) in recipes.into_iter().zip(outcomes) {
-        assert!(!run(&format!("{preamble}\n{recipe}")).await.is_empty());
+        run(&format!("{preamble}\n{recipe}")).await;
         assert_eq!(holders(&exports, target).await, expected, "{recipe}");
     }
 }

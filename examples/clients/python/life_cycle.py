@@ -1,4 +1,4 @@
-"""A grant's life cycle through a generated client. With GATEWAY and TOKEN from the demo:
+"""A grant and a team through a generated client. With GATEWAY and TOKEN from the demo:
 
 openapi-python-client generate --path openapi/openapi.json --meta none --output-path gateway_client
 PYTHONPATH=. python examples/clients/python/life_cycle.py
@@ -10,7 +10,17 @@ from typing import TypeVar
 from gateway_client import AuthenticatedClient
 from gateway_client.api.audit import list_audit
 from gateway_client.api.grants import create_grant, get_grant, put_grant, release_grant
-from gateway_client.models import GrantTerms, NewGrant, Problem
+from gateway_client.api.groups import delete_group, delete_member, put_group
+from gateway_client.api.sets import delete_set, put_set
+from gateway_client.models import (
+    GrantTerms,
+    NewGrant,
+    NewGroup,
+    NewSet,
+    Problem,
+    SetBinding,
+    TimedMember,
+)
 
 T = TypeVar("T")
 
@@ -22,10 +32,7 @@ def succeeded(answer: T | Problem | None) -> T:
     return answer
 
 
-def main() -> None:
-    client = AuthenticatedClient(
-        os.environ["GATEWAY"], os.environ["TOKEN"], raise_on_unexpected_status=True
-    )
+def grant(client: AuthenticatedClient) -> None:
     user = "a.b+c@example.com"
     wanted = NewGrant(
         kind="offer", target="prod:alice/db.postgresql", user=user, access="consume", ttl="8h"
@@ -48,6 +55,30 @@ def main() -> None:
     trail = succeeded(list_audit.sync(client=client, user=user))
     assert not isinstance(trail, str) and trail.items[-1].action == "lowered"
     print(f"{made.id}: {', '.join(record.action for record in trail.items)}")
+
+
+def team(client: AuthenticatedClient) -> None:
+    members = NewGroup(members=["bob", TimedMember(user="dave", ttl="12h")])
+    succeeded(put_group.sync("guests", client=client, body=members))
+    binding = SetBinding(targets=["model~prod~alice~d*"], groups=["guests"], access="read")
+    document = NewSet(bindings=[binding])
+    planned = succeeded(put_set.sync("guests", client=client, body=document, dry_run=True))
+    assert planned.plan and planned.plan.patterns[0].targets == ["model~prod~alice~db"]
+    declared = succeeded(put_set.sync("guests", client=client, body=document))
+    assert declared.state == "in_sync" and len(declared.changes) == 2
+
+    left = succeeded(delete_member.sync("guests", "bob", client=client))
+    assert [(change.before, change.after) for change in left.changes] == [("read", None)]
+    assert len(succeeded(delete_set.sync("guests", client=client)).changes) == 1
+    succeeded(delete_group.sync("guests", client=client))
+
+
+def main() -> None:
+    client = AuthenticatedClient(
+        os.environ["GATEWAY"], os.environ["TOKEN"], raise_on_unexpected_status=True
+    )
+    grant(client)
+    team(client)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-// A grant's life cycle through generated types. With GATEWAY and TOKEN from the demo, in this folder:
+// A grant and a team through generated types. With GATEWAY and TOKEN from the demo, in this folder:
 //
 //   npm ci
 //   npx openapi-typescript ../../../openapi/openapi.json --output gateway.d.ts
@@ -40,3 +40,20 @@ assert(typeof trail.data === "object");
 const actions = trail.data.items.map((record) => record.action);
 assert.equal(actions.at(-1), "lowered");
 console.log(`${path.id}: ${actions.join(", ")}`);
+
+const [group, set] = [{ group: "guests" }, { set: "guests" }];
+await gateway.PUT("/v1/groups/{group}", {
+  params: { path: group },
+  body: { members: ["bob", { user: "dave", ttl: "12h" }] },
+});
+const declared = await gateway.PUT("/v1/sets/{set}", {
+  params: { path: set },
+  body: { bindings: [{ targets: ["model~prod~alice~d*"], groups: ["guests"], access: "read" }] },
+});
+assert.equal(declared.data?.claims, 2, declared.error?.detail);
+
+const left = await gateway.DELETE("/v1/groups/{group}/members/{user}", { params: { path: { ...group, user: "bob" } } });
+assert.deepEqual(left.data?.changes, [{ id: "model~prod~alice~db~bob", before: "read", after: null }]);
+const deleted = await gateway.DELETE("/v1/sets/{set}", { params: { path: set } });
+assert.equal(deleted.data?.changes.length, 1);
+await gateway.DELETE("/v1/groups/{group}", { params: { path: group } });

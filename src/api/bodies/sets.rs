@@ -1,12 +1,15 @@
 //! A set's document, as a request or a file gives it.
 
 use serde::de::IgnoredAny;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::json;
 use utoipa::ToSchema;
 
 use super::fields::parse_kind;
 use crate::access::teams::{Binding, GroupName};
-use crate::access::{Code, Error, Kind, Pattern, SetName, TargetRef, Text, UserName, free_text};
+use crate::access::{
+    Code, Error, Kind, Level, Pattern, SetName, TargetRef, Text, UserName, each_at, free_text,
+};
 use crate::api::json::{Echo, RequestBody};
 use crate::api::time::parse_time;
 use crate::teams::{Draft, Reference};
@@ -25,9 +28,9 @@ pub struct SetBinding {
     /// Target IDs, in which `*` matches any text within one part, or Juju's spellings.
     #[schema(min_items = 1)]
     pub targets: Vec<String>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "list_or_nothing")]
     pub groups: Vec<String>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "list_or_nothing")]
     pub users: Vec<String>,
     /// A level of the targets' kind.
     pub access: String,
@@ -42,7 +45,12 @@ pub struct SetBinding {
     pub ttl: bool,
 }
 
-fn is_given<'de, D: serde::Deserializer<'de>>(field: D) -> Result<bool, D::Error> {
+/// In YAML, a list whose last item has been deleted is null.
+fn list_or_nothing<'de, D: Deserializer<'de>>(field: D) -> Result<Vec<String>, D::Error> {
+    Option::deserialize(field).map(Option::unwrap_or_default)
+}
+
+fn is_given<'de, D: Deserializer<'de>>(field: D) -> Result<bool, D::Error> {
     Option::<IgnoredAny>::deserialize(field).map(|value| value.is_some())
 }
 
@@ -126,8 +134,11 @@ impl AccessFile {
 
     /// As JSON Schema.
     pub fn schema() -> String {
-        let mut schema = serde_json::json!(<Self as utoipa::PartialSchema>::schema());
+        let mut schema = json!(<Self as utoipa::PartialSchema>::schema());
         schema["$schema"] = "https://json-schema.org/draft/2020-12/schema".into();
+        // The API leaves levels open, so that a new one breaks no client. An editor can offer them.
+        schema["properties"]["bindings"]["items"]["properties"]["access"]["enum"] =
+            json!(Level::ALL);
         schema["title"] = "Access file".into();
         format!("{schema:#}\n")
     }
@@ -158,17 +169,6 @@ fn draft(bindings: &[SetBinding]) -> Result<Draft, Error> {
     parsed.collect()
 }
 
-fn each<T>(
-    field: &str,
-    names: &[String],
-    parse: impl Fn(&str) -> Result<T, Error>,
-) -> Result<Vec<T>, Error> {
-    let parsed = names.iter().enumerate();
-    let parsed = parsed
-        .map(|(index, name)| parse(name).map_err(|error| error.at(&format!("{field}[{index}]"))));
-    parsed.collect()
-}
-
 fn reference(kind: Option<Kind>, text: &str) -> Result<Reference, Error> {
     if !text.contains('*') {
         return TargetRef::parse(kind, text).map(Reference::Name);
@@ -189,7 +189,7 @@ impl SetBinding {
             return Err(Error::invalid(detail).at("ttl"));
         }
         let kind = parse_kind(&self.kind)?;
-        let targets = each("targets", &self.targets, |text| reference(kind, text))?;
+        let targets = each_at("targets", &self.targets, |text| reference(kind, text))?;
         let mut level = Err(Error::invalid("Name at least one.").at("targets"));
         for target in &targets {
             level = Ok(target
@@ -205,8 +205,8 @@ impl SetBinding {
         Ok(Binding {
             level: level?,
             targets,
-            groups: each("groups", &self.groups, GroupName::parse)?,
-            users: each("users", &self.users, UserName::parse)?,
+            groups: each_at("groups", &self.groups, |name| GroupName::parse(name))?,
+            users: each_at("users", &self.users, |name| UserName::parse(name))?,
             expires_at: expires_at.map_err(|error| error.at("expires_at"))?,
             reason: reason.map_err(|error| error.at("reason"))?,
         })

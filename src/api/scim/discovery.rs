@@ -73,6 +73,17 @@ fn definition(attribute: &Attribute) -> Value {
     if !attribute.parts().is_empty() {
         own["subAttributes"] = attribute.parts().iter().map(definition).collect();
     }
+    if let Some(parts) = own["subAttributes"]
+        .as_array_mut()
+        .filter(|_| attribute.name == "members")
+    {
+        // It follows from the value, so it is shown and never read.
+        parts.push(json!({
+            "name": "$ref", "type": "reference", "referenceTypes": [USER.name], "multiValued": false,
+            "required": false, "caseExact": true, "mutability": "readWrite", "returned": "default",
+            "uniqueness": "none",
+        }));
+    }
     own
 }
 

@@ -90,6 +90,14 @@ pub(super) fn knows_all_of(list: &Attribute, filter: &ValFilter) -> bool {
     }
 }
 
+pub(super) fn comparisons(filter: &ValFilter) -> usize {
+    match filter {
+        ValFilter::Attr(_) => 1,
+        ValFilter::Not(inner) => comparisons(inner),
+        ValFilter::And(all) | ValFilter::Or(all) => all.iter().map(comparisons).sum(),
+    }
+}
+
 fn values(value: Option<&Value>) -> impl Iterator<Item = &Value> {
     let all = value.map(|value| {
         value

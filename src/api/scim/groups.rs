@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::error::Refusal;
 use super::resource::{Edit, Resource};
-use super::schema::{GROUP, Schema, text};
+use super::schema::{GROUP, Schema, USER, text};
 use super::wire::Object;
 use crate::access::teams::{Group, GroupName};
 use crate::access::{Error, Origin};
@@ -24,7 +24,7 @@ fn resource(group: &Group) -> Object {
             group
                 .members
                 .keys()
-                .map(|id| json!({"value": id}))
+                .map(|id| json!({"value": id, "$ref": USER.location(id)}))
                 .collect(),
         ),
     ]);
@@ -32,7 +32,7 @@ fn resource(group: &Group) -> Object {
 }
 
 fn profile(resource: &Object) -> Result<GroupProfile, Refusal> {
-    let name = GroupName::provisioned(&GROUP.require_whole(resource)?);
+    let name = GroupName::provisioned(&GROUP.require_name(resource)?);
     let members = resource
         .get("members")
         .and_then(Value::as_array)
@@ -40,7 +40,6 @@ fn profile(resource: &Object) -> Result<GroupProfile, Refusal> {
         .flatten();
     let members =
         Vec::from_iter(members.filter_map(|member| member["value"].as_str().map(Into::into)));
-    Group::require_few(members.len())?;
     Ok(GroupProfile {
         name: name.map_err(|error| error.at("displayName"))?,
         external_id: text(resource, "externalId"),

@@ -8,11 +8,12 @@ use scim_v2::filter::{AttrExp, CompValue, CompareOp, PatchPath, ValFilter};
 use serde_json::Value;
 
 use super::error::Refusal;
-use super::filter::{LONGEST_FILTER, item_matches, knows_all_of};
+use super::filter::{LONGEST_FILTER, comparisons, item_matches, knows_all_of};
 use super::schema::{Attribute, Form, READ_ONLY, Schema, find};
 use super::wire::{Object, field};
 use crate::access::Code;
 
+/// Each comparison in a path counts as one, since each goes through a whole list.
 const MOST_OPERATIONS: usize = 1000;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -31,7 +32,11 @@ struct Operation {
     value: Value,
 }
 
-pub(super) struct Patch(Vec<Operation>);
+#[derive(Default)]
+pub(super) struct Patch {
+    operations: Vec<Operation>,
+    weight: usize,
+}
 
 fn syntax(detail: &str) -> Refusal {
     Refusal::bad("invalidSyntax", detail)
@@ -43,7 +48,7 @@ impl Patch {
         let operations = operations.filter(|all| !all.is_empty());
         let operations =
             operations.ok_or_else(|| syntax("`Operations`: Give a list of at least one."))?;
-        let mut patch = Self(Vec::new());
+        let mut patch = Self::default();
         for operation in operations {
             let operation = operation
                 .as_object()
@@ -115,6 +120,12 @@ impl Patch {
                 format!("`{name}` is the gateway's to set."),
             ));
         }
+        if attribute.is_name && verb == Verb::Remove {
+            return Err(Refusal::bad(
+                "mutability",
+                format!("`{name}` is required, so it cannot be removed."),
+            ));
+        }
         let is_list = matches!(attribute.form, Form::List(_));
         if filter
             .as_ref()
@@ -128,7 +139,8 @@ impl Patch {
             // A member is nothing but its value.
             known => known.flatten().filter(|_| attribute.parts().len() > 1),
         };
-        if self.0.len() == MOST_OPERATIONS {
+        self.weight += filter.as_ref().map_or(1, comparisons);
+        if self.weight > MOST_OPERATIONS {
             let detail =
                 format!("A PATCH may have at most {MOST_OPERATIONS} operations. Split it.");
             return Err(Refusal::new(
@@ -137,7 +149,7 @@ impl Patch {
                 detail,
             ));
         }
-        self.0.push(Operation {
+        self.operations.push(Operation {
             verb,
             attribute,
             filter,
@@ -148,7 +160,7 @@ impl Patch {
     }
 
     pub fn apply(&self, mut resource: Object) -> Result<Object, Refusal> {
-        for operation in &self.0 {
+        for operation in &self.operations {
             let name = operation.attribute.name;
             let value = match (operation.attribute.form, resource.remove(name)) {
                 (Form::List(_), Some(Value::Array(items))) => Some(operation.on_list(items)?),
@@ -157,6 +169,9 @@ impl Patch {
                 (Form::Parts(_), _) => Some(operation.on_parts(Object::new())?),
                 _ => operation.new_value(operation.attribute)?,
             };
+            if let Some(Value::Array(items)) = &value {
+                operation.attribute.require_few(items.len())?;
+            }
             let is_empty = |value: &Value| {
                 value.as_array().is_some_and(Vec::is_empty)
                     || value.as_object().is_some_and(Object::is_empty)
@@ -207,13 +222,13 @@ impl Operation {
         let given = given.as_ref().and_then(Value::as_array);
         match (self.verb, given) {
             (Verb::Add, given) => {
-                let mut known = HashSet::<_>::from_iter(given.into_iter().flatten());
-                items.iter().for_each(|item| _ = known.remove(item));
+                let key = |item: &Value| (item["value"].clone(), item["type"].clone());
+                let mut known = HashSet::<_>::from_iter(items.iter().map(key));
                 let new = given
                     .into_iter()
                     .flatten()
-                    .filter(|item| known.remove(item));
-                items.extend(Vec::from_iter(new.cloned()));
+                    .filter(|item| known.insert(key(item)));
+                items.extend(new.cloned());
             }
             (Verb::Replace, given) => items = given.cloned().unwrap_or_default(),
             // Entra ID removes one member like this, and must not empty the group.

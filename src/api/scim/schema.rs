@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::error::Refusal;
 use super::wire::{BASE, Object, field};
+use crate::access::teams::Group;
 use crate::access::{Text, Time, free_text};
 
 /// Of an attribute that is kept only to be shown again.
@@ -126,17 +127,8 @@ impl Schema {
         clean_parts(self.attributes, sent)
     }
 
-    /// For a resource that is about to be stored.
-    pub fn require_whole(&self, resource: &Object) -> Result<Text, Refusal> {
-        if resource
-            .get("emails")
-            .and_then(Value::as_array)
-            .is_some_and(|all| all.len() > MOST_EMAILS)
-        {
-            return Err(Refusal::invalid_value(format!(
-                "`emails`: Give at most {MOST_EMAILS}."
-            )));
-        }
+    /// That of a resource which is about to be stored.
+    pub fn require_name(&self, resource: &Object) -> Result<Text, Refusal> {
         let name = self
             .attributes
             .iter()
@@ -191,6 +183,14 @@ impl Attribute {
         }
     }
 
+    pub fn require_few(&self, items: usize) -> Result<(), Refusal> {
+        match self.name {
+            "members" => Ok(Group::require_few(items)?),
+            _ if items <= MOST_EMAILS => Ok(()),
+            _ => Err(self.refusal(&format!("at most {MOST_EMAILS}"))),
+        }
+    }
+
     fn refusal(&self, expected: &str) -> Refusal {
         Refusal::invalid_value(format!("`{}`: Give {expected}.", self.name))
     }
@@ -201,6 +201,7 @@ impl Attribute {
         match (self.form, sent) {
             (_, Value::Null) => Ok(None),
             (Form::List(_), Value::Array(items)) => {
+                self.require_few(items.len())?;
                 let items = items
                     .iter()
                     .map(|item| self.clean_item(item).map(Value::Object));

@@ -35,7 +35,7 @@ fn resource(person: &Person) -> Object {
 
 /// A PUT that leaves `active` out changes nobody's access.
 fn profile(resource: &Object, old: Option<&Person>) -> Result<Profile, Refusal> {
-    let login = USER.require_whole(resource)?;
+    let login = USER.require_name(resource)?;
     if login.chars().count() > LONGEST_NAME || login.contains(char::is_control) {
         let detail = format!(
             "`userName`: Use at most {LONGEST_NAME} characters, none of them a control character."

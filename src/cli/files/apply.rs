@@ -36,7 +36,7 @@ struct Applying<'a> {
 }
 
 pub(in crate::cli) async fn apply(arguments: ApplyArguments) -> anyhow::Result<()> {
-    let (remote, plans) = arguments.files.plan_all().await?;
+    let (remote, mut plans) = arguments.files.plan_all().await?;
     render::print(
         Format::Text,
         &Vec::from_iter(plans.iter().map(|(_, planned)| planned)),
@@ -48,6 +48,8 @@ pub(in crate::cli) async fn apply(arguments: ApplyArguments) -> anyhow::Result<(
         "nothing was applied, since the plan needs {}",
         listing(lacking)
     );
+    // A grant that moves from one file to another is then claimed anew before it is released.
+    plans.sort_by_key(|(_, planned)| planned.claims.iter().any(|claim| claim.after.is_none()));
     let applyings = Vec::from_iter(plans.iter().map(|(file, planned)| Applying {
         remote: &remote,
         arguments: &arguments,

@@ -7,8 +7,8 @@ use super::answers::SetAnswer;
 use crate::access::teams::Document;
 use crate::access::{Level, Naming, Pattern, Scope, SetName, State, TargetId, Terms, UserName};
 use crate::api::SetBinding;
-use crate::cli::remote::{Remote, RemoteArguments};
-use crate::cli::{print, remark};
+use crate::cli::remote::{Notice, Remote, RemoteArguments};
+use crate::cli::{plain, print, remark};
 
 #[derive(clap::Args)]
 pub(in crate::cli) struct ExportArguments {
@@ -64,10 +64,11 @@ pub(in crate::cli) async fn export(arguments: ExportArguments) -> anyhow::Result
         true => outside(&remote, arguments.targets).await?,
         false => {
             let whose = Vec::from_iter(arguments.manager.as_deref().map(|name| ("manager", name)));
-            remote
-                .get::<SetAnswer>(&["sets", &set.to_string()], &whose)
-                .await?
-                .bindings
+            let found: SetAnswer = remote.get(&["sets", &set.to_string()], &whose).await?;
+            for Notice { id, code, .. } in &found.skipped {
+                remark(plain(&format!("note: the set skips {id} ({code})")));
+            }
+            found.bindings
         }
     };
     ensure!(!bindings.is_empty(), "there is no such access to export");

@@ -38,7 +38,7 @@ struct BindingLines {
     ttl: Option<Spanned<IgnoredAny>>,
 }
 
-/// A folder stands for the access files in it. Every fault of every file is reported at once.
+/// A folder stands for the access files in and under it. Every fault of every file is reported at once.
 pub(super) fn read_all(paths: &[PathBuf]) -> anyhow::Result<Vec<File>> {
     let (mut files, mut faults) = (Vec::new(), Vec::new());
     let mut places = BTreeMap::new();
@@ -75,16 +75,18 @@ fn files_at(path: &Path) -> anyhow::Result<Vec<PathBuf>> {
     if !path.is_dir() {
         return Ok(vec![path.to_owned()]);
     }
-    let entries = path
-        .read_dir()
-        .and_then(|all| all.map(|one| Ok(one?.path())).collect());
-    let mut files: Vec<PathBuf> =
-        entries.with_context(|| format!("cannot read {}", path.display()))?;
-    let is_hidden = |file: &Path| {
-        file.file_name()
-            .is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
-    };
-    files.retain(|file| has_extension(file, &["yaml", "yml", "json"]) && !is_hidden(file));
+    let (mut files, mut folders) = (Vec::new(), vec![path.to_owned()]);
+    while let Some(folder) = folders.pop() {
+        let unread = || format!("cannot read {}", folder.display());
+        for entry in folder.read_dir().with_context(unread)? {
+            match entry.with_context(unread)? {
+                entry if entry.file_name().as_encoded_bytes().starts_with(b".") => {}
+                entry if entry.path().is_dir() => folders.push(entry.path()),
+                entry => files.push(entry.path()),
+            }
+        }
+    }
+    files.retain(|file| has_extension(file, &["yaml", "yml", "json"]));
     files.sort();
     ensure!(
         !files.is_empty(),
@@ -140,8 +142,17 @@ fn place(path: &Path, line: Option<u64>) -> String {
 
 impl File {
     fn read(path: PathBuf) -> anyhow::Result<Self> {
-        let text = std::fs::read_to_string(&path)
-            .with_context(|| format!("cannot read {}", path.display()))?;
+        let bytes =
+            std::fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
+        let text = str::from_utf8(&bytes).map_err(|error| {
+            let line = bytes[..error.valid_up_to()]
+                .split(|&byte| byte == b'\n')
+                .count();
+            anyhow!(
+                "{}: this is not UTF-8. Save the file as UTF-8.",
+                place(&path, Some(line as u64))
+            )
+        })?;
         let text = text.trim_start_matches('\u{feff}').to_owned();
         let parsed = match has_extension(&path, &["json"]) {
             true => serde_json::from_str::<AccessFile>(&text)

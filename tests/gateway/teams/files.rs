@@ -114,6 +114,12 @@ async fn a_bad_file_is_named_with_its_line_and_nothing_is_applied() {
         ("write\n", "write\n    ttl: 8h\n", 6, "expires_at"),
         ("[bob]", "\n      - bob\n      - b b", 6, "user name"),
         ("users: [bob]", "groups: [nobody]", 4, "unknown-group"),
+        (
+            "web]",
+            "web,\n      model~prod~alice~none]",
+            4,
+            "target-not-found",
+        ),
         ("alice~web", "alice~none", 3, "target-not-found"),
         ("set: web", "set: default", 1, "cannot be declared"),
         ("set: web", "set: Good", 1, "also in good.yaml:1"),
@@ -135,10 +141,28 @@ async fn a_bad_file_is_named_with_its_line_and_nothing_is_applied() {
             .err
             .contains("bad.json:2: duplicate field `set`")
     );
+    std::fs::write(
+        app.setup.folder.path().join("latin.yaml"),
+        b"set: web\n# caf\xe9",
+    )
+    .unwrap();
+    assert!(
+        run(&app, "plan latin.yaml", 1)
+            .await
+            .err
+            .contains("latin.yaml:2: this is not UTF-8")
+    );
+    assert!(
+        !run(&app, "plan good.yaml --token-file eyJ.a.b", 1)
+            .await
+            .err
+            .contains("eyJ")
+    );
     app.setup.write("empty.yaml", "");
     for words in [
         "plan empty.yaml",
         "plan none.yaml",
+        "--url x plan good.yaml",
         "plan",
         "plan good.yaml --format xml",
         "apply --frobnicate",
@@ -234,7 +258,7 @@ async fn consents_are_shown_and_must_be_given() {
 async fn apply_refuses_a_set_that_has_changed_since_its_plan() {
     let app = TestApp::start(Dialect::Juju36).await;
     app.setup.write("web.yaml", WEB_FILE);
-    app.juju.fault_next("AllModels", Fault::Hold);
+    app.juju.fault_next("ListModels", Fault::Hold);
     let overtaking = async {
         eventually("the plan is being made", async || app.juju.held() == 1).await;
         app.admin
@@ -306,5 +330,24 @@ async fn the_committed_schema_is_current() {
     assert!(
         finish(schema).await.out == std::fs::read_to_string(committed).unwrap(),
         "run: cargo run -q -- schema > openapi/access-file.schema.json"
+    );
+}
+
+#[tokio::test]
+async fn a_grant_moves_between_the_files_of_a_folder_with_no_dip() {
+    let app = TestApp::start(Dialect::Juju36).await;
+    std::fs::create_dir_all(app.setup.folder.path().join("access/more")).unwrap();
+    app.setup.write("access/a.yaml", WEB_FILE);
+    run(&app, "apply access", 0).await;
+    app.setup
+        .write("access/a.yaml", &WEB_FILE.replace("bob", "carol"));
+    app.setup.write(
+        "access/more/b.yaml",
+        &WEB_FILE.replace("set: web", "set: more"),
+    );
+    run(&app, "apply access", 0).await;
+    assert_eq!(
+        ["bob", "carol"].map(|user| app.history(&web(), user)),
+        ["write", "write"]
     );
 }

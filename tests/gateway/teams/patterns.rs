@@ -119,7 +119,7 @@ async fn a_failed_or_partial_listing_drops_nothing() {
         ("consume", "offer~prod~*~*~*", "bob"),
     ]);
     app.portal.put(SET, bindings.clone()).await.ok();
-    for method in ["AllModels", "ListApplicationOffers", "ModelInfo"] {
+    for method in ["ListModels", "ListApplicationOffers", "ModelInfo"] {
         let (message, code) = ("the database is away".to_owned(), String::new());
         let fault = Fault::Fail { message, code };
         app.juju.clear_calls();

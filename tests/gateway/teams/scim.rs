@@ -241,7 +241,7 @@ async fn an_operation_that_cannot_be_done_fails_the_whole_patch() {
         (
             &staff.dana,
             json!({"op": "remove", "path": "userName"}),
-            "invalidValue",
+            "mutability",
         ),
         (
             &staff.dana,
@@ -540,6 +540,19 @@ async fn what_is_past_a_limit_is_refused() {
         400,
         Some("invalidValue"),
     );
+    let emails = json!([{"op": "replace", "path": "emails", "value": vec![json!({}); 33]}]);
+    refused(
+        staff.try_patch(&staff.dana, emails).await,
+        400,
+        Some("invalidValue"),
+    );
+    let path = format!("members[{}]", ["value eq \"x\""; 100].join(" or "));
+    let removals = vec![json!({"op": "remove", "path": path}); 11];
+    refused(
+        staff.try_patch(&staff.group, removals.into()).await,
+        413,
+        None,
+    );
     let operations = vec![json!({"op": "remove", "path": "displayName"}); 1001];
     refused(
         staff.try_patch(&staff.dana, operations.into()).await,
@@ -547,4 +560,21 @@ async fn what_is_past_a_limit_is_refused() {
         None,
     );
     refused(staff.directory.get("/scim/v2/Other").await, 404, None);
+}
+
+#[tokio::test]
+async fn a_leaver_who_is_renamed_as_they_leave_is_offboarded_under_their_own_name() {
+    let staff = Staff::start("scim.offboard = true").await;
+    staff.app.juju.set_level(&db(), DANA, Some("admin"));
+    for (name, is_active, held) in [
+        ("4f2adana@example.com", false, "- write"),
+        (DANA, true, "write write"),
+    ] {
+        let operation = json!({"op": "replace", "value": {"userName": name, "active": is_active}});
+        staff.patch(&staff.dana, operation).await;
+        assert_eq!(
+            (staff.held().await, staff.app.level(&db(), DANA)),
+            (held.into(), "-".into())
+        );
+    }
 }

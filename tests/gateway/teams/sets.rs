@@ -159,6 +159,7 @@ async fn a_put_is_refused_whole(app: TestApp) {
 async fn applying_again_writes_nothing_but_repairs_drift() {
     let app = TestApp::start(Dialect::Juju36).await;
     declare_team(&app, "bob carol").await;
+    app.scan().await;
     let (writes, trail) = (app.juju.counts().writes, app.actions("user=bob").await);
     let shown = app.portal.get(SET).await.ok();
     assert_eq!(
