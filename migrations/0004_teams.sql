@@ -62,7 +62,7 @@ CREATE TABLE declared_sets (
     frozen BIGINT NOT NULL,
     -- The row goes once the last claim has.
     deleted BIGINT NOT NULL,
-    -- All the work that remains is a PUT's or a DELETE's, and not a group's.
+    -- A PUT or DELETE is not yet through, so what it lowers needs its consent.
     needs_consent BIGINT NOT NULL,
     -- JSON: whose doing that work is.
     origin TEXT NOT NULL,

@@ -69,8 +69,10 @@ pub enum Action {
 pub struct Declared {
     pub wishes: Vec<Wish>,
     pub releases: Vec<UserName>,
-    /// Those whose wish may only cut an existing claim down.
+    /// Those whose wish may only cut an existing claim down, or change where it comes from.
     pub withheld: BTreeSet<UserName>,
+    /// Those who have left the group that gave their claim. Like an expiry, that needs no consent.
+    pub leavers: BTreeSet<UserName>,
     /// Those whose outside access is taken over.
     pub imported: BTreeSet<UserName>,
     /// The accounts that the wishes are for, where they are known.
@@ -79,6 +81,17 @@ pub struct Declared {
     pub ends_policy: bool,
     /// It is refused if it would do harm without consent. Otherwise that lowering waits.
     pub asks_consent: bool,
+    pub gravity: Gravity,
+}
+
+/// The most pressing thing that a set has to do on a target.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Gravity {
+    /// It names claims that stay as they are.
+    #[default]
+    Repeats,
+    Gives,
+    Takes,
 }
 
 /// Whose records an action needs.
@@ -167,11 +180,6 @@ impl Declared {
         self.wishes.len() + self.releases.len()
     }
 
-    /// Whether it does anything that needs no raise.
-    pub fn removes(&self) -> bool {
-        self.ends_policy || !self.releases.is_empty() || !self.withheld.is_empty()
-    }
-
     /// Into parts of at most so many wishes, and as many releases.
     pub fn split(mut self, most: usize) -> Vec<Self> {
         if self.ends_policy || self.wishes.len().max(self.releases.len()) <= most {
@@ -249,6 +257,12 @@ impl Action {
     /// Whether it changes the claims of its request's set, which a declared set does not allow.
     pub fn edits_set(&self) -> bool {
         !self.is_revoke() && !matches!(self, Self::Abandon { .. } | Self::Reconcile)
+    }
+
+    /// Whether it may do the harm of rule 9 to this user, whatever its request says.
+    pub(super) fn needs_no_consent_for(&self, user: &UserName) -> bool {
+        self.is_revoke()
+            || matches!(self, Self::Expand(declared) if declared.leavers.contains(user))
     }
 
     /// Whether harm that has no consent refuses it.

@@ -52,15 +52,15 @@ pub(super) fn is_given(options: &Options, kind: Kind) -> bool {
 
 /// Keeps with each named grant's work whether it may do the harm. Consent that was given for a fall
 /// that is already under way still holds.
-pub(super) fn record(target_state: &mut TargetState, is_given: bool) {
+pub(super) fn record(target_state: &mut TargetState, is_given: impl Fn(&UserName) -> bool) {
     let threshold = threshold(target_state.target().kind());
-    target_state.for_each_named(|_, grant_move, rules| {
+    target_state.for_each_named(|user, grant_move, rules| {
         let was_given = grant_move.before().is_some_and(|before| {
             let has_consent = before.work.as_ref().is_some_and(|work| work.has_consent);
             has_consent && before.heading(rules) < threshold && before.known() >= threshold
         });
         if let Some(work) = grant_move.work_mut() {
-            work.has_consent = is_given || was_given;
+            work.has_consent = is_given(user) || was_given;
         }
     });
 }

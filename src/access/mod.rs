@@ -40,7 +40,7 @@ mod time;
 mod warning;
 mod work;
 
-pub use action::{Action, Declared, Extent, Initiator, Options, Request, Wish};
+pub use action::{Action, Declared, Extent, Gravity, Initiator, Options, Request, Wish};
 pub use audit::{AuditRecord, Event, Happening, Origin};
 pub use caller::{Caller, Role};
 pub use capabilities::{Capabilities, Naming};

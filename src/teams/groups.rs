@@ -7,8 +7,8 @@ use super::report::Report;
 use super::{Teams, new_id};
 use crate::access::teams::{Group, GroupName, Member, require_no_mass_removal};
 use crate::access::{
-    AuditRecord, Caution, Code, Error, Extent, FoldedName, Happening, Origin, Request, Text, Time,
-    UserName, Warning, rights,
+    AuditRecord, Caution, Code, Error, Extent, FoldedName, Happening, Holder, Origin, Request,
+    Text, Time, UserName, Warning, rights,
 };
 use crate::ledger::Commit;
 use crate::ledger::teams::{Edit, TeamWrite, Whom};
@@ -106,9 +106,15 @@ impl Teams {
             .options
             .require_match(|| group.tag(now), old.is_some())?;
         let is_deleted = matches!(change, GroupChange::Delete);
+        let named = match &change {
+            GroupChange::Add(_, member) => member.user().ok(),
+            GroupChange::Remove(user) => Some(user.clone()),
+            GroupChange::Replace { .. } | GroupChange::Delete => None,
+        };
         let warnings = self.edit(&mut group, change, now).await?;
         let new = (!is_deleted).then_some(&group);
-        let users = Turnover::new(old.as_ref(), new, now).users();
+        let mut users = Turnover::new(old.as_ref(), new, now).users();
+        users.extend(named.map(|user| user.folded()));
         let sets = ledger.sets_binding(&group.id).await?;
         let (mut report, is_done) = if request.options.dry_run {
             drop(hold);
@@ -123,23 +129,37 @@ impl Teams {
             }
             (report, true)
         } else {
-            let listener = self.listen(
-                sets.into_iter().map(|set| set.holder).collect(),
-                Some(users),
-            );
+            let holders = Vec::from_iter(sets.into_iter().map(|set| set.holder));
+            let listener = self.listen(holders.clone(), Some(users.clone()));
             if let Some(commit) = self.group_commit(old.as_ref(), new, &request.origin) {
                 self.ledger.commit(commit, &hold.lease).await?;
             }
             drop(hold);
-            listener.wait().await
+            let (report, is_done) = listener.wait().await;
+            (report, is_done && self.have_settled(&holders, &users).await)
         };
         report.warnings.extend(warnings);
         report.warnings.append(&mut report.skipped);
         Ok(GroupOutcome {
             group,
-            is_pending: !is_done || !report.pending.is_empty(),
+            is_pending: !is_done,
             report,
         })
+    }
+
+    /// By the ledger, since another replica or an earlier try may have done the work. A write that
+    /// changed nobody is a repeat, and answers for everyone.
+    async fn have_settled(&self, holders: &[Holder], users: &HashSet<FoldedName>) -> bool {
+        for holder in holders {
+            let Ok(unfinished) = self.ledger.teams().unfinished(holder).await else {
+                return false;
+            };
+            let mut waiting = unfinished.values().flatten();
+            if waiting.any(|user| users.is_empty() || users.contains(&user.folded())) {
+                return false;
+            }
+        }
+        true
     }
 
     async fn edit(

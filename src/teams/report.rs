@@ -27,8 +27,6 @@ pub struct Report {
     pub skipped: Vec<Warning>,
     /// Only in a dry run.
     pub claims: Vec<ClaimChange>,
-    /// The grants that are left to the jobs.
-    pub pending: Vec<GrantId>,
 }
 
 impl Report {
@@ -54,8 +52,6 @@ impl Report {
         self.changes.extend(changes.cloned());
         let claims = more.claims.iter().filter(|one| concerns(&one.id.user));
         self.claims.extend(claims.cloned());
-        let pending = more.pending.iter().filter(|id| concerns(&id.user));
-        self.pending.extend(pending.cloned());
         self.warnings
             .extend(more.warnings.iter().filter(is_about).cloned());
         self.skipped

@@ -110,10 +110,10 @@ impl<'a> Sharer<'a> {
             if first.is_out_of_room {
                 return all;
             }
-            let wishes = first
-                .changes
-                .iter()
-                .flat_map(|(_, declared)| &declared.wishes);
+            let wishes = first.changes.iter().flat_map(|(_, declared)| {
+                let wishes = declared.wishes.iter();
+                wishes.filter(|wish| !declared.withheld.contains(&naming.key(&wish.user)))
+            });
             let wishing = HashSet::<_>::from_iter(wishes.map(|wish| &wish.user));
             let mut users = set.expansion.local_users(naming, Some(&uuid));
             users.extend(

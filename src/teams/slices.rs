@@ -1,5 +1,6 @@
 //! Sending one controller's share through the write path, a slice at a time.
 
+use std::cmp::Reverse;
 use std::collections::HashSet;
 use std::sync::Arc;
 
@@ -10,8 +11,8 @@ use super::share::Share;
 use super::state::SetState;
 use super::{ATTEMPTS, Teams};
 use crate::access::{
-    Action, Caution, Code, Declared, Error, Inert, Options, Origin, Request, Target, TargetKey,
-    TargetPlan, Warning,
+    Action, Caution, Code, Declared, Error, Gravity, Inert, Options, Origin, Request, Target,
+    TargetKey, TargetPlan, Warning,
 };
 use crate::backend::Condition;
 use crate::ledger::teams::{Edit, TeamWrite};
@@ -53,9 +54,9 @@ impl Tally {
     }
 }
 
-/// Those that take something away come first.
+/// The gravest come first, so that a pass which is often superseded still gets somewhere.
 fn slices(mut changes: Changes) -> Vec<Changes> {
-    changes.sort_by_key(|(_, declared)| !declared.removes());
+    changes.sort_by_key(|(_, declared)| Reverse(declared.gravity));
     let (mut slices, mut grants) = (Vec::<Changes>::new(), 0);
     for (target, declared) in changes {
         for part in declared.split(GRANTS_PER_SLICE) {
@@ -174,7 +175,7 @@ impl<'a> Sender<'a> {
     ) -> Result<Result<Outcome, Error>, Error> {
         let (set, claims) = (&self.state.set, &self.state.holdings.claims);
         let is_new = |(target, declared): &(Target, Declared)| {
-            !declared.removes() && !claims.contains_key(&target.key)
+            declared.gravity != Gravity::Takes && !claims.contains_key(&target.key)
         };
         if let Some(failure) = failure.filter(|_| changes.iter().all(is_new)) {
             return Ok(Err(failure.clone()));
@@ -256,9 +257,6 @@ impl<'a> Sender<'a> {
                     before,
                     after,
                 }));
-            report
-                .pending
-                .extend((one.is_pending() && !target_state.is_gone()).then(id));
             let before = claims
                 .and_then(|claims| claims.get(user))
                 .map(|held| &held.terms);
@@ -283,6 +281,9 @@ impl<'a> Sender<'a> {
         let target = target_state.target();
         let unmet = target_plan.action.wishes().iter().filter_map(|wish| {
             let (user, grant) = target_state.grant(&wish.user)?;
+            if matches!(&target_plan.action, Action::Expand(one) if one.withheld.contains(user)) {
+                return None;
+            }
             let failure = target_state.failure(Some(user));
             if let Some(error) = failure.filter(|error| error.code != Code::JujuRights) {
                 tally.defer(target, error);

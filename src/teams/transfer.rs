@@ -37,6 +37,7 @@ impl Teams {
         let (state, ledger) = (&current.state, self.ledger.teams());
         let held = state.holdings.records.values().filter(|record| {
             state.holdings.claims.contains_key(&record.target.key)
+                || state.holdings.unfinished.contains_key(&record.target.key)
                 || record.exclusive.as_ref() == Some(holder)
         });
         let action = Action::Transfer(heir.manager.clone());

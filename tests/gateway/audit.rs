@@ -40,7 +40,7 @@ async fn a_record_says_who_why_and_what_moved(app: TestApp) {
     assert_eq!(
         raised,
         json!({
-            "actor": "local:portal", "manager": "local:portal", "set": "night", "on_behalf_of": "ann",
+            "actor": "local:portal", "manager": "local:portal", "set": "night", "on_behalf_of": "ann", "group": null,
             "action": "raised", "grant_id": "model~prod~alice~web~bob", "target_id": "model~prod~alice~web",
             "user": "bob", "access": null, "before": "read", "after": "admin", "reason": body["reason"],
             "expires_at": made.json["expires_at"], "request_id": made.header("x-request-id"),

@@ -184,8 +184,13 @@ impl GrantMove {
         let Some(claim) = claim.filter(|claim| claim.terms != *terms) else {
             return;
         };
+        let cut = terms.within(&claim.terms);
         let cut = Claim {
-            terms: terms.within(&claim.terms),
+            terms: if terms.gives_the_same_as(&cut) {
+                terms.clone()
+            } else {
+                cut
+            },
             ..(**claim).clone()
         };
         if cut != **claim {

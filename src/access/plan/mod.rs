@@ -113,10 +113,9 @@ impl Plan {
             planner.apply(&target_plan.action)?;
             let is_given =
                 consent::is_given(&request.options, target_plan.target_state.target().kind());
-            consent::record(
-                &mut target_plan.target_state,
-                is_given || target_plan.action.is_revoke(),
-            );
+            consent::record(&mut target_plan.target_state, |user| {
+                is_given || target_plan.action.needs_no_consent_for(user)
+            });
             Ok(())
         })?;
         self.warnings = warnings;

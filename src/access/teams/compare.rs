@@ -7,8 +7,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use super::expansion::{Implications, Implied, Walk};
 use super::{Accounts, Document, Expansion, Match, Matches};
 use crate::access::{
-    Capabilities, Caution, Code, ControllerName, Culprit, Declared, Error, FoldedName, Holder,
-    Kind, Target, TargetKey, TargetRecord, Terms, Time, UserName, Warning, Wish, rights,
+    Capabilities, Caution, Code, ControllerName, Culprit, Declared, Error, FoldedName, Gravity,
+    Holder, Kind, Target, TargetKey, TargetRecord, Terms, Time, UserName, Warning, Wish, rights,
 };
 
 /// As many skipped grants as are kept of one controller, or of a set.
@@ -77,6 +77,8 @@ struct Setting<'a> {
     record: Option<&'a TargetRecord>,
     capabilities: Capabilities,
     accounts: &'a Accounts,
+    /// It is a cloud whose claims were all for an earlier one of its name.
+    is_replaced: bool,
 }
 
 impl Room {
@@ -236,7 +238,7 @@ impl Comparison<'_> {
         room: &Room,
     ) -> Difference {
         let (mut difference, mut walk) = (Difference::default(), self.expansion.walk(accounts));
-        let targets = self.targets().into_iter();
+        let (targets, mut roster) = (self.targets().into_iter(), None);
         for target in targets.filter(|one| one.id.controller == *controller) {
             let (key, record) = (&target.key, self.holdings.records.get(&target.key));
             let implied = self.implied(&mut walk, key);
@@ -245,7 +247,13 @@ impl Comparison<'_> {
                 ..self.removals(key, &implied)
             };
             if let Some(matched) = self.matches.get(key) {
+                let claims = self
+                    .holdings
+                    .claims
+                    .get(key)
+                    .filter(|_| target.kind() == Kind::Cloud);
                 let setting = Setting {
+                    is_replaced: claims.is_some_and(|all| all.values().all(|one| one.is_stale)),
                     matched,
                     record,
                     capabilities,
@@ -265,6 +273,15 @@ impl Comparison<'_> {
             difference
                 .pardoned
                 .extend(pardoned.map(|user| (key.clone(), user.clone())));
+            if declared.ends_policy || !declared.releases.is_empty() {
+                declared.gravity = Gravity::Takes;
+            }
+            if self.is_applying && declared.gravity == Gravity::Takes {
+                let claims = self.holdings.claims.get(key).into_iter().flatten();
+                let roster = roster.get_or_insert_with(|| self.expansion.roster());
+                let leavers = claims.filter(|(user, held)| roster.lacks(user, &held.terms));
+                declared.leavers = leavers.map(|(user, _)| user.clone()).collect();
+            }
             // If a target takes several slices, its old and new admins change places in the first.
             declared
                 .wishes
@@ -331,6 +348,12 @@ impl Comparison<'_> {
         let grows = cut.as_ref().is_none_or(|cut| {
             !(implied.terms.as_ref()).is_some_and(|terms| terms.gives_the_same_as(cut))
         });
+        let gravity = match (cut.as_ref() == current, is_same) {
+            (false, _) => Gravity::Takes,
+            (true, false) => Gravity::Gives,
+            (true, true) => Gravity::Repeats,
+        };
+        declared.gravity = declared.gravity.max(gravity);
         let obstacle = self
             .obstacle(setting, (key, implied), held, grows)
             .or_else(|| {
@@ -346,6 +369,10 @@ impl Comparison<'_> {
         });
         let Some(obstacle) = obstacle else {
             difference.grows |= grows;
+            // Otherwise a removal, or a group's new name, would repair drift.
+            if !grows && !is_applied && held.is_some_and(|one| !one.is_stale) {
+                declared.withheld.insert(key.clone());
+            }
             if is_applied && self.expansion.declaration.applying.import {
                 declared.imported.insert(key.clone());
             }
@@ -381,6 +408,7 @@ impl Comparison<'_> {
             record,
             capabilities,
             accounts,
+            is_replaced,
         } = setting;
         let (target, user) = (&matched.target, &implied.user);
         let controller = &target.id.controller;
@@ -411,7 +439,9 @@ impl Comparison<'_> {
             return Some(Obstacle::of(Caution::UserBlocked, error, false));
         }
         let is_gone = record.is_some_and(|one| one.gone_at.is_some()) && !matched.is_unapplied;
-        if is_gone || (is_named && (matched.is_lost || (is_stale && target.kind() == Kind::Cloud)))
+        if is_gone
+            || (is_named
+                && (matched.is_lost || *is_replaced || (is_stale && target.kind() == Kind::Cloud)))
         {
             let detail = "The target is gone. A new one of its name counts only once its bindings \
                           have been removed and written again.";

@@ -1,12 +1,12 @@
 //! What a document implies: a pure function of it, its groups, the targets and the time.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use super::{Declaration, Group, Match, Selector};
 use crate::access::{
-    AccountId, Caution, Naming, Pattern, TargetId, TargetRecord, Terms, Text, Time, UserName, Via,
-    Warning,
+    AccountId, Caution, FoldedName, Naming, Pattern, TargetId, TargetRecord, Terms, Text, Time,
+    UserName, Via, Warning,
 };
 
 /// The first account that was seen under a member's name on one controller.
@@ -71,6 +71,19 @@ pub(super) struct Walk<'a> {
     last: Option<((Reaching, Naming), Implications)>,
 }
 
+/// Who is in each bound group now, by the key of the group's name.
+pub(super) struct Roster(HashMap<String, HashSet<FoldedName>>);
+
+impl Roster {
+    /// Whether the terms came through a group that is still bound, and no longer has the user.
+    pub fn lacks(&self, user: &UserName, terms: &Terms) -> bool {
+        let members = terms
+            .group()
+            .and_then(|name| self.0.get(&name.to_lowercase()));
+        members.is_some_and(|members| !members.contains(&user.folded()))
+    }
+}
+
 impl<'a> Expansion<'a> {
     pub fn new(
         (set_id, declaration): (&'a Text, &'a Declaration),
@@ -111,6 +124,18 @@ impl<'a> Expansion<'a> {
             accounts,
             last: None,
         }
+    }
+
+    pub(super) fn roster(&self) -> Roster {
+        let mut roster = HashMap::new();
+        for (written, id) in &self.declaration.group_ids {
+            let group = self.groups.get(id);
+            let members = group.into_iter().flat_map(|group| self.members(group));
+            let members = HashSet::from_iter(members.map(|one| one.user.folded()));
+            roster.extend(group.map(|group| (group.name.key(), members.clone())));
+            roster.insert(written.clone(), members);
+        }
+        Roster(roster)
     }
 
     fn reaching(&self, matched: &Match, record: Option<&TargetRecord>) -> Reaching {

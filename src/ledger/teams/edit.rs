@@ -270,16 +270,14 @@ impl Mark {
             Whom::Group(id) => text(id),
             Whom::User(user) => text(direct_name(user)),
         };
-        Sql::new(
-            "UPDATE declared_sets SET revision = revision + 1, needs_consent = 0, attempts = 0",
-        )
-        .given(", origin = ", Some(json(Some(&self.origin))))
-        .given(", due_at = ", Some(time(self.due_at.0)))
-        .given(
-            " WHERE set_id IN (SELECT set_id FROM set_names WHERE name = ",
-            Some(name),
-        )
-        .then(")")
+        Sql::new("UPDATE declared_sets SET revision = revision + 1, attempts = 0")
+            .given(", origin = ", Some(json(Some(&self.origin))))
+            .given(", due_at = ", Some(time(self.due_at.0)))
+            .given(
+                " WHERE set_id IN (SELECT set_id FROM set_names WHERE name = ",
+                Some(name),
+            )
+            .then(")")
     }
 }
 

@@ -143,6 +143,14 @@ impl TeamReader<'_> {
         Ok(records)
     }
 
+    pub async fn unfinished(
+        self,
+        holder: &Holder,
+    ) -> Result<HashMap<TargetKey, BTreeSet<UserName>>, Error> {
+        let sql = unfinished("g.target_key, g.user_name", holder);
+        self.rows(sql).await.map(by_target)
+    }
+
     /// `id` is the set's, if it is declared.
     pub async fn holdings(
         self,
@@ -152,10 +160,7 @@ impl TeamReader<'_> {
     ) -> Result<Holdings, Error> {
         let mut holdings = Holdings {
             claims: self.claims(holder).await?,
-            unfinished: by_target(
-                self.rows(unfinished("g.target_key, g.user_name", holder))
-                    .await?,
-            ),
+            unfinished: self.unfinished(holder).await?,
             ..Holdings::default()
         };
         if let Some(id) = id {

@@ -122,7 +122,7 @@ async fn a_namesake_target_has_its_own_past() {
         csv.lines()
             .next()
             .unwrap()
-            .ends_with(",request_id,target_uuid")
+            .ends_with(",request_id,target_uuid,group")
     );
 }
 

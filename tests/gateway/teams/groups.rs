@@ -318,3 +318,27 @@ async fn members_as_people_type_them() {
         ("nothing-found".into(), "write -".into())
     );
 }
+
+#[tokio::test]
+async fn leaving_a_group_never_raises_anyone() {
+    let app = TestApp::start(Dialect::Juju36).await;
+    for group in [TEAM, "/v1/groups/leads"] {
+        app.admin.put(group, members("bob carol")).await.ok();
+    }
+    let bindings = [
+        ("admin", ON_WEB, "+leads"),
+        ("write", ALICES, "+team"),
+        ("write", "model~prod~alice~db", "+leads"),
+    ];
+    app.portal.put(SET, document(&bindings)).await.ok();
+    [web(), db()]
+        .iter()
+        .for_each(|place| app.juju.set_level(place, "bob", None));
+    app.admin.delete("/v1/groups/leads").await.ok();
+    assert_eq!(
+        [web(), db()].map(|place| levels(&app, &place, "bob carol")),
+        ["- write"; 2]
+    );
+    let claims = &app.portal.get(&Target::db().grant("carol")).await.ok()["claims"];
+    assert_eq!(claims[0]["via"]["group"], "team");
+}

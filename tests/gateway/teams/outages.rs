@@ -208,3 +208,88 @@ async fn many_writers_of_one_group_each_get_their_change() {
         ["- ".repeat(12), "write ".repeat(12)].concat().trim()
     );
 }
+
+#[tokio::test]
+async fn a_removal_that_a_put_overtakes_still_needs_no_consent() {
+    let app = TestApp::start(Dialect::Juju36).await;
+    let on_offer = |names| document(&[("consume", &Target::postgresql().id, names)]);
+    app.admin.put(TEAM, members("bob")).await.ok();
+    app.portal.put(SET, on_offer("+team")).await.ok();
+    app.juju.connect_relation("alice/db.postgresql", "bob");
+    app.juju.fault_next("UserInfo", Fault::Hold);
+    let overtaking = async {
+        eventually("carol is being looked up", async || app.juju.held() == 1).await;
+        app.portal.put(SET, on_offer("+team dave")).await.ok();
+        app.juju.release_held();
+    };
+    tokio::join!(app.admin.put(TEAM, members("carol")), overtaking);
+    assert_eq!(
+        levels(&app, &offer(), "bob carol dave"),
+        "- consume consume"
+    );
+}
+
+#[tokio::test]
+async fn a_put_gains_no_consent_from_a_group_write_that_overtakes_it() {
+    let app = TestApp::start(Dialect::Juju36).await;
+    let on_offer = |names| document(&[("consume", &Target::postgresql().id, names)]);
+    app.admin.put(TEAM, members("bob")).await.ok();
+    app.portal.put(SET, on_offer("+team dave")).await.ok();
+    let overtaking = async {
+        eventually("the document has committed", async || {
+            // Only calls that were held before the trail was read are surely the check's.
+            let is_held = app.juju.held() > 0;
+            let is_declared = app.actions("").await.matches("set-declared").count() == 2;
+            if is_held && !is_declared {
+                app.juju.release_one_held(0);
+            }
+            is_declared
+        })
+        .await;
+        app.juju.connect_relation("alice/db.postgresql", "dave");
+        app.juju.clear_hook();
+        app.admin.put(TEAM, members("bob carol")).await;
+        app.juju.release_held();
+    };
+    app.juju.set_hook(|call| {
+        if call.method == "UserInfo" {
+            Fault::Hold
+        } else {
+            Fault::None
+        }
+    });
+    let (put, ()) = tokio::join!(app.portal.put(SET, on_offer("+team")), overtaking);
+    put.expect(202);
+    assert_eq!(levels(&app, &offer(), "carol dave"), "consume consume");
+    app.portal
+        .put(&format!("{SET}?allow_suspend=true"), on_offer("+team"))
+        .await
+        .ok();
+    assert_eq!(app.level(&offer(), "dave"), "-");
+}
+
+#[tokio::test]
+async fn a_repeated_removal_is_accepted_and_not_done_until_juju_agrees() {
+    let app = TestApp::start(Dialect::Juju36).await;
+    declare_team(&app, "bob").await;
+    app.juju.set_down(true);
+    for _ in 0..2 {
+        app.admin
+            .delete(&format!("{TEAM}/members/bob"))
+            .await
+            .expect(202);
+    }
+    app.admin.put(TEAM, members("")).await.expect(202);
+    let moved = app
+        .admin
+        .post(
+            &format!("{SET}/transfer?manager=local:portal"),
+            json!({"to": "sre"}),
+        )
+        .await;
+    assert_eq!(moved.ok()["pending"], 2);
+    app.juju.set_down(false);
+    retries(&app).await;
+    app.admin.delete(&format!("{TEAM}/members/bob")).await.ok();
+    assert_eq!(app.level(&web(), "bob"), "-");
+}

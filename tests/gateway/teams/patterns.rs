@@ -168,3 +168,21 @@ async fn a_match_that_is_held_exclusively_is_skipped_until_it_is_free() {
     app.scan().await;
     assert_eq!(levels(&app, &web(), "bob carol"), "write write");
 }
+
+#[tokio::test]
+async fn a_joiner_gets_nothing_on_a_named_cloud_that_was_replaced_between_scans() {
+    let app = TestApp::start(Dialect::Juju36).await;
+    let cloud = Target::cloud("edge");
+    app.juju.add_cloud("edge");
+    app.admin.put(TEAM, members("bob")).await.ok();
+    app.admin
+        .put(SET, document(&[("admin", &cloud.id, "+team")]))
+        .await
+        .ok();
+    app.juju.destroy(&cloud.place);
+    app.admin.put(TEAM, members("bob carol")).await.ok();
+    app.juju.add_cloud("edge");
+    app.scan().await;
+    app.admin.put(TEAM, members("bob carol dave")).await.ok();
+    assert_eq!(levels(&app, &cloud.place, "bob carol dave"), "- - -");
+}
