@@ -20,7 +20,8 @@ use crate::write::{Outcome, Rider, Slice};
 
 /// Few enough that other writes get their turns, and that no commit holds an expiry up.
 const TARGETS_PER_SLICE: usize = 100;
-const GRANTS_PER_SLICE: usize = 2000;
+/// At the default settings, this fills two rounds of calls to Juju.
+const GRANTS_PER_SLICE: usize = 3200;
 
 type Changes = Vec<(Target, Declared)>;
 

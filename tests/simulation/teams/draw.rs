@@ -83,8 +83,13 @@ fn membership(rng: &mut Rng, user: usize) -> Request {
 }
 
 fn put_group(rng: &mut Rng, group: usize) -> Request {
-    let members = (0..USERS).filter_map(|user| rng.bool().then(|| (user, rng.usize(..3) == 0)));
-    Request::PutGroup(group, members.collect())
+    let mut members = Vec::new();
+    for user in 0..USERS {
+        if rng.bool() {
+            members.push((user, rng.usize(..3) == 0));
+        }
+    }
+    Request::PutGroup(group, members.into_iter().collect())
 }
 
 fn bindings(rng: &mut Rng) -> Vec<Binding> {
