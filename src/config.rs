@@ -12,16 +12,18 @@ use serde::Deserialize;
 
 use service_links::is_service_link;
 
+use crate::access::requests::Entitlement;
 use crate::access::{ControllerName, UserName, listing};
 use crate::backend::{Backend, CallCounts};
 use crate::transport::{self, ControllerSettings, Credentials, Dialler};
-use crate::{api, auth, jaas, jobs, juju, ledger, settings, teams, telemetry};
+use crate::{api, auth, jaas, jobs, juju, ledger, requests, settings, teams, telemetry, webhooks};
 
 const PREFIX: &str = "JAG_";
 /// Names the file, and so is no key in it.
 pub const FILE_VARIABLE: &str = "JAG_CONFIG";
 /// The keys that can be read from a file, by adding `_file`.
-const FILE_KEYS: [&str; 8] = [
+const FILE_KEYS: [&str; 9] = [
+    "url",
     "secret",
     "password",
     "client_secret",
@@ -55,6 +57,8 @@ pub struct Config {
     pub(crate) drift: jobs::DriftSettings,
     pub(crate) limits: api::Limits,
     pub(crate) scim: teams::ScimSettings,
+    entitlements: Vec<requests::EntitlementSettings>,
+    pub(crate) webhooks: Vec<webhooks::WebhookSettings>,
     pub(crate) tls: Option<api::TlsSettings>,
     pub(crate) cors: api::CorsSettings,
     pub(crate) log: telemetry::Settings,
@@ -76,6 +80,8 @@ impl Default for Config {
             drift: Default::default(),
             limits: Default::default(),
             scim: Default::default(),
+            entitlements: Vec::new(),
+            webhooks: Vec::new(),
             tls: None,
             cors: Default::default(),
             log: Default::default(),
@@ -162,6 +168,10 @@ impl Config {
             anyhow::Ok(config)
         };
         merged().with_context(|| source.to_owned())
+    }
+
+    pub(crate) fn entitlements(&self) -> anyhow::Result<Vec<Entitlement>> {
+        requests::entitlements(&self.entitlements, &Vec::from_iter(self.controllers.keys()))
     }
 
     /// Dials nothing.

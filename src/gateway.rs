@@ -10,20 +10,23 @@ use tokio_util::sync::CancellationToken;
 
 use crate::access::Protection;
 use crate::api::{self, Metrics, Server, Services};
-use crate::auth::Authenticator;
+use crate::auth::{Authenticator, RecallWatch};
 use crate::backend::CallCounts;
 use crate::config::Config;
 use crate::directory::Directory;
 use crate::jobs::Jobs;
 use crate::ledger::Ledger;
+use crate::requests::Requests;
 use crate::runtime::{Clock, Tasks};
 use crate::teams::{self, Teams};
+use crate::webhooks::{Webhook, webhooks};
 use crate::write::Writer;
 
 pub struct Gateway {
     server: Server,
     ledger: Arc<Ledger>,
     jobs: Arc<Jobs>,
+    webhooks: Vec<Webhook>,
     tasks: Tasks,
     /// Time for a write that has just begun to read, send and be answered.
     grace: Duration,
@@ -38,6 +41,8 @@ impl Gateway {
         let source = || config.source.clone();
         let authenticator = Authenticator::new(&config.auth).with_context(source)?;
         let controllers = config.controllers(&counts).with_context(source)?;
+        let entitlements = config.entitlements().with_context(source)?;
+        let webhooks = webhooks(&config.webhooks).with_context(source)?;
         let tls = config
             .tls
             .as_ref()
@@ -46,6 +51,9 @@ impl Gateway {
             .with_context(source)?;
         let ledger = Arc::new(Ledger::open(&config.database).await?);
         let clock_lead = ledger.join_time_line(&clock).await?;
+        for webhook in &webhooks {
+            ledger.subscribe(&webhook.subscription).await?;
+        }
         let accounts = controllers
             .iter()
             .map(|one| (one.name().clone(), one.account().clone()));
@@ -84,12 +92,14 @@ impl Gateway {
             tasks.clone(),
             settings,
         ));
+        let requests = Requests::new(directory.clone(), ledger.clone(), writer.clone(), clock.clone(), entitlements);
+        let requests = Arc::new(requests);
         let jobs = Jobs::new(
             directory.clone(),
             ledger.clone(),
             clock.clone(),
             writer.clone(),
-            teams.clone(),
+            (teams.clone(), requests.clone()),
             config.drift,
             tasks.clone(),
         );
@@ -101,8 +111,10 @@ impl Gateway {
             protection,
             writer,
             teams,
+            requests,
+            recalls: RecallWatch::start(ledger.clone()).await?,
             authenticator,
-            metrics: Metrics::new(counts),
+            metrics: Metrics::new(counts, webhooks.iter().map(|one| one.subscription.clone()).collect()),
             limits: config.limits,
             tasks: tasks.clone(),
         };
@@ -112,6 +124,7 @@ impl Gateway {
                 .await?,
             ledger,
             jobs: Arc::new(jobs),
+            webhooks,
             tasks,
             grace: config.juju.timeout * 2,
             clock_lead,
@@ -122,9 +135,12 @@ impl Gateway {
         self.server.address
     }
 
-    /// Starts expiry, retries, the drift scan and reconnecting.
+    /// Starts expiry, retries, the drift scan, reconnecting and webhooks.
     pub fn start_jobs(&self) {
         self.jobs.start(self.clock_lead);
+        for webhook in self.webhooks.iter().cloned() {
+            self.tasks.repeat(webhook.deliver_for_ever(self.ledger.clone()));
+        }
     }
 
     /// Does once what the jobs would do now.

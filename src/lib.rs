@@ -16,11 +16,13 @@ mod jobs;
 mod juju;
 mod ledger;
 mod query;
+mod requests;
 mod runtime;
 mod settings;
 mod teams;
 mod telemetry;
 mod transport;
+mod webhooks;
 mod write;
 
 pub use cli::run;

@@ -174,6 +174,10 @@ impl Cutoff {
 pub struct Guarded<T>(Mutex<T>);
 
 impl<T> Guarded<T> {
+    pub fn new(value: T) -> Self {
+        Self(value.into())
+    }
+
     pub fn lock(&self) -> MutexGuard<'_, T> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }

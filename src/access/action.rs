@@ -38,6 +38,8 @@ pub enum Action {
     ReplacePolicy {
         wishes: Vec<Wish>,
         exclusive: Option<bool>,
+        /// The other managers whose claims an exclusive policy lets stand.
+        allow_managers: Option<BTreeSet<Text>>,
     },
     DeletePolicy,
     /// The set's claim for one user; none releases it.
@@ -249,7 +251,7 @@ impl Action {
             )
     }
 
-    fn replaces_policy(&self) -> bool {
+    pub(super) fn replaces_policy(&self) -> bool {
         matches!(self, Self::ReplacePolicy { .. } | Self::DeletePolicy)
             || matches!(self, Self::Expand(declared) if declared.ends_policy)
     }

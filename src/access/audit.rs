@@ -37,6 +37,14 @@ spelled_enum! {
         MemberRemoved = "member-removed",
         UserActivated = "user-activated",
         UserDeactivated = "user-deactivated",
+        TokensRevoked = "tokens-revoked",
+        Requested = "requested",
+        Approved = "approved",
+        Denied = "denied",
+        Withdrawn = "withdrawn",
+        Lapsed = "lapsed",
+        Failed = "failed",
+        Ended = "ended",
     }
 }
 

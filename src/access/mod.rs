@@ -26,6 +26,7 @@ mod plan;
 mod planner;
 mod protection;
 mod reference;
+pub mod requests;
 mod retry;
 pub mod rights;
 mod scope;
@@ -37,12 +38,13 @@ pub mod teams;
 #[cfg(test)]
 mod tests;
 mod time;
+mod user_pattern;
 mod warning;
 mod work;
 
 pub use action::{Action, Declared, Extent, Gravity, Initiator, Options, Request, Wish};
 pub use audit::{AuditRecord, Event, Happening, Origin};
-pub use caller::{Caller, Role};
+pub use caller::{Caller, Recalls, Role};
 pub use capabilities::{Capabilities, Naming};
 pub use claim::{Claim, Holder, Inert, Terms, Via};
 pub use consent::Leaving;
@@ -66,6 +68,7 @@ pub use step::{Answer, Cause, Failure, Step};
 pub use target::{Target, TargetKey, TargetRecord};
 pub use target_state::{Delta, TargetRead, TargetState};
 pub use time::{Moment, SteadyTime, Time};
+pub use user_pattern::UserPattern;
 pub use warning::{Caution, Warning};
 
 /// Declares an enum whose variants have fixed spellings in the API, the ledger or both.

@@ -1,10 +1,11 @@
 //! What each action takes, in one place. No match here has a wildcard, so a new action, kind or
 //! option does not compile until this file says who may use it.
 
+use super::requests::require_ordinary_manager;
 use super::teams::Document;
 use super::{
-    Action, Caller, Error, Holder, Initiator, Kind, Naming, Options, Request, Role, Scope, Target,
-    TargetRecord, Text, UserName, Wish,
+    Action, Caller, Code, Error, Holder, Initiator, Kind, Naming, Options, Request, Role, Scope, Target,
+    TargetRecord, Text, Time, UserName, Wish, each_at,
 };
 
 /// The least that an action takes, on any target.
@@ -13,6 +14,8 @@ enum Needs {
     Role(Role, &'static str),
     /// It reaches every target, so it takes an admin with no limit.
     FullAdmin(&'static str),
+    /// An admin with no `max_ttl`, since what it takes over has no end.
+    Importer,
     /// Only the gateway's own jobs.
     System,
 }
@@ -44,7 +47,7 @@ fn needs(action: &Action) -> Needs {
 }
 
 const EXCLUSIVE: Needs = Needs::Role(Role::Admin, "Writing to an exclusive policy");
-const IMPORT: Needs = Needs::Role(Role::Admin, "Importing access");
+const IMPORT: Needs = Needs::Importer;
 const OFFBOARDING: Needs = Needs::FullAdmin("Offboarding");
 const TRANSFER: Needs = Needs::FullAdmin("Transferring a set");
 const GROUPS: Needs = Needs::FullAdmin("Changing a group");
@@ -57,6 +60,10 @@ impl Needs {
                 "{doing} reaches every target, so it takes a token that is not narrowed."
             ))),
             Self::FullAdmin(doing) => caller.require(Role::Admin, doing),
+            Self::Importer if caller.scope.max_ttl.is_some() => Err(Error::forbidden(
+                "Outside access has no end, so a token with a `max_ttl` cannot import it.",
+            )),
+            Self::Importer => caller.require(Role::Admin, "Importing access"),
             Self::System => Err(Error::forbidden("Only the gateway's own jobs may do that.")),
         }
     }
@@ -104,17 +111,26 @@ pub fn require_group_write(caller: &Caller) -> Result<(), Error> {
     GROUPS.require(caller)
 }
 
+pub fn require_recall(caller: &Caller) -> Result<(), Error> {
+    Needs::FullAdmin("Revoking an actor's tokens").require(caller)
+}
+
 pub fn require_restore(caller: &Caller) -> Result<(), Error> {
     caller.require(Role::Admin, "Restoring revoked claims")
 }
 
+/// Changing an exclusive policy as a whole, which decides the access of every user.
 pub fn require_exclusive(caller: &Caller) -> Result<(), Error> {
+    if caller.scope.users.is_some() {
+        let detail = "An exclusive policy reaches every user, so it takes a token with no `users` limit.";
+        return Err(Error::forbidden(detail));
+    }
     EXCLUSIVE.require(caller)
 }
 
 /// What can be judged of a document without its targets. A pattern must lie wholly within the
 /// token's own, so that no refusal tells what exists outside them.
-pub fn require_document(caller: &Caller, document: &Document) -> Result<(), Error> {
+pub fn require_document(caller: &Caller, document: &Document, now: Time) -> Result<(), Error> {
     document.check_each(|binding| {
         for selector in &binding.targets {
             if !selector.is_within(&caller.scope, Naming::AnyCase) {
@@ -122,10 +138,17 @@ pub fn require_document(caller: &Caller, document: &Document) -> Result<(), Erro
             }
             require_kind(caller, selector.kind()).map_err(|error| error.at("targets"))?;
         }
-        let level = caller.scope.require_level(binding.level);
-        level.map_err(|error| error.at("access"))?;
-        let mut users = binding.users.iter();
-        users.try_for_each(|user| require_raise(caller, user).map_err(|error| error.at("users")))
+        let terms = caller.scope.require_terms(&binding.terms(), now);
+        terms.map_err(|error| error.at("access"))?;
+        if caller.scope.users.is_some() && !binding.groups.is_empty() {
+            let detail = "Anyone can come to be in a group, so a token with a `users` limit binds none.";
+            return Err(Error::forbidden(detail).at("groups"));
+        }
+        let may_name = |user: &UserName| {
+            caller.scope.require_user(user, Naming::AnyCase)?;
+            require_raise(caller, user)
+        };
+        each_at("users", &binding.users, may_name).map(drop)
     })
 }
 
@@ -137,8 +160,8 @@ pub fn reaches_by_pattern(caller: &Caller, target: &Target) -> bool {
 /// One claim of a declared set, whose `caller` is the declarer.
 pub(super) fn require_claim(caller: &Caller, target: &Target, wish: &Wish) -> Result<(), Error> {
     require_target(caller, target, true)?;
-    let mut rungs = wish.terms.rungs();
-    rungs.try_for_each(|terms| caller.scope.require_level(terms.level))
+    caller.scope.require_user(&wish.user, target.naming)?;
+    caller.scope.require_terms(&wish.terms, wish.asked_at)
 }
 
 /// The manager that a request acts as: only an admin may name another.
@@ -146,6 +169,7 @@ pub fn acting_as(caller: &Caller, manager: Option<Text>) -> Result<Text, Error> 
     let manager = manager.unwrap_or_else(|| caller.manager.clone());
     if manager != caller.manager {
         caller.require(Role::Admin, "Acting as another manager")?;
+        require_ordinary_manager(&manager).map_err(|error| error.at("manager").with_code(Code::Forbidden))?;
     }
     Ok(manager)
 }
@@ -166,7 +190,7 @@ pub(super) fn require_action(
         (Initiator::System(_), Needs::FullAdmin(_)) if !matches!(action, Action::Transfer(_)) => {
             return Ok(());
         }
-        (Initiator::System(_), Needs::Role(..) | Needs::FullAdmin(_)) => {
+        (Initiator::System(_), Needs::Role(..) | Needs::FullAdmin(_) | Needs::Importer) => {
             return Err(Error::forbidden("The gateway's own jobs may not do that."));
         }
     };
@@ -177,11 +201,27 @@ pub(super) fn require_action(
     }
     let caller = &request.caller;
     require_target(caller, &record.target, action.claims())?;
-    if holds_exclusively(&request.holder, record) {
+    let is_held = holds_exclusively(&request.holder, record);
+    if is_held {
         EXCLUSIVE.require(caller)?;
     }
+    let takes_it = matches!(action, Action::ReplacePolicy { exclusive: Some(true), .. });
+    if takes_it || (is_held && action.replaces_policy()) {
+        require_exclusive(caller)?;
+    }
+    require_limits(caller, action, record.target.naming)
+}
+
+/// The limits on whom an action names and on what it claims. They are judged once before any name is
+/// looked up, in any letter case, and again for each target.
+pub fn require_limits(caller: &Caller, action: &Action, naming: Naming) -> Result<(), Error> {
+    let scope = &caller.scope;
+    if !scope.is_narrowed() {
+        return Ok(());
+    }
+    action.users().into_iter().try_for_each(|user| scope.require_user(user, naming))?;
     let mut wishes = action.wishes().iter();
-    wishes.try_for_each(|wish| caller.scope.require_level(wish.terms.level))
+    wishes.try_for_each(|wish| scope.require_terms(&wish.terms, wish.asked_at))
 }
 
 /// `claims` if the caller adds a claim there, and does not only end some.

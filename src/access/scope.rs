@@ -1,16 +1,22 @@
-//! Narrowing: the targets that a token may see and the levels that it may claim.
+//! Narrowing: the targets and users that a token may see, and what it may claim.
 
 use std::fmt;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{ControllerName, Error, Kind, Level, Naming, TargetId, listing, stored_as_text};
+use super::{ControllerName, Error, GrantId, Kind, Level, Naming, TargetId, Terms, Time, UserName, UserPattern, listing, stored_as_text};
 
 /// The default is unlimited. An empty list allows nothing.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Scope {
     pub targets: Option<Vec<Pattern>>,
     pub levels: Option<Vec<Level>>,
+    pub users: Option<Vec<UserPattern>>,
+    /// Each claim that it writes must end within this.
+    pub max_ttl: Option<Duration>,
+    pub require_reason: bool,
 }
 
 /// A target ID in which `*` matches any run of characters within one part.
@@ -64,6 +70,14 @@ impl Pattern {
             parts: parts.collect(),
             has_local_owner: local_owner.is_some(),
         })
+    }
+
+    pub fn any_of(kind: Kind) -> Self {
+        Self {
+            kind,
+            parts: vec!["*".into(); kind.id_form().matches('~').count()],
+            has_local_owner: false,
+        }
     }
 
     pub fn kind(&self) -> Kind {
@@ -135,7 +149,7 @@ impl fmt::Display for Pattern {
 
 stored_as_text!(Pattern, Pattern::written);
 
-fn glob(pattern: &str, text: &str) -> bool {
+pub(super) fn glob(pattern: &str, text: &str) -> bool {
     let Some((head, tail)) = pattern.split_once('*') else {
         return pattern == text;
     };
@@ -154,7 +168,55 @@ fn glob(pattern: &str, text: &str) -> bool {
 
 impl Scope {
     pub fn is_narrowed(&self) -> bool {
-        self.targets.is_some() || self.levels.is_some()
+        *self != Self::default()
+    }
+
+    pub fn of_targets(patterns: impl IntoIterator<Item = Pattern>) -> Self {
+        Self {
+            targets: Some(patterns.into_iter().collect()),
+            ..Self::default()
+        }
+    }
+
+    /// Whether there are grants that it may not see.
+    pub fn hides_some(&self) -> bool {
+        self.targets.is_some() || self.users.is_some()
+    }
+
+    pub fn allows_user(&self, user: &UserName, naming: Naming) -> bool {
+        let patterns = self.users.as_ref();
+        patterns.is_none_or(|all| all.iter().any(|one| one.matches(user, naming)))
+    }
+
+    pub fn allows_grant(&self, id: &GrantId, naming: Naming) -> bool {
+        self.allows_user(&id.user, naming) && self.allows(&id.target, naming)
+    }
+
+    pub fn require_user(&self, user: &UserName, naming: Naming) -> Result<(), Error> {
+        match self.allows_user(user, naming) {
+            true => Ok(()),
+            false => Err(Error::forbidden(format!(
+                "This token's `users` limit does not cover {user}. Use a token that does."
+            ))),
+        }
+    }
+
+    /// For a claim that is written at `now`.
+    pub fn require_terms(&self, terms: &Terms, now: Time) -> Result<(), Error> {
+        terms.rungs().try_for_each(|terms| {
+            self.require_level(terms.level)?;
+            let outlasts = |most: &Duration| terms.expires_at.is_none_or(|end| end > now + *most);
+            if let Some(most) = self.max_ttl.filter(outlasts) {
+                return Err(Error::forbidden(format!(
+                    "This token has a `max_ttl` of {}, so each claim must end within that.",
+                    humantime::format_duration(most)
+                )));
+            }
+            match self.require_reason && terms.reason.is_none() {
+                true => Err(Error::forbidden("This token has `require_reason`, so each claim needs a `reason`.")),
+                false => Ok(()),
+            }
+        })
     }
 
     pub fn allows(&self, id: &TargetId, naming: Naming) -> bool {

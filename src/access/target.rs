@@ -1,5 +1,6 @@
 //! A target's identity, as distinct from its address.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -91,6 +92,8 @@ pub struct TargetRecord {
     pub target: Target,
     pub gone_at: Option<Time>,
     pub exclusive: Option<Holder>,
+    /// The other managers whose claims that policy lets stand.
+    pub allow_managers: BTreeSet<Text>,
     /// When all of its users were last read. It spares writing each unchanged grant at every scan.
     pub surveyed_at: Option<Time>,
 }
@@ -99,7 +102,7 @@ impl TargetRecord {
     /// Rule 7.
     pub fn require_open_to(&self, manager: &Text) -> Result<(), Error> {
         let rival = self.exclusive.as_ref();
-        let rival = rival.filter(|holder| holder.manager != *manager);
+        let rival = rival.filter(|holder| holder.manager != *manager && !self.allow_managers.contains(manager));
         rival.map_or(Ok(()), |rival| Err(self.held_by(rival)))
     }
 
@@ -125,6 +128,7 @@ impl From<Target> for TargetRecord {
             target,
             gone_at: None,
             exclusive: None,
+            allow_managers: BTreeSet::new(),
             surveyed_at: None,
         }
     }

@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::grant_move::Event as MoveEvent;
+use super::requests::is_an_entitlements;
 use super::{
     Absence, AuditRecord, Capabilities, Claim, Code, Error, Event, Extent, Finding, Grant,
     GrantMove, GrantRules, Happening, Holder, Kind, Level, Migration, Moment, Origin, Protection,
-    Reading, Snapshot, State, Target, TargetKey, TargetRecord, UserName,
+    Reading, SetName, Snapshot, State, Target, TargetKey, TargetRecord, UserName,
 };
 
 /// The ledger's records for a target, and a read of it that began at `read_at`.
@@ -62,6 +63,17 @@ pub struct GrantDelta {
 impl Delta {
     pub fn is_empty(&self) -> bool {
         self.targets.is_empty() && self.grants.is_empty() && self.audit.is_empty()
+    }
+
+    /// The requests whose claim it ends, each with what has happened to that.
+    pub fn ended_requests(&self) -> impl Iterator<Item = (&SetName, Option<&Event>)> {
+        let claims = self.grants.iter().flat_map(|grant| &grant.claims);
+        let ended = claims.filter(|(holder, claim)| claim.is_none() && is_an_entitlements(&holder.manager));
+        ended.map(|(holder, _)| {
+            let mut events = self.audit.iter().rev().map(|record| &record.event);
+            let is_cause = |event: &&Event| event.origin.holder.as_ref() == Some(holder) && event.access.is_some();
+            (&holder.set, events.find(is_cause))
+        })
     }
 
     /// The claims that an admin has ended over their holder's head, in sets that may be declared.
@@ -369,6 +381,7 @@ impl TargetState {
                 .push(Event::new(Happening::TargetGone, origin.clone()));
         }
         if self.is_removed_cloud() {
+            self.record.allow_managers.clear();
             if self.record.exclusive.take().is_some() {
                 self.events
                     .push(Event::new(Happening::ExclusiveCleared, origin));

@@ -122,6 +122,8 @@ fn request(manager: &str) -> Request {
             manager: manager.into(),
             role: Role::Admin,
             scope: Scope::default(),
+user: None,
+issued_at: None,
         },
         holder: Holder {
             manager: manager.into(),
@@ -152,8 +154,7 @@ fn wish((user, level): (UserName, Level)) -> Wish {
 fn policy(levels: impl IntoIterator<Item = (UserName, Level)>, exclusive: bool) -> Action {
     Action::ReplacePolicy {
         wishes: levels.into_iter().map(wish).collect(),
-        exclusive: Some(exclusive),
-    }
+        exclusive: Some(exclusive), allow_managers: None }
 }
 
 fn user() -> impl Strategy<Value = UserName> {

@@ -6,9 +6,10 @@ use std::sync::Arc;
 use super::metrics::Metrics;
 use super::settings::Limits;
 use crate::access::{Protection, Text};
-use crate::auth::Authenticator;
+use crate::auth::{Authenticator, RecallWatch};
 use crate::directory::Directory;
 use crate::ledger::Ledger;
+use crate::requests::Requests;
 use crate::runtime::{Clock, Guarded, Tasks};
 use crate::teams::Teams;
 use crate::write::Writer;
@@ -22,6 +23,8 @@ pub struct Services {
     pub writer: Arc<Writer>,
     pub teams: Arc<Teams>,
     pub authenticator: Authenticator,
+    pub recalls: RecallWatch,
+    pub requests: Arc<Requests>,
     pub metrics: Metrics,
     pub limits: Limits,
     pub tasks: Tasks,

@@ -15,9 +15,12 @@ use super::views::Viewer;
 use super::{bearer, etag};
 use crate::access::{
     Caller, Code, Error, Holder, Naming, Options, Origin, Request, Role, Scope, SetName, TargetId,
-    Text, rights,
+    Text, UserName, rights,
 };
 
+/// Any role will do.
+pub(super) type Anyone<P, Q> = Incoming<{ usize::MAX }, P, Q>;
+pub(super) type Requester<P, Q> = Incoming<{ Role::Requester as usize }, P, Q>;
 pub(super) type Provisioner<P, Q> = Incoming<{ Role::Provisioner as usize }, P, Q>;
 pub(super) type Reader<P, Q> = Incoming<{ Role::Reader as usize }, P, Q>;
 pub(super) type Writer<P, Q> = Incoming<{ Role::Writer as usize }, P, Q>;
@@ -45,13 +48,19 @@ impl<const ROLE: usize, P: Path, Q: Query> FromRequestParts<Arc<App>> for Incomi
         })?;
         let caller = app.authenticator.authenticate(&token).await?;
         tracing::Span::current().record("actor", &*caller.actor);
-        caller.require(const { Role::ALL[ROLE] }, "This route")?;
+        app.recalls.require_standing(&caller).await?;
+        if let Some(&role) = Role::ALL.get(ROLE) {
+            caller.require(role, "This route")?;
+        }
 
         let segments = RawPathParams::from_request_parts(parts, app).await;
         let segments =
             segments.map_err(|_| Error::new(Code::MalformedId, "The path is not UTF-8."))?;
         let query = Q::parse(parts.uri.query().unwrap_or_default())?;
         let path = P::parse(segments.iter().map(|(_, value)| value))?;
+        if let Some(user) = path.user() {
+            caller.scope.require_user(user, Naming::AnyCase)?;
+        }
 
         let mut in_flight = app.in_flight.lock();
         let count = in_flight.entry(caller.manager.clone()).or_default();
@@ -96,7 +105,7 @@ impl<const ROLE: usize, P, Q> Incoming<ROLE, P, Q> {
 
     pub fn viewer<'a>(&'a self, holder: &'a Holder) -> Viewer<'a> {
         let protection = &self.app.protection;
-        Viewer { holder, protection }
+        Viewer { holder, protection, scope: &self.caller.scope }
     }
 
     pub fn request(&self, default_set: &str) -> Result<Request, Error>
@@ -181,7 +190,8 @@ impl<const ROLE: usize, P, Q> Incoming<ROLE, P, Q> {
     }
 
     /// For a filter. Its rows are held to the scope anyway, but an empty list would mislead.
-    pub fn require_in_scope(&self, target: Option<&TargetId>) -> Result<(), Error> {
+    pub fn require_in_scope(&self, target: Option<&TargetId>, user: Option<&UserName>) -> Result<(), Error> {
+        user.map_or(Ok(()), |user| self.caller.scope.require_user(user, Naming::AnyCase))?;
         match target.filter(|id| !self.caller.scope.allows(id, Naming::AnyCase)) {
             Some(id) => Err(Scope::refusal(id.described())),
             None => Ok(()),

@@ -6,7 +6,7 @@ use axum::http::{Method, StatusCode};
 use prometheus_client::encoding::text::encode_registry;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
-use prometheus_client::metrics::gauge::ConstGauge;
+use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 use tokio::runtime::Handle;
@@ -14,7 +14,7 @@ use tokio::runtime::Handle;
 use crate::access::{Scope, Time};
 use crate::backend::{CallCounts, Condition};
 use crate::directory::Directory;
-use crate::ledger::Ledger;
+use crate::ledger::{Ledger, Subscription};
 
 const PREFIX: &str = "jag";
 
@@ -24,10 +24,11 @@ pub struct Metrics {
     registry: Registry,
     requests: Family<Labels<3>, Counter>,
     durations: Family<Labels<2>, Histogram>,
+    webhooks: Vec<Subscription>,
 }
 
 impl Metrics {
-    pub fn new(juju_calls: CallCounts) -> Self {
+    pub fn new(juju_calls: CallCounts, webhooks: Vec<Subscription>) -> Self {
         let requests = Family::default();
         let histogram: fn() -> Histogram = || Histogram::new(exponential_buckets(0.005, 2.0, 14));
         let durations = Family::new_with_constructor(histogram);
@@ -47,6 +48,7 @@ impl Metrics {
             registry,
             requests,
             durations,
+            webhooks,
         }
     }
 
@@ -112,7 +114,7 @@ impl Metrics {
             "Whether the ledger can be read and written",
             backlog.is_ok().into(),
         );
-        if let Ok(backlog) = backlog {
+        if let Ok(backlog) = &backlog {
             gauge(
                 "grants_pending",
                 "Grants with unfinished work",
@@ -149,6 +151,14 @@ impl Metrics {
                 backlog.offboardings,
             );
         }
+        let delays = Family::<Labels<1>, Gauge>::default();
+        for webhook in self.webhooks.iter().filter(|_| backlog.is_ok()) {
+            if let Ok(oldest) = ledger.oldest_undelivered(webhook).await {
+                let delay = oldest.map_or(0, |time| (now - time).num_seconds().max(1));
+                delays.get_or_create(&[("webhook", webhook.name.clone())]).set(delay);
+            }
+        }
+        gauges.register("webhook_delay_seconds", "Age of the oldest record that a receiver has yet to get", delays);
         let mut text = String::new();
         encode_registry(&mut text, &self.registry)?;
         encode_registry(&mut text, &gauges)?;

@@ -35,6 +35,7 @@ pub use bodies::{AccessFile, SetBinding};
 pub use metrics::Metrics;
 pub use server::{Server, TlsSettings};
 pub use settings::{CorsSettings, Limits};
+pub use views::AuditRecord;
 
 use crate::runtime::Guarded;
 

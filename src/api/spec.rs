@@ -28,6 +28,8 @@ const SCHEME: &str = "bearer";
         (name = "users", description = "One user, many targets."),
         (name = "sets", description = "A manager's claims as one document, which the gateway keeps true."),
         (name = "groups", description = "Users whom sets bind together."),
+        (name = "requests", description = "Access for a while, on request and with approval."),
+        (name = "callers", description = "What a token may do, and revoking tokens."),
         (name = "audit", description = "Who changed what, and why."),
         (name = "service", description = "Health, metrics and this document. They need no token."),
     ),

@@ -97,7 +97,7 @@ impl Issuer {
         let name = SetName::parse(&settings.name)
             .ok()
             .map(|name| name.to_string());
-        let name = name.filter(|name| !["local", "system"].contains(&name.as_str()));
+        let name = name.filter(|name| !["local", "system", "entitlement"].contains(&name.as_str()));
         let name =
             name.context("`name`: use letters, digits and hyphens, but not local or system")?;
         let (url, audience) = (settings.url.trim(), settings.audience.trim());

@@ -7,9 +7,9 @@ use jsonwebtoken::{Algorithm, DecodingKey, EncodingKey, Header};
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
 
-use super::rules::Powers;
+use super::powers::{Powers, WrittenPowers};
 use super::{actor, rejected, verified};
-use crate::access::{Caller, Error};
+use crate::access::{Caller, Error, UserName};
 
 pub(super) const NAME: &str = "local";
 const AUDIENCE: &str = "juju-access-gateway";
@@ -31,13 +31,18 @@ pub struct Settings {
 pub struct TokenRequest {
     #[serde(rename = "sub")]
     pub subject: String,
-    pub role: String,
+    /// The bearer's own Juju name.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub manager: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub targets: Option<Vec<String>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub levels: Option<Vec<String>>,
+    pub user: Option<String>,
+    #[serde(flatten)]
+    pub powers: WrittenPowers,
+}
+
+#[derive(Deserialize)]
+struct Claims {
+    iat: Option<f64>,
+    #[serde(flatten)]
+    request: TokenRequest,
 }
 
 pub struct Local {
@@ -46,8 +51,13 @@ pub struct Local {
 }
 
 impl TokenRequest {
-    fn powers(&self) -> Result<Powers, Error> {
-        Powers::parse(&self.role, &self.manager, &self.targets, &self.levels)
+    fn parse(&self) -> Result<(Powers, Option<UserName>), Error> {
+        let user = self.user.as_deref().map(UserName::parse).transpose();
+        let user = user.map_err(|error| error.at("as"))?;
+        if user.as_ref().is_some_and(|user| user.matches_in_any_case(&UserName::everyone())) {
+            return Err(Error::invalid("That is nobody's own name.").at("as"));
+        }
+        Ok((self.powers.parse(user.is_some())?, user))
     }
 }
 
@@ -67,8 +77,8 @@ impl Local {
 
     pub fn issue(&self, mut request: TokenRequest, ttl: Duration) -> anyhow::Result<String> {
         request.subject = request.subject.trim().to_owned();
-        let powers = request.powers()?;
-        request.role = powers.role.to_string();
+        let (powers, _) = request.parse()?;
+        request.powers.role = powers.role.to_string();
         actor(NAME, &request.subject)
             .ok()
             .context("`subject`: use 1 to 1024 bytes of text")?;
@@ -89,14 +99,13 @@ impl Local {
     }
 
     pub(super) fn verify(&self, token: &str) -> Result<Caller, Error> {
-        let claims: TokenRequest = verified(
+        let Claims { iat, request } = verified(
             token,
             (&self.verifying, Algorithm::HS256),
             &[AUDIENCE, LATER_AUDIENCE],
         )?;
-        let powers = claims
-            .powers()
+        let (powers, user) = request.parse()
             .map_err(|_| rejected("has no valid role or scope"))?;
-        Ok(powers.given_to(actor(NAME, &claims.subject)?))
+        Ok(powers.given_to(actor(NAME, &request.subject)?, user, iat))
     }
 }

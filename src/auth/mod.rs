@@ -6,6 +6,9 @@
 mod issuer;
 mod keys;
 mod local;
+mod own_name;
+mod powers;
+mod recalls;
 mod rules;
 
 use std::collections::BTreeSet;
@@ -19,9 +22,11 @@ use serde::de::DeserializeOwned;
 
 use issuer::Issuer;
 pub use local::{Local, TokenRequest};
+pub use powers::WrittenPowers;
+pub use recalls::RecallWatch;
 use rules::Rule;
 
-use crate::access::{Caller, Code, Error, Text, free_text};
+use crate::access::{Caller, Code, Error, Text, free_text, listing};
 use crate::runtime::Tasks;
 
 /// How far ahead an issuer's clock may be. Expiry has no such grace.
@@ -89,6 +94,20 @@ impl Authenticator {
         let issuer =
             issuer.ok_or_else(|| rejected("has an `iss` that is not a configured issuer"))?;
         rules::caller(&self.rules, &issuer.name, &issuer.verify(token).await?)
+    }
+
+    /// An actor as someone typed it. Its issuer must be known, so that a slip does not pass for done.
+    pub fn actor_named(&self, text: &str) -> Result<Text, Error> {
+        let local = self.local.iter().map(|_| local::NAME);
+        let issuers = Vec::from_iter(local.chain(self.issuers.iter().map(|one| one.name.as_str())));
+        let named = text.trim().split_once(':').and_then(|(issuer, subject)| {
+            let issuer = issuers.iter().find(|name| name.eq_ignore_ascii_case(issuer))?;
+            actor(issuer, subject).ok()
+        });
+        named.ok_or_else(|| {
+            let issuers = listing(issuers);
+            Error::invalid(format!("An actor is ISSUER:SUBJECT, as the audit trail shows it. The issuers are: {issuers}."))
+        })
     }
 
     /// For each OpenID Connect issuer, its name and what is right or wrong with it.

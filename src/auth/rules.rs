@@ -7,7 +7,9 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::actor;
-use crate::access::{Caller, Error, Level, Pattern, Role, Scope, Text, free_text, listing};
+use super::own_name::OwnName;
+use super::powers::{Powers, WrittenPowers};
+use crate::access::{Caller, Error};
 use crate::settings::optional_list;
 
 /// The claims that hold a list as one text with spaces (RFC 8693, 4.2). Entra uses the second.
@@ -25,71 +27,22 @@ pub(super) struct Settings {
     targets: Option<Vec<String>>,
     #[serde(default, deserialize_with = "optional_list")]
     levels: Option<Vec<String>>,
+    #[serde(default, deserialize_with = "optional_list")]
+    users: Option<Vec<String>>,
+    max_ttl: Option<String>,
+    #[serde(default)]
+    require_reason: bool,
+    user_claim: Option<String>,
+    user_domain: Option<String>,
+    #[serde(default)]
+    trust_email: bool,
 }
 
 pub(super) struct Rule {
     pub issuer: String,
     claims: BTreeMap<String, Value>,
     powers: Powers,
-}
-
-#[derive(Clone)]
-pub(super) struct Powers {
-    pub role: Role,
-    manager: Option<Text>,
-    scope: Scope,
-}
-
-impl Powers {
-    pub fn parse(
-        role: &str,
-        manager: &Option<String>,
-        targets: &Option<Vec<String>>,
-        levels: &Option<Vec<String>>,
-    ) -> Result<Self, Error> {
-        let unknown = |field, text: &str, known: String| {
-            Error::invalid(format!("{text:?} is not one of: {known}.")).at(field)
-        };
-        let level = |text: &String| {
-            Level::named(text).ok_or_else(|| unknown("levels", text, listing(Level::ALL)))
-        };
-        let pattern = |text: &String| Pattern::parse(text).map_err(|error| error.at("targets"));
-        let manager = manager.as_deref().map(|name| {
-            let name = free_text(name).map_err(|error| error.at("manager"))?;
-            name.ok_or_else(|| Error::invalid("It is empty.").at("manager"))
-        });
-        let targets = targets
-            .as_ref()
-            .map(|all| all.iter().map(pattern).collect());
-        let levels = levels.as_ref().map(|all| all.iter().map(level).collect());
-        let role = Role::named(role).ok_or_else(|| unknown("role", role, listing(Role::ALL)))?;
-        if role == Role::Provisioner && (targets.is_some() || levels.is_some()) {
-            let detail =
-                "A provisioner fills groups, whatever they are bound to, so it cannot be narrowed.";
-            return Err(Error::invalid(detail).at("role"));
-        }
-        Ok(Self {
-            role,
-            manager: manager.transpose()?,
-            scope: Scope {
-                targets: targets.transpose()?,
-                levels: levels.transpose()?,
-            },
-        })
-    }
-
-    pub fn fit_the_first_release(&self) -> bool {
-        self.role >= Role::Reader
-    }
-
-    pub fn given_to(self, actor: Text) -> Caller {
-        Caller {
-            manager: self.manager.unwrap_or_else(|| actor.clone()),
-            actor,
-            role: self.role,
-            scope: self.scope,
-        }
-    }
+    own_name: Option<OwnName>,
 }
 
 impl Rule {
@@ -105,10 +58,21 @@ impl Rule {
                 "`claims`: give {name} one value, and write a rule for each other value"
             );
         }
+        let written = WrittenPowers {
+            role: rule.role.clone(),
+            manager: rule.manager.clone(),
+            targets: rule.targets.clone(),
+            levels: rule.levels.clone(),
+            users: rule.users.clone(),
+            max_ttl: rule.max_ttl.clone(),
+            require_reason: rule.require_reason,
+        };
+        let own_name = OwnName::new(&rule.user_claim, &rule.user_domain, rule.trust_email)?;
         Ok(Self {
             issuer,
             claims: rule.claims.clone(),
-            powers: Powers::parse(&rule.role, &rule.manager, &rule.targets, &rule.levels)?,
+            powers: written.parse(own_name.is_some())?,
+            own_name,
         })
     }
 
@@ -177,7 +141,8 @@ pub(super) fn caller(rules: &[Rule], issuer: &str, claims: &Value) -> Result<Cal
         false => rule.unmet(claims).next().is_none(),
     });
     if let Some(rule) = first {
-        return Ok(rule.powers.clone().given_to(actor));
+        let user = rule.own_name.as_ref().and_then(|name| name.of(claims));
+        return Ok(rule.powers.clone().given_to(actor, user, claims["iat"].as_f64()));
     }
     let undecided = rules.filter(|rule| rule.unmet(claims).all(|name| is_left_out(claims, name)));
     let advice = match undecided.flat_map(|rule| rule.unmet(claims)).next() {

@@ -7,10 +7,12 @@ use std::net::ToSocketAddrs;
 use anyhow::{Context, ensure};
 
 use super::print;
+use crate::access::requests::Entitlement;
 use crate::auth::Authenticator;
 use crate::backend::{Backend, CallCounts, Diagnosis};
 use crate::config::Config;
 use crate::ledger;
+use crate::webhooks::webhooks;
 
 #[derive(Default)]
 struct Report {
@@ -34,6 +36,18 @@ impl Report {
 
     fn problem(&mut self, subject: &str, problem: impl Display) -> anyhow::Result<()> {
         self.say(subject, Err::<&str, _>(problem))
+    }
+
+    /// A lack of approvers is no problem of the set-up, since groups are filled later.
+    async fn entitlements(&mut self, all: &[Entitlement], location: &ledger::Location) -> anyhow::Result<()> {
+        if all.is_empty() {
+            return Ok(());
+        }
+        let members = ledger::teams::members_as_they_stand(location, chrono::Utc::now()).await;
+        all.iter().try_for_each(|one| match one.lack_of_approvers(&members) {
+            Some(lack) => print(format!("warning  entitlement {}: {lack}", one.name)),
+            None => self.say("entitlement", Ok::<_, &str>(one)),
+        })
     }
 
     async fn controller(&mut self, controller: &dyn Backend) -> anyhow::Result<()> {
@@ -74,6 +88,19 @@ pub(super) async fn run(config: &Config) -> anyhow::Result<()> {
         Ok(authenticator) => {
             for (name, finding) in authenticator.diagnose().await {
                 report.say(&format!("issuer {name}"), finding)?;
+            }
+        }
+        Err(error) => report.problem(source, error)?,
+    }
+    match config.entitlements() {
+        Ok(entitlements) => report.entitlements(&entitlements, &config.database).await?,
+        Err(error) => report.problem(source, error)?,
+    }
+    match webhooks(&config.webhooks) {
+        Ok(webhooks) => {
+            for webhook in webhooks {
+                let subject = format!("webhook {}", webhook.subscription.name);
+                report.say(&subject, Ok::<_, &str>("its settings are sound. Nothing was sent"))?;
             }
         }
         Err(error) => report.problem(source, error)?,

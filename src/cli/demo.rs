@@ -10,39 +10,64 @@ use uuid::Uuid;
 
 use super::remote::Remote;
 use super::{local_issuer, print, serve};
-use crate::auth::TokenRequest;
+use crate::auth::{TokenRequest, WrittenPowers};
 use crate::config::Config;
 use crate::simulator::{Dialect, Place, Simulator};
 
 const TOKEN_LIFE: Duration = Duration::from_secs(7 * 24 * 60 * 60);
+
+const ENTITLEMENT: &str = "
+[[entitlements]]
+name = 'data-admin'
+targets = ['model~prod~frank~*']
+levels = ['admin']
+max_ttl = '4h'
+requesters = { groups = ['data-team'] }
+approvers = { users = ['frank'] }
+";
+
+struct Tokens {
+    admin: String,
+    directory: String,
+    requester: String,
+    approver: String,
+}
 
 pub(super) async fn run(listen: &str) -> anyhow::Result<()> {
     let (juju, jaas) = (furnished_juju().await?, furnished_jaas().await?);
     let folder = tempfile::tempdir()?;
     let secret = format!("{}{}", Uuid::new_v4().simple(), Uuid::new_v4().simple());
     let settings = format!(
-        "default_controller = 'prod'\nauth.local.secret = '{secret}'{}{}",
+        "default_controller = 'prod'\nauth.local.secret = '{secret}'{}{}{ENTITLEMENT}",
         juju.settings("prod"),
         jaas.settings("jaas")
     );
     let mut config = Config::parse(&settings, folder.path())?;
     listen.clone_into(&mut config.listen);
-    let issue = |subject: &str, role: &str| {
+    let issue = |subject: &str, role: &str, user: Option<&str>| {
         let request = TokenRequest {
             subject: subject.into(),
-            role: role.into(),
-            ..TokenRequest::default()
+            user: user.map(Into::into),
+            powers: WrittenPowers {
+                role: role.into(),
+                ..WrittenPowers::default()
+            },
         };
         local_issuer(&config)?.issue(request, TOKEN_LIFE)
     };
-    let (token, directory_token) = (issue("demo", "admin")?, issue("directory", "provisioner")?);
+    let tokens = Tokens {
+        admin: issue("demo", "admin", None)?,
+        directory: issue("directory", "provisioner", None)?,
+        requester: issue("grace", "requester", Some("grace"))?,
+        approver: issue("frank", "requester", Some("frank"))?,
+    };
     serve(&config, async |gateway| {
         let mut address = gateway.address();
         if address.ip().is_unspecified() {
             address.set_ip(Ipv4Addr::LOCALHOST.into());
         }
-        furnish(&Remote::on_this_machine(address, &token)?).await?;
-        print(guide(address, &token, &directory_token))
+        furnish(&Remote::on_this_machine(address, &tokens.admin)?).await?;
+        print(guide(address, &tokens))
     })
     .await
 }
@@ -98,7 +123,8 @@ async fn furnish(gateway: &Remote) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn guide(address: SocketAddr, token: &str, directory_token: &str) -> String {
+fn guide(address: SocketAddr, tokens: &Tokens) -> String {
+    let Tokens { admin: token, directory, requester, approver } = tokens;
     let curl = format!("curl -s -w '\\n' -H 'Authorization: Bearer {token}'");
     let url = format!("http://{address}");
     format!(
@@ -118,7 +144,14 @@ export TOKEN={token}
 export JUJU_GATEWAY_URL=$GATEWAY JUJU_GATEWAY_TOKEN=$TOKEN
 
 # A token for SCIM
-export DIRECTORY_TOKEN={directory_token}
+export DIRECTORY_TOKEN={directory}
+
+# grace may ask for admin on frank's models, and frank approves. Play both, in two terminals:
+#   JUJU_GATEWAY_TOKEN=$REQUESTER_TOKEN juju-access-gateway request frank/etl --access admin --ttl 1h --reason INC-7
+#   JUJU_GATEWAY_TOKEN=$APPROVER_TOKEN juju-access-gateway requests --to-approve
+#   JUJU_GATEWAY_TOKEN=$APPROVER_TOKEN juju-access-gateway approve ID
+export REQUESTER_TOKEN={requester}
+export APPROVER_TOKEN={approver}
 
 # Give carol write on a model for eight hours
 {curl} {url}/v1/grants -d '{{"kind": "model", "target": "prod:alice/web", "user": "carol", "access": "write", "ttl": "8h"}}'

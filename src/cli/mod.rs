@@ -4,6 +4,7 @@ mod check;
 mod demo;
 mod files;
 mod remote;
+mod requests;
 
 use std::io::Write;
 use std::path::PathBuf;
@@ -13,7 +14,7 @@ use std::time::Duration;
 use anyhow::Context;
 use clap::{Parser, Subcommand};
 
-use crate::auth::{Local, TokenRequest};
+use crate::auth::{Local, TokenRequest, WrittenPowers};
 use crate::config::{Config, FILE_VARIABLE};
 use crate::gateway::Gateway;
 use crate::runtime::Clock;
@@ -62,6 +63,16 @@ enum Command {
     Export(files::ExportArguments),
     /// Print the JSON Schema of an access file
     Schema,
+    /// Ask for access, and wait for the decision. Exits 0 once Juju has it
+    Request(requests::AskArguments),
+    /// List requests, such as those that wait for your approval
+    Requests(requests::ListArguments),
+    /// Approve a request
+    Approve(requests::DecisionArguments),
+    /// Deny a request
+    Deny(requests::DecisionArguments),
+    /// Take a request back, or end a granted one early
+    Withdraw(requests::DecisionArguments),
 }
 
 #[derive(clap::Args)]
@@ -69,7 +80,7 @@ struct TokenArguments {
     /// Who the token is for. Its actor is local:SUBJECT
     #[arg(long)]
     subject: String,
-    /// reader, writer, admin or provisioner
+    /// requester, reader, writer, admin or provisioner
     #[arg(long)]
     role: String,
     /// A shared name that owns the token's claims, in place of its actor
@@ -84,6 +95,18 @@ struct TokenArguments {
     /// Limit it to claiming this level. May be repeated
     #[arg(long = "level", value_name = "LEVEL")]
     levels: Option<Vec<String>>,
+    /// Limit it to the users that match, such as '*@example.com', or to `self`. May be repeated
+    #[arg(long = "user", value_name = "PATTERN")]
+    users: Option<Vec<String>>,
+    /// Each claim that it writes must end within this
+    #[arg(long, value_name = "DURATION")]
+    max_ttl: Option<String>,
+    /// Each claim that it writes must have a reason
+    #[arg(long)]
+    require_reason: bool,
+    /// Its bearer's own Juju name, for asking and approving
+    #[arg(long = "as", value_name = "USER")]
+    user: Option<String>,
 }
 
 /// Runs the command that the process was started with.
@@ -114,6 +137,11 @@ async fn execute(Arguments { config, command }: Arguments) -> anyhow::Result<Exi
         Command::Plan(arguments) => return files::plan(arguments).await,
         Command::Apply(arguments) => files::apply(arguments).await,
         Command::Export(arguments) => files::export(arguments).await,
+        Command::Request(arguments) => requests::ask(arguments).await,
+        Command::Requests(arguments) => requests::list(arguments).await,
+        Command::Approve(arguments) => requests::decide("approve", arguments).await,
+        Command::Deny(arguments) => requests::decide("deny", arguments).await,
+        Command::Withdraw(arguments) => requests::decide("withdraw", arguments).await,
         Command::Schema => print(api::AccessFile::schema().trim_end()),
         Command::Demo { listen } => demo::run(&listen).await,
         Command::Serve => serve(&config()?, async |_| Ok(())).await,
@@ -166,10 +194,16 @@ fn local_issuer(config: &Config) -> anyhow::Result<Local> {
 fn token(config: &Config, arguments: TokenArguments) -> anyhow::Result<String> {
     let request = TokenRequest {
         subject: arguments.subject,
-        role: arguments.role,
-        manager: arguments.manager,
-        targets: arguments.targets,
-        levels: arguments.levels,
+        user: arguments.user,
+        powers: WrittenPowers {
+            role: arguments.role,
+            manager: arguments.manager,
+            targets: arguments.targets,
+            levels: arguments.levels,
+            users: arguments.users,
+            max_ttl: arguments.max_ttl,
+            require_reason: arguments.require_reason,
+        },
     };
     local_issuer(config)?.issue(request, arguments.ttl)
 }

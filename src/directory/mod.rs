@@ -83,6 +83,11 @@ impl Directory {
         Some(self.controllers.get(name)?.status().server?.naming)
     }
 
+    /// An unknown naming is taken for the strictest, under which a token's patterns match the least.
+    pub fn strictest_naming(&self, name: &ControllerName) -> Naming {
+        self.naming_of(name).unwrap_or(Naming::Exact)
+    }
+
     fn names(&self, scope: &Scope) -> String {
         listing(self.controllers(scope).iter().map(|one| one.name()))
     }

@@ -77,6 +77,7 @@ impl Jobs {
     /// Does once what is due now.
     pub async fn work_once(self: &Arc<Self>) -> Result<(), Error> {
         self.teams.start_due().await?.await;
+        self.close_requests_once().await?;
         let look = self.look().await?;
         let working = self.workers().map(|worker| worker.finish(&look));
         join_all(Vec::from_iter(working))

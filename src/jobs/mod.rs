@@ -1,10 +1,11 @@
-//! Work that no request is waiting for: expiry, unfinished changes, declared sets and the drift scan.
+//! Work that no request is waiting for: expiry, unfinished changes, declared sets, requests and the drift scan.
 //!
 //! Jobs act on what the ledger holds, never on events, so a restart or another replica loses nothing.
 
 mod agenda;
 mod drift;
 mod lookout;
+mod requests;
 mod rota;
 mod worker;
 
@@ -19,6 +20,7 @@ use tokio::sync::{Mutex, watch};
 use crate::access::{ControllerName, Scope};
 use crate::directory::Directory;
 use crate::ledger::Ledger;
+use crate::requests::Requests;
 use crate::runtime::{Clock, Tasks};
 use crate::settings;
 use crate::teams::Teams;
@@ -47,6 +49,7 @@ pub struct Jobs {
     clock: Clock,
     writer: Arc<Writer>,
     teams: Arc<Teams>,
+    requests: Arc<Requests>,
     tasks: Tasks,
     drift: DriftSettings,
     scans: BTreeMap<ControllerName, Mutex<drift::Memory>>,
@@ -58,7 +61,7 @@ impl Jobs {
         ledger: Arc<Ledger>,
         clock: Clock,
         writer: Arc<Writer>,
-        teams: Arc<Teams>,
+        (teams, requests): (Arc<Teams>, Arc<Requests>),
         drift: DriftSettings,
         tasks: Tasks,
     ) -> Self {
@@ -71,6 +74,7 @@ impl Jobs {
             clock,
             writer,
             teams,
+            requests,
             tasks,
             drift,
         }
@@ -84,6 +88,7 @@ impl Jobs {
         }
         self.tasks.repeat(self.clone().keep_lookout(sender));
         self.tasks.repeat(self.clone().keep_sets());
+        self.tasks.repeat(self.clone().keep_requests());
         self.tasks.repeat(self.clone().keep_time(clock_lead));
         for controller in self.directory.controllers(&Scope::default()) {
             self.tasks

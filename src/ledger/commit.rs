@@ -28,6 +28,8 @@ pub struct Commit {
     /// Targets that a scan, at `at`, found as the ledger has them. They need no lease.
     pub surveyed: Vec<TargetKey>,
     pub teams: TeamWrite,
+    /// Each webhook's name, and the last audit record that it is through with.
+    pub delivered: Vec<(String, i64)>,
 }
 
 pub(super) struct Queued {

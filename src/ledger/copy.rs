@@ -11,10 +11,10 @@ use super::rows::{AUDIT, CLAIM, GRANT, OFFBOARDING, PERIOD, TARGET};
 use super::session::Purpose;
 use super::sql::{Sql, Value, insert, number, run_all, text};
 use super::time_line::CLOCK_JUMPS;
-use super::{Location, history, teams};
+use super::{Location, history, teams, webhooks};
 
 /// Every table but `counters` and those of the leases, each after those that it refers to.
-const TABLES: [(&str, &str); 15] = [
+const TABLES: [(&str, &str); 18] = [
     ("targets", TARGET),
     ("grants", GRANT),
     ("claims", CLAIM),
@@ -30,6 +30,9 @@ const TABLES: [(&str, &str); 15] = [
     teams::SET_NAMES,
     teams::SET_REVOCATIONS,
     teams::MEMBER_ACCOUNTS,
+    teams::RECALLS,
+    teams::REQUESTS,
+    webhooks::WEBHOOKS,
 ];
 
 /// The columns of those tables that are not `TEXT`.
@@ -102,6 +105,10 @@ pub async fn copy_to_postgres(
     Sql::new(lock).execute(&mut transaction).await?;
     let mut counts = Vec::new();
     for (table, columns) in TABLES {
+        // A gateway that has started on the database has only noted where its webhooks begin.
+        if table == webhooks::WEBHOOKS.0 {
+            Sql::new("DELETE FROM webhooks").execute(&mut transaction).await?;
+        }
         let any = Sql::new("SELECT 1 FROM ").then(table).then(" LIMIT 1");
         let is_empty = any.fetch(&mut transaction, Ok).await?.is_empty();
         ensure!(is_empty, "{to} already holds {table}. Use an empty one.");

@@ -26,6 +26,7 @@ pub mod teams;
 mod time_line;
 mod trail;
 mod turn;
+mod webhooks;
 
 use std::fs::File;
 use std::sync::Arc;
@@ -45,6 +46,7 @@ use pool::Pool;
 pub use schedule::{DueTarget, Offboarding, Urgency};
 use sql::{Sql, Stored};
 pub use trail::AuditFilter;
+pub use webhooks::Subscription;
 
 use crate::access::{Code, Error};
 

@@ -12,7 +12,7 @@ use tokio::time::{Instant, sleep, timeout};
 use super::LONGEST_WAIT;
 use super::decode::naming;
 use super::sql::{Sql, text};
-use crate::access::{Pattern, Scope, TargetId};
+use crate::access::{Kind, UserName, Pattern, Scope, TargetId};
 
 /// The most rows that one statement of a search walks.
 pub(super) const STRETCH: i64 = 4096;
@@ -30,6 +30,7 @@ pub(super) struct Pace(Mutex<Duration>);
 pub(super) struct Search<'a> {
     patterns: Vec<Covering>,
     /// By address and series.
+    users: Scope,
     verdicts: HashMap<(String, String), bool>,
     pace: &'a Pace,
     /// `None` at first, since most pages are full after one statement and need not wait.
@@ -54,10 +55,7 @@ impl Covering {
             head: rough.split('*').next().unwrap_or_default().to_owned(),
             tail: rough.rsplit('*').next().unwrap_or_default().to_owned(),
             rough,
-            exact: Scope {
-                targets: Some(vec![pattern.clone()]),
-                levels: None,
-            },
+            exact: Scope::of_targets([pattern.clone()]),
         }
     }
 
@@ -69,15 +67,26 @@ impl Covering {
 }
 
 impl<'a> Search<'a> {
-    /// `None` if the scope covers every target.
+    /// `None` if the scope covers every grant.
     pub fn within(scope: &Scope, pace: &'a Pace) -> Option<Self> {
-        Some(Self {
-            patterns: scope.targets.as_ref()?.iter().map(Covering::of).collect(),
+        let everything = Vec::from_iter(Kind::ALL.iter().copied().map(Pattern::any_of));
+        scope.hides_some().then(|| Self {
+            patterns: scope.targets.as_ref().unwrap_or(&everything).iter().map(Covering::of).collect(),
+            users: Scope {
+                users: scope.users.clone(),
+                ..Scope::default()
+            },
             verdicts: HashMap::new(),
             pace,
             turn: None,
             working_since: Instant::now(),
         })
+    }
+
+    /// A token that is limited to some users sees no record that names none.
+    pub fn covers_user(&self, user: Option<&str>, series: &str) -> bool {
+        let user = || UserName::parse(user?).ok();
+        self.users.users.is_none() || user().is_some_and(|user| self.users.allows_user(&user, naming(series)))
     }
 
     /// No pattern covers a kind of target that this release does not know.

@@ -12,7 +12,8 @@ pub(super) fn json(value: Option<&impl Serialize>) -> Value {
 }
 
 pub(super) const TARGET: &str = "target_key, kind, controller, address, series, owner_spelling, \
-    model_uuid, hosts_controller, gone_at, exclusive_manager, exclusive_set, surveyed_at";
+    model_uuid, hosts_controller, gone_at, exclusive_manager, exclusive_set, surveyed_at, \
+    allow_managers";
 
 pub(super) fn target_row(record: &TargetRecord) -> Vec<Value> {
     let (target, exclusive) = (&record.target, record.exclusive.as_ref());
@@ -29,6 +30,7 @@ pub(super) fn target_row(record: &TargetRecord) -> Vec<Value> {
         optional(exclusive.map(|holder| &holder.manager)),
         optional(exclusive.map(|holder| &holder.set)),
         time(record.surveyed_at),
+        json(Some(&record.allow_managers).filter(|all| !all.is_empty())),
     ]
 }
 

@@ -5,14 +5,14 @@ use sqlx::AnyConnection;
 use super::sql::{LONGEST_LIST, Sql, Statements, delete, insert, number, run_all, text, time};
 use super::teams::DIRECTORY;
 use super::turn::{self, Newest};
-use super::{Commit, history, rows};
+use super::{Commit, history, rows, webhooks};
 
 const UPDATE_TARGET: &str = " ON CONFLICT (target_key) DO UPDATE SET \
     controller = excluded.controller, address = excluded.address, series = excluded.series, \
     owner_spelling = excluded.owner_spelling, model_uuid = excluded.model_uuid, \
     hosts_controller = excluded.hosts_controller, gone_at = excluded.gone_at, \
     exclusive_manager = excluded.exclusive_manager, exclusive_set = excluded.exclusive_set, \
-    surveyed_at = excluded.surveyed_at";
+    surveyed_at = excluded.surveyed_at, allow_managers = excluded.allow_managers";
 
 const UPDATE_GRANT: &str = " ON CONFLICT (target_key, user_name) DO UPDATE SET \
     live = excluded.live, foreign_level = excluded.foreign_level, outside = excluded.outside, \
@@ -40,6 +40,7 @@ pub(super) async fn store(
     run_all(connection, grants(commits)).await?;
     for commit in commits {
         run_all(connection, blocks(commit)).await?;
+        run_all(connection, webhooks::positions(commit)).await?;
         for keys in commit.surveyed.chunks(LONGEST_LIST) {
             let sql = Sql::new("UPDATE targets SET surveyed_at = ").bind(time(commit.at));
             sql.then(" WHERE target_key IN (SELECT target_key FROM targets WHERE target_key IN ")

@@ -47,6 +47,7 @@ impl AuditFilter {
         for one in found {
             self.after = one.seq;
             if let Some(address) = &one.address
+                && search.covers_user(one.user_name.as_deref(), &one.series)
                 && search.covers(address, &one.series).await
             {
                 kept.push(one);

@@ -190,7 +190,7 @@ async fn holdings(
     user: &UserName,
     mut targets: Vec<Target>,
 ) -> Result<Holdings, Error> {
-    let in_scope = |target: &Target| scope.allows(&target.id, target.naming);
+    let in_scope = |target: &Target| scope.allows_grant(&target.id.grant(user), target.naming);
     targets.retain(in_scope);
     targets.sort_by(|one, other| one.key.cmp(&other.key));
     targets.dedup_by(|later, first| later.key == first.key);

@@ -53,7 +53,7 @@ pub(super) fn require_may_replace(caller: &Caller, current: &Current) -> Result<
         ..
     } = &current.state;
     let checked = || {
-        rights::require_document(caller, &current.document)?;
+        rights::require_document(caller, &current.document, current.state.now)?;
         for (key, record) in &holdings.records {
             let is_named = matches.get(key).is_some_and(|one| !one.named.is_empty());
             let is_claimed = !current.is_declared
@@ -62,6 +62,9 @@ pub(super) fn require_may_replace(caller: &Caller, current: &Current) -> Result<
             if is_claimed || is_exclusive || (is_named && record.target.hosts_controller) {
                 rights::require_target(caller, &record.target, true)?;
             }
+            // The document was judged in any letter case, and here a controller may count it.
+            let mut users = holdings.claims.get(key).into_iter().flat_map(BTreeMap::keys);
+            users.try_for_each(|user| caller.scope.require_user(user, record.target.naming))?;
             if is_exclusive {
                 rights::require_exclusive(caller)?;
             }
@@ -168,7 +171,7 @@ impl Teams {
                 .bindings
                 .push(binding.clone().with_targets(targets));
         }
-        rights::require_document(caller, &document)?;
+        rights::require_document(caller, &document, self.clock.now())?;
         Ok((document, found.into_iter().flatten().collect()))
     }
 
@@ -251,10 +254,7 @@ impl Teams {
             .patterns()
             .into_iter()
             .filter(|one| !known.contains(one));
-        let new = Scope {
-            targets: Some(new.cloned().collect()),
-            ..Scope::default()
-        };
+        let new = Scope::of_targets(new.cloned());
         let controllers = self.directory.controllers(&reach);
         let listings = controllers.iter().map(|controller| async {
             let mut listed = Listed::default();

@@ -10,6 +10,7 @@ mod groups;
 mod listing;
 mod pass;
 mod people;
+mod recall;
 mod report;
 mod runs;
 mod share;

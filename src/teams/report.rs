@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use crate::access::{
-    FoldedName, GrantId, Level, Naming, Scope, TargetId, Terms, UserName, Warning,
+    Caution, FoldedName, GrantId, Level, Naming, Scope, TargetId, Terms, UserName, Warning,
 };
 
 #[derive(Clone)]
@@ -32,7 +32,7 @@ pub struct Report {
 impl Report {
     /// A set releases what has left its declarer's reach, and a narrowed token must not learn where.
     pub(super) fn keep_within(&mut self, scope: &Scope) {
-        let allows = |id: &GrantId| scope.allows(&id.target, Naming::AnyCase);
+        let allows = |id: &GrantId| scope.allows_grant(id, Naming::AnyCase);
         self.changes.retain(|one| allows(&one.id));
         self.claims.retain(|one| allows(&one.id));
         self.warnings
@@ -59,15 +59,14 @@ impl Report {
     }
 }
 
-/// A warning about a group or a member concerns no target, and so is within any scope.
-pub(super) fn is_within(
-    warning: &Warning,
-    scope: &Scope,
-    naming: impl Fn(&TargetId) -> Naming,
-) -> bool {
-    let target = || {
-        let grant = GrantId::parse(&warning.id).map(|id| id.target);
-        grant.or_else(|_| TargetId::parse(&warning.id)).ok()
-    };
-    scope.targets.is_none() || target().is_none_or(|id| scope.allows(&id, naming(&id)))
+/// One that is about no grant or target may be about any member of a group.
+pub(super) fn is_within(warning: &Warning, scope: &Scope, naming: impl Fn(&TargetId) -> Naming) -> bool {
+    if !scope.hides_some() {
+        return true;
+    }
+    match (GrantId::parse(&warning.id), TargetId::parse(&warning.id)) {
+        (Ok(id), _) => scope.allows_grant(&id, naming(&id.target)),
+        (_, Ok(id)) => scope.allows(&id, naming(&id)),
+        _ => scope.users.is_none() || warning.code != Caution::InvalidUser,
+    }
 }

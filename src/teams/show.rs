@@ -4,12 +4,12 @@ use std::collections::HashMap;
 
 use super::Teams;
 use super::report::is_within;
-use crate::access::teams::{Document, Matches, Selector};
+use crate::access::teams::{Declaration, Document, Matches, Selector};
 use crate::access::{
     Caution, Code, ControllerName, Error, GrantId, Holder, Naming, Scope, State, Text, Warning,
 };
 use crate::ledger::Page;
-use crate::ledger::teams::{DeclaredSet, SetSummary, Trouble};
+use crate::ledger::teams::{SetSummary, Trouble};
 
 pub struct ShownSet {
     pub holder: Holder,
@@ -44,10 +44,8 @@ impl ShownSet {
 }
 
 impl Teams {
-    /// An unknown naming is taken for the strictest, under which a token's patterns match the least.
     fn naming(&self, controller: Option<&ControllerName>) -> Naming {
-        let known = controller.and_then(|name| self.directory.naming_of(name));
-        known.unwrap_or(Naming::Exact)
+        controller.map_or(Naming::Exact, |name| self.directory.strictest_naming(name))
     }
 
     fn visible(&self, document: Document, scope: &Scope) -> Document {
@@ -69,9 +67,12 @@ impl Teams {
         let reader = self.ledger.teams_to_show();
         let stored = reader.set(holder).await?;
         let declared = stored.as_ref().filter(|set| !set.is_deleted);
+        let mut is_frozen = false;
         let (document, tag, mut skipped) = match declared {
             Some(set) => {
-                let (document, tag) = self.document_of(set).await?;
+                let declaration = reader.declaration(&set.id).await?;
+                is_frozen = set.is_frozen || declaration.is_recalled(&reader.recalls().await?);
+                let (document, tag) = self.document_of(&declaration).await?;
                 (document, tag, reader.skipped(&set.id).await?)
             }
             None => {
@@ -91,7 +92,7 @@ impl Teams {
             reader.troubles(holder, declared.map(|set| &set.id)).await?
         {
             match state {
-                _ if !scope.allows(&id.target, naming) => {}
+                _ if !scope.allows_grant(&id, naming) => {}
                 None => skipped.push(Warning::revoked(id)),
                 Some(State::Pending) => pending += 1,
                 Some(state) => drifted.push((id, state)),
@@ -101,9 +102,9 @@ impl Teams {
         Ok(ShownSet {
             holder: holder.clone(),
             is_declared: declared.is_some(),
-            is_frozen: declared.is_some_and(|set| set.is_frozen),
+            is_frozen,
             document: self.visible(document, scope),
-            claims: self.count_within(holder, scope).await?,
+            claims: reader.count_claims(holder, scope).await?,
             skipped: Warning::to_keep(skipped),
             drifted,
             pending,
@@ -113,9 +114,8 @@ impl Teams {
     }
 
     /// With each group called what it is called now, and the tag, which no rename changes.
-    async fn document_of(&self, set: &DeclaredSet) -> Result<(Document, String), Error> {
+    async fn document_of(&self, declaration: &Declaration) -> Result<(Document, String), Error> {
         let reader = self.ledger.teams_to_show();
-        let declaration = reader.declaration(&set.id).await?;
         let ids = Vec::from_iter(declaration.group_ids.values().map(ToString::to_string));
         let groups = reader.group_heads(&ids).await?.into_iter();
         let names = HashMap::<_, _>::from_iter(groups.map(|group| (group.id, group.name)));
@@ -124,17 +124,6 @@ impl Teams {
             declaration.document.renamed(current),
             declaration.document.tag(),
         ))
-    }
-
-    async fn count_within(&self, holder: &Holder, scope: &Scope) -> Result<usize, Error> {
-        let counts = self
-            .ledger
-            .teams_to_show()
-            .claims_by_address(holder)
-            .await?
-            .into_iter();
-        let counts = counts.filter(|(id, naming, _)| scope.allows(id, *naming));
-        Ok(counts.map(|(.., count)| count).sum())
     }
 
     pub async fn list(
@@ -146,7 +135,7 @@ impl Teams {
     ) -> Result<Page<SetSummary>, Error> {
         const SETS_PER_SEARCH: usize = 1000;
         let reader = self.ledger.teams_to_show();
-        if scope.targets.is_none() {
+        if !scope.hides_some() {
             return Ok(Page::of(
                 reader.summaries(manager, after.as_ref(), limit + 1).await?,
                 limit,
@@ -161,7 +150,7 @@ impl Teams {
                 .get(SETS_PER_SEARCH - 1)
                 .map(|last| last.holder.clone());
             for one in found {
-                let claims = self.count_within(&one.holder, scope).await?;
+                let claims = reader.count_claims(&one.holder, scope).await?;
                 if claims > 0 || (one.is_declared && self.binds_within(&one.holder, scope).await?) {
                     items.push(SetSummary { claims, ..one });
                 }

@@ -89,13 +89,14 @@ impl Current {
 
 impl Teams {
     /// Whatever changes after `set` was read also changes its revision.
-    pub(super) async fn load(&self, set: DeclaredSet) -> Result<SetState, Error> {
+    pub(super) async fn load(&self, mut set: DeclaredSet) -> Result<SetState, Error> {
         let reader = self.ledger.teams();
         let _turn = self.loading.acquire().await;
         let (declaration, matches) = (
             reader.declaration(&set.id).await?,
             reader.matches(&set.id).await?,
         );
+        set.is_frozen |= declaration.is_recalled(&reader.recalls().await?);
         let mut state = SetState {
             holdings: reader
                 .holdings(&set.holder, Some(&set.id), &matches)

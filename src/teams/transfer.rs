@@ -2,9 +2,10 @@
 
 use super::show::{ShownSet, set_not_found};
 use super::{Teams, afresh, new_id};
+use crate::access::requests::require_ordinary_manager;
 use crate::access::teams::Declaration;
 use crate::access::{
-    Action, AuditRecord, Code, Error, Happening, Holder, Origin, Request, Text, rights,
+    Action, AuditRecord, Code, Error, Happening, Holder, Origin, Request, Scope, Text, rights,
 };
 use crate::ledger::teams::{DeclaredSet, Edit, Guard, TeamWrite};
 use crate::write::{Rider, Slice};
@@ -15,6 +16,7 @@ impl Teams {
         if *to == request.holder.manager {
             return Err(Error::invalid(format!("The set is {to}'s already.")).at("to"));
         }
+        require_ordinary_manager(to).map_err(|error| error.at("to"))?;
         let heir = Holder {
             manager: to.clone(),
             set: request.holder.set.clone(),
@@ -47,7 +49,7 @@ impl Teams {
             return Err(set_not_found(holder));
         }
         request.options.require_match(|| current.tag(), true)?;
-        if ledger.set(heir).await?.is_some() || !ledger.claims_by_address(heir).await?.is_empty() {
+        if ledger.set(heir).await?.is_some() || ledger.count_claims(heir, &Scope::default()).await? > 0 {
             let Holder { manager, set } = heir;
             let detail = format!("{manager} has a set {set} already. Delete that one first.");
             return Err(Error::new(Code::SetExists, detail));

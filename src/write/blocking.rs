@@ -6,6 +6,7 @@ use super::census::Censuses;
 use super::lines::Manner;
 use super::submission::Submission;
 use super::writer::Writer;
+use crate::access::requests::RequestState;
 use crate::access::{
     Action, AuditRecord, Code, Error, Happening, Initiator, Origin, Plan, Request, Scope, UserName,
     rights,
@@ -60,6 +61,14 @@ impl Writer {
             commit.delta.audit.clear();
         }
         commit.offboardings = self.offboardings(user, origin);
+        // One that is granted ends with its claim.
+        for request in self.ledger.teams().open_requests(Some(user)).await? {
+            if request.state_at(commit.at) == RequestState::Waiting {
+                commit.delta.audit.push(request.audited(Happening::Ended, origin));
+                let outcome = format!("{user} was offboarded.");
+                commit.teams.edits.push(Edit::EndRequest(request.id, outcome.into()));
+            }
+        }
         Ok(commit)
     }
 

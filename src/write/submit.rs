@@ -11,7 +11,7 @@ use super::queue::Waiting;
 use super::submission::Submission;
 use super::writer::Writer;
 use crate::access::{
-    Action, Code, Error, FoldedName, Holder, Initiator, Origin, Plan, Request, Target, TargetKey,
+    Action, Code, Error, FoldedName, Holder, Initiator, Naming, Origin, Plan, Request, Target, TargetKey,
     TargetRef, UserName, Warning, Wish, rights,
 };
 use crate::directory::Reach;
@@ -71,6 +71,9 @@ impl Writer {
         replacing: Option<&UserName>,
     ) -> Result<Outcome, Error> {
         rights::require_request(request)?;
+        for (_, action) in actions {
+            rights::require_limits(&request.caller, action, Naming::AnyCase)?;
+        }
         if replacing.is_some() || actions.iter().any(|(_, action)| action.edits_set()) {
             self.require_undeclared(&request.holder).await?;
         }

@@ -253,6 +253,8 @@ impl Plan {
             let target = target_state.target();
             if subject.is_none() && target_state.record.exclusive.as_ref() == Some(holder) {
                 lines.insert(format!("{} exclusive\0", target.key));
+                let allowed = target_state.record.allow_managers.iter();
+                lines.extend(allowed.map(|manager| format!("{} allows {manager}\0", target.key)));
             }
             for (user, claim) in target_state.claims_of(holder) {
                 if subject.is_none_or(|subject| target.naming.same_user(subject, user)) {
@@ -331,6 +333,9 @@ impl Plan {
                 Caution::NothingFound,
                 detail,
             ));
+        }
+        if self.initiator.request().is_some_and(|one| one.caller.scope.users.is_some()) {
+            warnings.retain(|warning| warning.code != Caution::OtherSpelling);
         }
         warnings.sort();
         warnings.dedup();

@@ -135,8 +135,9 @@ impl Plan {
             ..
         } in &mut self.target_plans
         {
-            if target_state.record.exclusive != *earlier_exclusive {
-                target_state.record.exclusive.clone_from(earlier_exclusive);
+            let (record, (exclusive, allowed)) = (&mut target_state.record, &*earlier_exclusive);
+            if (&record.exclusive, &record.allow_managers) != (exclusive, allowed) {
+                (record.exclusive, record.allow_managers) = (exclusive.clone(), allowed.clone());
                 target_state
                     .events
                     .push(Event::new(Happening::Refused, origin.clone()));

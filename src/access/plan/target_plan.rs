@@ -1,10 +1,12 @@
 //! One target's share of a plan.
 
+use std::collections::BTreeSet;
+
 use crate::access::consent::{Leaving, concerns};
 use crate::access::planner::{lift_block, offboard};
 use crate::access::{
     Action, Code, Error, GrantMove, Holder, Moment, Origin, Reading, TargetId, TargetState,
-    UserName,
+    Text, UserName,
 };
 
 #[derive(Clone, Debug)]
@@ -14,7 +16,7 @@ pub struct TargetPlan {
     /// The address that the request used.
     pub(super) address: TargetId,
     pub(super) found: Found,
-    pub(super) earlier_exclusive: Option<Holder>,
+    pub(super) earlier_exclusive: (Option<Holder>, BTreeSet<Text>),
 }
 
 /// How an address was matched to a target.
@@ -30,7 +32,8 @@ pub enum Found {
 
 impl TargetPlan {
     pub fn new(target_state: TargetState, action: Action, address: TargetId, found: Found) -> Self {
-        let earlier_exclusive = target_state.record.exclusive.clone();
+        let record = &target_state.record;
+let earlier_exclusive = (record.exclusive.clone(), record.allow_managers.clone());
         Self {
             target_state,
             action,

@@ -12,7 +12,7 @@ impl Planner<'_> {
     /// A wish that cannot be granted still cuts its claim down, so that no removal waits for a raise.
     pub(super) fn expand(&mut self, declared: &Declared) -> Result<(), Error> {
         if declared.ends_policy {
-            self.replace_policy(&[], Some(false))?;
+            self.replace_policy(&[], Some(false), None)?;
         }
         for user in &declared.releases {
             self.release(user);

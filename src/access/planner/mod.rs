@@ -41,7 +41,7 @@ enum Manner {
     },
 }
 
-impl Planner<'_> {
+impl<'a> Planner<'a> {
     pub fn apply(&mut self, action: &Action) -> Result<(), Error> {
         match action {
             Action::Claim { wish, create: true } => self.create(wish),
@@ -76,8 +76,8 @@ impl Planner<'_> {
             }
             Action::Abandon { user, stuck_since } => self.abandon(user, *stuck_since),
             Action::Edit { wishes, releases } => self.edit(wishes, releases),
-            Action::ReplacePolicy { wishes, exclusive } => self.replace_policy(wishes, *exclusive),
-            Action::DeletePolicy => self.replace_policy(&[], Some(false)),
+            Action::ReplacePolicy { wishes, exclusive, allow_managers } => self.replace_policy(wishes, *exclusive, allow_managers.as_ref()),
+            Action::DeletePolicy => self.replace_policy(&[], Some(false), None),
             Action::ReplaceUser { user, wishes } => {
                 let user = self.target_state.target().naming.key(user);
                 self.replace(wishes, |candidate| *candidate == user)
@@ -86,8 +86,11 @@ impl Planner<'_> {
             Action::Transfer(to) => self.transfer(to),
             Action::Import => self.import(),
             Action::Reconcile => {
-                for grant_move in self.target_state.moves.values_mut() {
-                    grant_move.reconcile(&self.request.origin, self.now);
+                let may_name = self.may_name();
+                for (user, grant_move) in &mut self.target_state.moves {
+                    if may_name(user) {
+                        grant_move.reconcile(&self.request.origin, self.now);
+                    }
                 }
                 Ok(())
             }
@@ -102,6 +105,12 @@ impl Planner<'_> {
             code,
             detail,
         ));
+    }
+
+    /// An action on a whole target leaves alone the users whom its token may not name.
+    fn may_name(&self) -> impl Fn(&UserName) -> bool + use<'a> {
+        let (request, naming) = (self.request, self.target_state.target().naming);
+        move |user| request.caller.scope.allows_user(user, naming)
     }
 
     fn own_claim(&self, user: &UserName) -> Option<Claim> {

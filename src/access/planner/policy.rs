@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Manner, Planner, new_claim};
 use crate::access::{
-    Caution, Error, Event, Happening, Holder, Origin, Request, Terms, Warning, Wish, listing,
+    Caution, Error, Event, Happening, Holder, Origin, Request, Terms, Text, Warning, Wish, listing,
     rights,
 };
 
@@ -14,14 +14,26 @@ impl Planner<'_> {
         &mut self,
         wishes: &[Wish],
         exclusive: Option<bool>,
+        allow_managers: Option<&BTreeSet<Text>>,
     ) -> Result<(), Error> {
         let Request { holder, origin, .. } = self.request;
         let held = rights::holds_exclusively(holder, &self.target_state.record);
         let exclusive = exclusive.unwrap_or(held);
-        if exclusive && !held {
-            self.take_exclusivity()?;
+        let record = &self.target_state.record;
+        let allowed = match allow_managers {
+            Some(managers) if !exclusive && !managers.is_empty() => {
+                return Err(Error::invalid("Only an exclusive policy takes this.").at("allow_managers"));
+            }
+            Some(managers) => managers.clone(),
+            None if exclusive && held => record.allow_managers.clone(),
+            None => BTreeSet::new(),
+        };
+        let is_changed = exclusive != held || (held && allowed != record.allow_managers);
+        if exclusive && is_changed {
+            self.take_exclusivity(&allowed)?;
         }
-        if exclusive != held {
+        if is_changed {
+            self.target_state.record.allow_managers = allowed;
             let happening = if exclusive {
                 Happening::ExclusiveSet
             } else {
@@ -38,10 +50,11 @@ impl Planner<'_> {
                 grant_move.name(origin, self.now).undo = None;
             }
         }
-        self.replace(wishes, |_| true)
+        self.replace(wishes, self.may_name())
     }
 
-    fn take_exclusivity(&mut self) -> Result<(), Error> {
+    /// Or changes whom it allows.
+    fn take_exclusivity(&mut self, allowed: &BTreeSet<Text>) -> Result<(), Error> {
         let Request {
             holder,
             origin,
@@ -53,9 +66,10 @@ impl Planner<'_> {
                 self.target_state.target().id.described(),
             ));
         }
-        let is_rival = |other: &Holder| other.manager != holder.manager;
+        let is_rival = |other: &Holder| other.manager != holder.manager && !allowed.contains(&other.manager);
+let earlier = self.target_state.record.exclusive.clone().filter(|other| other != holder);
         if !options.take_over {
-            if let Some(other) = &self.target_state.record.exclusive {
+            if let Some(other) = &earlier {
                 return Err(self.target_state.record.held_by(other));
             }
             let claims = self
@@ -69,7 +83,7 @@ impl Planner<'_> {
                 return Err(self.target_state.record.conflict(&situation));
             }
         }
-        if let Some(earlier) = self.target_state.record.exclusive.clone() {
+        if let Some(earlier) = earlier {
             let origin = Origin {
                 holder: Some(earlier),
                 ..origin.clone()
@@ -95,10 +109,12 @@ impl Planner<'_> {
             origin,
             ..
         } = self.request;
+        let may_name = self.may_name();
         let importable = self
             .target_state
             .moves
             .iter()
+            .filter(|(user, _)| may_name(user))
             .filter_map(|(user, grant_move)| {
                 let spared = self.target_state.rules(user).spared;
                 let level = grant_move.grant().outside.filter(|_| {
@@ -132,17 +148,17 @@ impl Planner<'_> {
             } else if let Err(error) = capabilities.require_domain(&controller, &user) {
                 self.warn(&user, Caution::NoDomain, error.detail);
             } else if self.admit(&user, Manner::List)? {
-                caller.scope.require_level(level)?;
                 let now = self.now.time;
+                let terms = Terms {
+                    level,
+                    expires_at: None,
+                    reason: origin.reason.clone(),
+                    via: None,
+                };
+                caller.scope.require_terms(&terms, now)?;
                 let grant_move = self.target_state.grant_move(&user);
                 grant_move.adopt(origin, spared);
                 if earlier.is_none_or(|terms| terms.level < level) {
-                    let terms = Terms {
-                        level,
-                        expires_at: None,
-                        reason: origin.reason.clone(),
-                        via: None,
-                    };
                     grant_move.adopt_as(holder, new_claim(terms, origin, now));
                 }
             }

@@ -8,7 +8,7 @@ use sha2::{Digest, Sha256};
 
 use super::GroupName;
 use crate::access::{
-    Caller, ControllerName, Error, Kind, Level, Naming, Pattern, Scope, TargetId, Terms, Text,
+    Caller, ControllerName, Error, Kind, Level, Naming, Pattern, Recalls, Scope, TargetId, Terms, Text,
     Time, UserName, stored_as_text,
 };
 
@@ -108,7 +108,7 @@ impl<T> Binding<T> {
         }
     }
 
-    pub(super) fn terms(&self) -> Terms {
+    pub fn terms(&self) -> Terms {
         Terms {
             level: self.level,
             expires_at: self.expires_at,
@@ -161,10 +161,7 @@ impl Document {
 
     /// What its patterns match, as a scope.
     pub fn reach(&self) -> Scope {
-        Scope {
-            targets: Some(self.patterns().into_iter().cloned().collect()),
-            ..Scope::default()
-        }
+        Scope::of_targets(self.patterns().into_iter().cloned())
     }
 
     pub fn users(&self) -> impl Iterator<Item = &UserName> {
@@ -197,7 +194,9 @@ impl Document {
             binding
                 .targets
                 .retain(|one| one.is_within(scope, naming(one)));
-            !binding.targets.is_empty()
+            let namings = Vec::from_iter(binding.targets.iter().map(&naming));
+            binding.users.retain(|user| namings.iter().all(|&naming| scope.allows_user(user, naming)));
+            !binding.targets.is_empty() && binding.users.len() + binding.groups.len() > 0
         });
         self
     }
@@ -209,6 +208,12 @@ impl Document {
 }
 
 impl Declaration {
+    /// The set is then frozen. This is worked out each time, so that it also holds for a PUT that was
+    /// under way when its token was revoked.
+    pub fn is_recalled(&self, recalls: &Recalls) -> bool {
+        recalls.cover(&self.declarer.actor, self.declarer.issued_at)
+    }
+
     /// What the group that the document calls `name` is called now. `named` finds that by its ID.
     pub fn current_name<'a>(
         &self,

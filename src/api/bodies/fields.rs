@@ -1,6 +1,6 @@
 //! The fields that bodies of several kinds have.
 
-use crate::access::{Error, Kind, Time};
+use crate::access::{Error, Kind, Text, Time, free_text};
 use crate::api::time::parse_time;
 use crate::settings::parse_duration;
 
@@ -28,4 +28,8 @@ pub(super) fn parse_kind(kind: &Option<String>) -> Result<Option<Kind>, Error> {
         .map(Kind::parse)
         .transpose()
         .map_err(|error| error.at("kind"))
+}
+
+pub(super) fn required_text(text: &str) -> Result<Text, Error> {
+    free_text(text)?.ok_or_else(|| Error::invalid("It is empty."))
 }

@@ -7,9 +7,11 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use utoipa::ToSchema;
 
-use super::fields::{expiry, parse_kind};
-use crate::access::{Action, Error, Kind, TargetRef, Terms, Time, UserName, Wish, free_text};
+use super::fields::{expiry, parse_kind, required_text};
+use crate::access::{Action, Error, Kind, TargetRef, Terms, Time, UserName, Wish, each_at, free_text};
 use crate::api::json::{Echo, RequestBody};
+
+const MOST_ALLOWED: usize = 100;
 
 /// Declares a body that claims a level, with the fields that all such bodies share.
 macro_rules! claiming_body {
@@ -107,6 +109,8 @@ pub(in crate::api) struct BulkRelease {
 pub(in crate::api) struct NewPolicy {
     /// Whether to remove all access that this manager does not claim. Left out, it stays as it is.
     exclusive: Option<bool>,
+    /// The other managers whose claims an exclusive policy lets stand. Left out, it stays as it is.
+    allow_managers: Option<Vec<String>>,
     bindings: Vec<NewBinding>,
 }
 
@@ -154,7 +158,7 @@ impl RequestBody for GrantTerms {
 
 impl RequestBody for NewPolicy {
     const ECHO: Option<Echo> = Some(Echo {
-        read: &["exclusive", "bindings"],
+        read: &["exclusive", "allow_managers", "bindings"],
         ignored: &[
             "kind",
             "target",
@@ -317,8 +321,15 @@ impl NewPolicy {
                 Error::invalid("It names no user. To release everyone, use DELETE.").at("bindings"),
             );
         }
-        let exclusive = self.exclusive;
-        Ok(Action::ReplacePolicy { wishes, exclusive })
+        let allowed = self.allow_managers.as_deref().map(|names| match names.len() {
+            ..=MOST_ALLOWED => each_at("allow_managers", names, |name| required_text(name)),
+            _ => Err(Error::invalid(format!("Name at most {MOST_ALLOWED}.")).at("allow_managers")),
+        });
+        Ok(Action::ReplacePolicy {
+            wishes,
+            exclusive: self.exclusive,
+            allow_managers: allowed.transpose()?.map(|names| names.into_iter().collect()),
+        })
     }
 }
 

@@ -5,7 +5,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
 
-use super::fields::parse_kind;
+use super::fields::{parse_kind, required_text};
 use crate::access::teams::{Binding, GroupName};
 use crate::access::{
     Code, Error, Kind, Level, Pattern, SetName, TargetRef, Text, UserName, each_at, free_text,
@@ -101,9 +101,7 @@ impl RequestBody for Transfer {}
 
 impl Transfer {
     pub fn parse(&self) -> Result<Text, Error> {
-        let to =
-            free_text(&self.to).and_then(|to| to.ok_or_else(|| Error::invalid("It is empty.")));
-        to.map_err(|error| error.at("to"))
+        required_text(&self.to).map_err(|error| error.at("to"))
     }
 }
 

@@ -9,10 +9,10 @@ mod values;
 mod writes;
 
 pub(super) use paging::{Cursor, LARGEST_PAGE, Paging};
-pub(super) use path::{GrantPath, GroupPath, MemberPath, Path, SetPath, TargetPath, UserPath};
+pub(super) use path::{ActorPath, RequestPath, GrantPath, GroupPath, MemberPath, Path, SetPath, TargetPath, UserPath};
 pub(super) use query::{Query, query};
 pub(super) use values::Remark;
 pub(super) use writes::{
-    Administering, Bodiless, Claiming, Conditional, Holding, Revalidating, WriteParts, WriteQuery,
+    Administering, Recording, Bodiless, Claiming, Conditional, Holding, Revalidating, WriteParts, WriteQuery,
     Writing,
 };

@@ -11,6 +11,11 @@ use crate::access::{Code, Error, GrantId, SetName, TargetId, UserName};
 pub(in crate::api) trait Path: Sized {
     /// `segments` are the path's variable parts, in order.
     fn parse<'a>(segments: impl Iterator<Item = &'a str>) -> Result<Self, Error>;
+
+    /// The user whom it names, and to whom a token's `users` limit must reach.
+    fn user(&self) -> Option<&UserName> {
+        None
+    }
 }
 
 /// A path with no variable part.
@@ -22,7 +27,7 @@ impl Path for () {
 
 /// A field's name is the parameter's, its comment is the description, and its value an example.
 macro_rules! paths {
-    ($(struct $name:ident { $(#[doc = $description:literal] $field:ident: $type:ty = $example:literal,)+ })+) => {$(
+    ($(struct $name:ident { $(#[doc = $description:literal] $field:ident: $type:ty = $example:literal,)+ } $(naming $($user:ident).+;)?)+) => {$(
         pub(in crate::api) struct $name {
             $(#[doc = $description] pub $field: $type,)+
         }
@@ -34,6 +39,10 @@ macro_rules! paths {
                         .map_err(|error| error.with_code(Code::MalformedId))?,
                 )+})
             }
+
+            $(fn user(&self) -> Option<&UserName> {
+                Some(&self$(.$user)+)
+            })?
         }
 
         impl IntoParams for $name {
@@ -53,7 +62,7 @@ paths! {
     struct GrantPath {
         /// A grant ID: a target ID, `~` and the user.
         id: GrantId = "model~prod~alice~web~bob",
-    }
+    } naming id.user;
     struct TargetPath {
         /// A target ID.
         id: TargetId = "model~prod~alice~web",
@@ -61,7 +70,7 @@ paths! {
     struct UserPath {
         /// A Juju user: `name` or `name@domain`.
         user: UserName = "bob",
-    }
+    } naming user;
     struct SetPath {
         /// A set's name.
         set: SetName = "web",
@@ -75,5 +84,22 @@ paths! {
         group: GroupName = "web-team",
         /// A Juju user: `name` or `name@domain`.
         user: UserName = "bob",
+    } naming user;
+    struct RequestPath {
+        /// A request's ID.
+        id: SetName = "01900000-0000-7000-8000-000000000000",
+    }
+    struct ActorPath {
+        /// `ISSUER:SUBJECT`, as the audit trail shows it.
+        actor: Unchecked = "local:leaked",
+    }
+}
+
+/// Text that only its route can judge.
+pub(in crate::api) struct Unchecked(pub String);
+
+impl Unchecked {
+    fn parse(text: &str) -> Result<Self, Error> {
+        Ok(Self(text.into()))
     }
 }

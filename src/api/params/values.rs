@@ -5,6 +5,7 @@ use utoipa::openapi::schema::{KnownFormat, ObjectBuilder, SchemaFormat, Type};
 use uuid::Uuid;
 
 use super::query::{Field, Sent, parameter, schema_of};
+use crate::access::requests::RequestState;
 use crate::access::{
     ControllerName, Error, Kind, SetName, State, TargetId, Text, Time, UserName, free_text, listing,
 };
@@ -98,6 +99,12 @@ impl Value for State {
     fn from_text(text: &str) -> Result<Self, Error> {
         Self::named(text)
             .ok_or_else(|| Error::invalid(format!("Use one of: {}.", listing(Self::ALL))))
+    }
+}
+
+impl Value for RequestState {
+    fn from_text(text: &str) -> Result<Self, Error> {
+        Self::named(text).ok_or_else(|| Error::invalid(format!("Use one of: {}.", listing(Self::ALL))))
     }
 }
 

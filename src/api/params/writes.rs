@@ -66,6 +66,18 @@ query! {
     }
 }
 
+query! {
+    /// A write that takes no consent.
+    pub(in crate::api) struct Recording {
+        /// Answer with the plan, and change nothing.
+        dry_run: bool,
+        /// The person behind a portal, for the audit trail.
+        on_behalf_of: Remark,
+        /// Why, for the audit trail.
+        reason: Remark,
+    }
+}
+
 /// All that any write's query can say. What a route does not take has its default.
 #[derive(Default)]
 pub(in crate::api) struct WriteParts {
@@ -97,6 +109,20 @@ impl WriteQuery for Bodiless {
         WriteParts {
             holding: self.holding.clone(),
             writing: self.writing.clone(),
+            reason: self.reason.clone(),
+            ..WriteParts::default()
+        }
+    }
+}
+
+impl WriteQuery for Recording {
+    fn parts(&self) -> WriteParts {
+        WriteParts {
+            writing: Writing {
+                dry_run: self.dry_run,
+                on_behalf_of: self.on_behalf_of.clone(),
+                ..Writing::default()
+            },
             reason: self.reason.clone(),
             ..WriteParts::default()
         }

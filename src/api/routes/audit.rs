@@ -78,7 +78,7 @@ pub(super) async fn list_audit(call: Reader<(), AuditQuery>) -> Result<Response,
         scope: call.caller.scope.clone(),
         after: asked.paging.after.unwrap_or_default(),
     };
-    call.require_in_scope(filter.target.as_ref())?;
+    call.require_in_scope(filter.target.as_ref(), filter.user.as_ref())?;
     let (app, limit) = (call.app.clone(), asked.paging.limit);
     if export::is_wanted(&call.headers) {
         let rows = move |filter| {

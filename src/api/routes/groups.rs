@@ -12,10 +12,7 @@ use crate::access::{Error, rights};
 use crate::api::bodies::{MemberTerms, NewGroup};
 use crate::api::etag::ETag;
 use crate::api::incoming::{Admin, Reader};
-use crate::api::params::{
-    Conditional, Cursor, GroupPath, MemberPath, Paging, Remark, Revalidating, WriteParts, Writing,
-    query,
-};
+use crate::api::params::{Conditional, Cursor, GroupPath, MemberPath, Paging, Recording, Revalidating, WriteQuery, query};
 use crate::api::views::{Effects, Group, GroupPage, GroupResult};
 use crate::teams::{GroupChange, GroupOutcome, group_not_found};
 
@@ -26,19 +23,8 @@ query! {
 }
 
 query! {
-    pub(super) struct GroupWriting {
-        /// Answer with the plan, and change nothing.
-        dry_run: bool,
-        /// The person behind a portal, for the audit trail.
-        on_behalf_of: Remark,
-        /// Why, for the audit trail.
-        reason: Remark,
-    }
-}
-
-query! {
     pub(super) struct GroupReplacing {
-        writing: GroupWriting,
+        writing: Recording,
         /// Go ahead even if over half of the members, and more than 10, are dropped.
         allow_mass_removal: bool,
     }
@@ -53,19 +39,10 @@ impl Cursor for GroupName {
 
 async fn write_group<P, Q>(
     call: &Admin<P, Q>,
-    (name, query): (&GroupName, &GroupWriting),
+    (name, query): (&GroupName, &Recording),
     change: GroupChange,
 ) -> Result<Response, Error> {
-    let parts = WriteParts {
-        writing: Writing {
-            dry_run: query.dry_run,
-            on_behalf_of: query.on_behalf_of.clone(),
-            ..Writing::default()
-        },
-        reason: query.reason.clone(),
-        ..WriteParts::default()
-    };
-    let request = call.request_of(parts, DEFAULT_SET)?;
+    let request = call.request_of(query.parts(), DEFAULT_SET)?;
     let GroupOutcome {
         group,
         report,
@@ -73,7 +50,7 @@ async fn write_group<P, Q>(
     } = call.app.teams.change_group(&request, name, change).await?;
     let now = call.app.clock.now();
     let result = GroupResult {
-        group: Group::new(&group, now),
+        group: Group::new(&group, now, &call.caller.scope),
         effects: Effects::of_report(query.dry_run, report),
     };
     let tag = ETag::new(group.tag(now), &result.group);
@@ -96,7 +73,7 @@ pub(super) async fn list_groups(call: Reader<(), GroupsQuery>) -> Result<Json<Gr
         .await?;
     let last = page.items.last().filter(|_| page.has_more);
     Ok(Json(GroupPage {
-        items: page.items.iter().map(|one| Group::new(one, now)).collect(),
+        items: page.items.iter().map(|one| Group::new(one, now, &call.caller.scope)).collect(),
         next_cursor: last.map(|last| BASE64_URL_SAFE_NO_PAD.encode(last.name.to_string())),
     }))
 }
@@ -112,7 +89,7 @@ pub(super) async fn get_group(call: Reader<GroupPath, ()>) -> Result<Response, E
     let (name, now) = (&call.path.group, call.app.clock.now());
     let group = call.app.ledger.teams_to_show().group(name).await?;
     let group = group.ok_or_else(|| group_not_found(name))?;
-    Ok(call.shown(group.tag(now), Group::new(&group, now)))
+    Ok(call.shown(group.tag(now), Group::new(&group, now, &call.caller.scope)))
 }
 
 /// Make a group, or replace its members
@@ -143,14 +120,14 @@ pub(super) async fn put_group(
 /// Delete a group
 ///
 /// Its members lose what it gave them. Takes the admin role, and a token that is not narrowed.
-#[utoipa::path(delete, path = "/v1/groups/{group}", tag = "groups", params(GroupPath, GroupWriting, Conditional),
+#[utoipa::path(delete, path = "/v1/groups/{group}", tag = "groups", params(GroupPath, Recording, Conditional),
     responses(
         (status = 200, body = GroupResult, description = "The empty group.", headers(("ETag" = String))),
         (status = 202, body = GroupResult, description = "The group is deleted, and a job will finish the change.", headers(("ETag" = String))),
     ),
 )]
 pub(super) async fn delete_group(
-    call: Admin<GroupPath, GroupWriting>,
+    call: Admin<GroupPath, Recording>,
     body: Body,
 ) -> Result<Response, Error> {
     call.require_empty(body).await?;
@@ -161,14 +138,14 @@ pub(super) async fn delete_group(
 ///
 /// The body may be left out. Takes the admin role, and a token that is not narrowed.
 #[utoipa::path(put, path = "/v1/groups/{group}/members/{user}", tag = "groups", request_body = MemberTerms,
-    params(MemberPath, GroupWriting, Conditional),
+    params(MemberPath, Recording, Conditional),
     responses(
         (status = 200, body = GroupResult, description = "The group.", headers(("ETag" = String))),
         (status = 202, body = GroupResult, description = "The member is recorded, and a job will finish the change.", headers(("ETag" = String))),
     ),
 )]
 pub(super) async fn put_member(
-    call: Admin<MemberPath, GroupWriting>,
+    call: Admin<MemberPath, Recording>,
     body: Body,
 ) -> Result<Response, Error> {
     let terms: MemberTerms = call.optional_json(body).await?.unwrap_or_default();
@@ -185,14 +162,14 @@ pub(super) async fn put_member(
 ///
 /// They keep what other groups and claims give. Takes the admin role, and a token that is not narrowed.
 #[utoipa::path(delete, path = "/v1/groups/{group}/members/{user}", tag = "groups",
-    params(MemberPath, GroupWriting, Conditional),
+    params(MemberPath, Recording, Conditional),
     responses(
         (status = 200, body = GroupResult, description = "The group.", headers(("ETag" = String))),
         (status = 202, body = GroupResult, description = "The removal is recorded, and a job will finish the change.", headers(("ETag" = String))),
     ),
 )]
 pub(super) async fn delete_member(
-    call: Admin<MemberPath, GroupWriting>,
+    call: Admin<MemberPath, Recording>,
     body: Body,
 ) -> Result<Response, Error> {
     call.require_empty(body).await?;

@@ -1,9 +1,11 @@
 //! Every route. A handler's first argument names the role, the path and the query that it takes.
 
 mod audit;
+mod callers;
 mod grants;
 mod groups;
 mod policies;
+mod requests;
 mod review;
 mod service;
 mod sets;
@@ -52,6 +54,13 @@ pub(super) fn all() -> OpenApiRouter<Arc<App>> {
             groups::delete_group
         ))
         .routes(routes!(groups::put_member, groups::delete_member))
+        .routes(routes!(requests::create_request, requests::list_requests))
+        .routes(routes!(requests::get_request))
+        .routes(routes!(requests::approve_request))
+        .routes(routes!(requests::deny_request))
+        .routes(routes!(requests::withdraw_request))
+        .routes(routes!(callers::get_me))
+        .routes(routes!(callers::revoke_tokens))
         .routes(routes!(audit::list_audit))
         .routes(routes!(service::get_health))
         .routes(routes!(service::get_readiness))

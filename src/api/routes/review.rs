@@ -89,7 +89,7 @@ pub(super) async fn list_grants(call: Reader<(), GrantsQuery>) -> Result<Respons
         scope: call.caller.scope.clone(),
         after: asked.paging.after.clone(),
     };
-    call.require_in_scope(filter.target.as_ref())?;
+    call.require_in_scope(filter.target.as_ref(), filter.user.as_ref())?;
     let holder = Holder {
         manager: call.caller.manager.clone(),
         set: filter
@@ -124,6 +124,7 @@ async fn page(
 ) -> Result<(Vec<Grant>, Option<GrantFilter>), Error> {
     let page = app.ledger.grants(filter.clone(), limit).await?;
     let viewer = Viewer {
+        scope: &filter.scope,
         holder: &holder,
         protection: &app.protection,
     };

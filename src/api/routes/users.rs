@@ -4,7 +4,7 @@ use axum::Json;
 use axum::body::Body;
 use axum::response::{IntoResponse, Response};
 
-use super::written::{DEFAULT_SET, Written, no_etag, status, tagged, untagged};
+use super::written::{DEFAULT_SET, Written, status, tagged, unconditional};
 use crate::access::{Caution, Error, Plan, Request, TargetState, UserName, Warning, rights};
 use crate::api::bodies::NewUserGrants;
 use crate::api::etag::ETag;
@@ -102,10 +102,7 @@ fn offboarding_request(
     call: &Admin<UserPath, Administering>,
 ) -> Result<(UserName, Request), Error> {
     rights::require_offboarding(&call.caller)?;
-    let request = untagged(call.request(DEFAULT_SET)?)?;
-    if request.options.if_match.is_some() {
-        return Err(no_etag("If-Match"));
-    }
+    let request = unconditional(call.request(DEFAULT_SET)?)?;
     Ok((call.path.user.clone(), request))
 }
 

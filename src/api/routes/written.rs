@@ -82,6 +82,14 @@ pub(super) fn untagged(mut request: Request) -> Result<Request, Error> {
     }
 }
 
+/// For a write that no header can make conditional.
+pub(super) fn unconditional(request: Request) -> Result<Request, Error> {
+    match request.options.if_match {
+        Some(_) => Err(no_etag("If-Match")),
+        None => untagged(request),
+    }
+}
+
 /// The target that a write named. Any others are gone namesakes of it.
 pub(super) fn named_state(plan: &Plan) -> Result<&TargetState, Error> {
     plan.target_states().next().ok_or_else(problem::internal)

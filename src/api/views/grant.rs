@@ -9,7 +9,7 @@ use utoipa::ToSchema;
 
 use super::effects::Effects;
 use super::notice::{Notice, unread};
-use crate::access::{self, Holder, Level, Protection, State, TargetRecord, TargetState, UserName};
+use crate::access::{self, Holder, Level, Protection, Scope, State, TargetRecord, TargetState, UserName};
 use crate::ledger::{StoredClaim, Uninterpreted};
 
 /// One user's access to one target.
@@ -164,9 +164,14 @@ impl GrantList {
 pub(in crate::api) struct Viewer<'a> {
     pub holder: &'a Holder,
     pub protection: &'a Protection,
+    pub scope: &'a Scope,
 }
 
 impl Viewer<'_> {
+    pub fn sees(self, target_state: &TargetState, user: &UserName) -> bool {
+        self.scope.allows_user(user, target_state.target().naming)
+    }
+
     pub fn grant(self, record: &TargetRecord, user: &UserName, grant: &access::Grant) -> Grant {
         let (target, rules) = (&record.target, self.protection.rules(record, user));
         let own = grant.claims.get(self.holder).map(|claim| &claim.terms);
@@ -259,9 +264,9 @@ impl Viewer<'_> {
         target_states: impl Iterator<Item = &'s TargetState>,
     ) -> Vec<Grant> {
         let grants = target_states.flat_map(|target_state| {
-            let moves = target_state.moves.iter().filter(move |(_, grant_move)| {
+            let moves = target_state.moves.iter().filter(move |(user, grant_move)| {
                 let is_pending = grant_move.is_pending() && !target_state.is_gone();
-                is_pending || grant_move.grant().claims.contains_key(self.holder)
+                (is_pending || grant_move.grant().claims.contains_key(self.holder)) && self.sees(target_state, user)
             });
             moves.map(move |(user, grant_move)| {
                 self.grant(&target_state.record, user, grant_move.grant())

@@ -7,6 +7,7 @@ use utoipa::ToSchema;
 use super::grant::Grant;
 use super::group::Group;
 use super::notice::Notice;
+use super::request::AccessRequest;
 use super::set::SetSummary;
 use super::target::Target;
 use crate::backend::{Condition, Status};
@@ -28,6 +29,7 @@ macro_rules! pages {
 pages! {
     GrantPage of Grant {}
     AuditPage of AuditRecord {}
+    RequestPage of AccessRequest {}
     SetPage of SetSummary {}
     GroupPage of Group {}
     ControllerPage of Controller {}
@@ -37,9 +39,9 @@ pages! {
     }
 }
 
-/// Something that happened to a claim, a level, a target, a user, a set or a group.
+/// Something that happened to a claim, a level, a target, a user, a set, a group or a request.
 #[derive(Default, Serialize, ToSchema)]
-pub(in crate::api) struct AuditRecord {
+pub struct AuditRecord {
     /// Rises in the order of commits. It can be sent as `cursor`, to go on after this record.
     id: i64,
     time: DateTime<Utc>,

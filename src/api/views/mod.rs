@@ -5,8 +5,10 @@ mod effects;
 mod grant;
 mod group;
 mod lists;
+mod me;
 mod notice;
 mod policy;
+mod request;
 mod set;
 mod target;
 mod user;
@@ -14,11 +16,14 @@ mod user;
 pub(super) use effects::Effects;
 pub(super) use grant::{Grant, GrantResult, GrantsResult, Viewer};
 pub(super) use group::{Group, GroupResult};
+pub use lists::AuditRecord;
 pub(super) use lists::{
-    AuditPage, AuditRecord, Controller, ControllerPage, GrantPage, GroupPage, SetPage, TargetPage,
+    AuditPage, RequestPage, Controller, ControllerPage, GrantPage, GroupPage, SetPage, TargetPage,
 };
 pub(super) use notice::{Notice, notices};
 pub(super) use policy::{Policy, PolicyResult};
+pub(super) use me::{Me, TokenRevocation};
+pub(super) use request::{AccessRequest, RequestResult, RequestStatus};
 pub(super) use set::{Set, SetResult};
 pub(super) use target::{TargetAccess, TargetResult};
 pub(super) use user::{Offboarding, UserAccess, UserGrants, UserGrantsResult};

@@ -28,6 +28,8 @@ pub(in crate::api) struct Policy {
     #[schema(example = "policy")]
     set: String,
     exclusive: bool,
+    /// The other managers whose claims an exclusive policy lets stand.
+    allow_managers: Vec<String>,
     /// From the lowest level to the highest.
     bindings: Vec<Binding>,
     #[serde(flatten)]
@@ -56,7 +58,7 @@ pub(in crate::api) struct PolicyResult {
 impl Viewer<'_> {
     pub fn policy(self, target_state: &TargetState) -> Policy {
         let mut users = BTreeMap::<_, Vec<_>>::new();
-        for (user, claim) in target_state.claims_of(self.holder) {
+        for (user, claim) in target_state.claims_of(self.holder).filter(|(user, _)| self.sees(target_state, user)) {
             users
                 .entry(&claim.terms)
                 .or_default()
@@ -76,6 +78,7 @@ impl Viewer<'_> {
         } else {
             unread(target_states.clone())
         };
+        let allowed = target_state.record.allow_managers.iter().filter(|_| exclusive);
         Policy {
             kind: target.kind().as_str(),
             target: target.id.spelling(),
@@ -84,6 +87,7 @@ impl Viewer<'_> {
             manager: self.holder.manager.to_string(),
             set: self.holder.set.to_string(),
             exclusive,
+            allow_managers: allowed.map(ToString::to_string).collect(),
             bindings: bindings.collect(),
             grants: GrantList::new(self.claimed(target_states), incomplete),
         }

@@ -40,7 +40,7 @@ pub(in crate::api) struct TargetAccess {
 
 /// One set of one manager.
 #[derive(Serialize, ToSchema)]
-struct Holder {
+pub(super) struct Holder {
     manager: String,
     set: String,
 }
@@ -51,6 +51,15 @@ pub(in crate::api) struct TargetResult {
     pub target: TargetAccess,
     #[serde(flatten)]
     pub effects: Effects,
+}
+
+impl From<&access::Holder> for Holder {
+    fn from(holder: &access::Holder) -> Self {
+        Self {
+            manager: holder.manager.to_string(),
+            set: holder.set.to_string(),
+        }
+    }
 }
 
 impl From<&access::Target> for Target {
@@ -92,10 +101,7 @@ impl Viewer<'_> {
             .map(|(user, grant_move)| self.grant(&target_state.record, user, grant_move.grant()));
         TargetAccess {
             target: target_state.target().into(),
-            exclusive_holder: target_state.record.exclusive.as_ref().map(|holder| Holder {
-                manager: holder.manager.to_string(),
-                set: holder.set.to_string(),
-            }),
+            exclusive_holder: target_state.record.exclusive.as_ref().map(Into::into),
             grants: GrantList::new(grants, omissions(target_state)),
         }
     }

@@ -18,12 +18,17 @@ struct TargetRow {
     exclusive_manager: Option<String>,
     exclusive_set: Option<String>,
     surveyed_at: Option<Millis>,
+    allow_managers: Option<String>,
 }
 
 impl FromRow<'_, AnyRow> for TargetRecord {
     fn from_row(row: &AnyRow) -> sqlx::Result<Self> {
         let row = TargetRow::from_row(row)?;
+        // A release without that column leaves it behind when it ends the policy.
+        let allowed = row.allow_managers.filter(|_| row.exclusive_manager.is_some());
+        let allowed = allowed.map(|json| parsed(&json, |json| serde_json::from_str(json)));
         Ok(Self {
+            allow_managers: allowed.transpose()?.unwrap_or_default(),
             target: Target {
                 key: TargetKey::from_stored(row.target_key),
                 id: parsed(&row.address, TargetId::parse)?,

@@ -8,13 +8,15 @@ use std::sync::Arc;
 use serde::Serialize;
 use sqlx::AnyConnection;
 
+use super::requests::{close, follow_claims, request_row};
 use super::sets::{DECLARATION, MATCHES, SKIPPED, of_holder};
 use super::{
-    DeclaredSet, GROUPS, MEMBER_ACCOUNTS, MEMBERSHIPS, PEOPLE, SET_NAMES, SET_PARTS,
+    DeclaredSet, GROUPS, MEMBER_ACCOUNTS, MEMBERSHIPS, PEOPLE, RECALLS, SET_NAMES, SET_PARTS,
     SET_REVOCATIONS, SETS, Table,
 };
+use crate::access::requests::{AccessRequest, RequestState};
 use crate::access::teams::{Declaration, Group, Matches, Member, Person, Pin};
-use crate::access::{Happening, Holder, Origin, SteadyTime, TargetKey, Text, UserName, Warning};
+use crate::access::{Happening, Holder, Origin, SetName, SteadyTime, TargetKey, Text, Time, UserName, Warning};
 use crate::ledger::Commit;
 use crate::ledger::rows::json;
 use crate::ledger::sql::{
@@ -43,6 +45,10 @@ pub enum Guard {
     Edition(Holder, Option<Text>),
     /// The set has this many claims.
     Claims(Holder, usize),
+    /// The request has this revision.
+    Request(SetName, i64),
+    /// The user has made this many requests.
+    Requests(UserName, usize),
 }
 
 /// A `Text` that comes first is the ID of the set, group or person.
@@ -72,6 +78,14 @@ pub enum Edit {
     DropGroup(Text),
     Person(Person),
     DropPerson(Text),
+    /// Stops what the set is doing, so that it is looked at afresh.
+    Interrupt(Text),
+    /// Refuses the actor's tokens that were issued up to this time.
+    Recall(Text, Time),
+    /// Also raises its revision.
+    Request(Box<AccessRequest>),
+    /// If it is still waiting, with this outcome.
+    EndRequest(SetName, Text),
 }
 
 /// Gives work to some sets, and stops what they are doing.
@@ -100,7 +114,8 @@ pub(in crate::ledger) async fn store(
     needs_lock: &mut bool,
 ) -> sqlx::Result<bool> {
     let TeamWrite { guards, edits } = &commit.teams;
-    if guards.is_empty() && edits.is_empty() && commit.delta.overruled().next().is_none() {
+    let has_effects = commit.delta.overruled().next().is_some() || commit.delta.ended_requests().next().is_some();
+    if guards.is_empty() && edits.is_empty() && !has_effects {
         return Ok(true);
     }
     if std::mem::take(needs_lock) {
@@ -118,6 +133,7 @@ pub(in crate::ledger) async fn store(
         run_all(connection, edit.statements()).await?;
     }
     run_all(connection, overruled(commit)).await?;
+    run_all(connection, follow_claims(commit)).await?;
     Ok(true)
 }
 
@@ -135,6 +151,14 @@ impl Guard {
             }
             Self::Claims(holder, count) => {
                 let sql = Sql::new("claims WHERE ").append(of_holder(holder));
+                (sql, *count as i64)
+            }
+            Self::Request(id, revision) => {
+                let sql = Sql::new("requests WHERE request_id = ").bind(text(id));
+                (sql.then(" AND revision = ").bind(number(*revision)), 1)
+            }
+            Self::Requests(user, count) => {
+                let sql = Sql::new("requests WHERE name_key = ").bind(text(user.folded()));
                 (sql, *count as i64)
             }
         }
@@ -260,6 +284,16 @@ impl Edit {
             ]),
             Self::Person(person) => person_row(person),
             Self::DropPerson(id) => clear(PEOPLE, "person_id", id),
+            Self::Interrupt(id) => {
+                one(Sql::new("UPDATE declared_sets SET revision = revision + 1 WHERE set_id = ").bind(text(id)))
+            }
+            Self::Recall(actor, at) => {
+                let later = " ON CONFLICT (actor) DO UPDATE SET recalled_at = excluded.recalled_at \
+                    WHERE excluded.recalled_at > recalls.recalled_at";
+                insert(RECALLS, once(vec![text(actor), time(*at)]), later)
+            }
+            Self::Request(request) => request_row(request),
+            Self::EndRequest(id, outcome) => one(close(id, (RequestState::Waiting, RequestState::Ended), outcome)),
         }
     }
 }

@@ -2,13 +2,14 @@
 
 use std::collections::HashMap;
 
-use sqlx::FromRow;
 use sqlx::any::AnyRow;
+use sqlx::{Connection, FromRow};
 
 use super::{DIRECTORY, GROUPS, PEOPLE, TeamReader, select};
 use crate::access::teams::{Group, GroupName, Member, Person, Profile};
-use crate::access::{Error, Text, UserName};
-use crate::ledger::Page;
+use crate::access::{Error, Text, Time, UserName};
+use crate::ledger::session::Purpose;
+use crate::ledger::{Location, Page};
 use crate::ledger::decode::{Millis, User, parsed};
 use crate::ledger::sql::{LONGEST_LIST, Sql, number, text};
 
@@ -146,8 +147,26 @@ fn window(sql: Sql, skipped: usize, limit: usize) -> Sql {
     )
 }
 
+/// By the key of each group's name, for a command that must not make or migrate the ledger. One that
+/// cannot be read has no groups.
+pub async fn members_as_they_stand(location: &Location, now: Time) -> HashMap<String, Vec<UserName>> {
+    let reading = async {
+        let is_absent = matches!(location, Location::Sqlite(path) if !path.exists());
+        let connecting = (!is_absent).then(|| location.connect(Purpose::Reading))?;
+        let mut connection = connecting.await.ok()?.1.connection;
+        let found = Sql::new(MEMBERSHIP).then("1 = 1").fetch_as::<Membership>(&mut connection).await;
+        _ = connection.close().await;
+        found.ok()
+    };
+    let mut members = HashMap::<_, Vec<_>>::new();
+    for one in reading.await.into_iter().flatten().filter(|one| one.member.counts(now)) {
+        members.entry(one.group.key()).or_default().extend(one.member.user());
+    }
+    members
+}
+
 impl TeamReader<'_> {
-    async fn count(self, sql: Sql) -> Result<usize, Error> {
+    pub(super) async fn count(self, sql: Sql) -> Result<usize, Error> {
         let (count,) = self.rows::<(i64,)>(sql).await?.pop().unwrap_or_default();
         Ok(count as usize)
     }

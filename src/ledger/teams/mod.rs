@@ -1,14 +1,16 @@
-//! Declared sets, groups and the directory's people.
+//! What decides which claims exist: declared sets, groups, the directory's people and requests.
 
 mod edit;
 mod groups;
 mod holdings;
+mod requests;
 mod sets;
 
 pub(super) use edit::store;
 pub use edit::{Edit, Guard, Mark, TeamWrite, Whom};
-pub use groups::{MEMBERS_PER_PAGE, Pick};
+pub use groups::{MEMBERS_PER_PAGE, Pick, members_as_they_stand};
 pub use holdings::Trouble;
+pub use requests::RequestFilter;
 pub use sets::{DeclaredSet, SetSummary};
 
 use super::Ledger;
@@ -41,6 +43,12 @@ pub(super) const SET_REVOCATIONS: Table = ("set_revocations", "set_id, target_ke
 pub(super) const MEMBER_ACCOUNTS: Table = (
     "member_accounts",
     "owner_id, user_name, controller_uuid, account",
+);
+
+pub(super) const RECALLS: Table = ("recalls", "actor, recalled_at");
+pub(super) const REQUESTS: Table = (
+    "requests",
+    "request_id, state, name_key, entitlement, revision, outcome, body",
 );
 
 /// The `source` of a block that the directory set.

@@ -7,7 +7,7 @@ use sqlx::any::AnyRow;
 use super::{Guard, MEMBER_ACCOUNTS, SETS, TeamReader, select};
 use crate::access::teams::{Declaration, Matches, Pin};
 use crate::access::{
-    AccountId, Error, Holder, Naming, Origin, SetName, SteadyTime, TargetId, Text, UserName,
+    AccountId, Error, Holder, Origin, Scope, SetName, SteadyTime, TargetId, Text, UserName,
     Warning, latest_due,
 };
 use crate::ledger::decode::{Millis, naming, parsed, unreadable};
@@ -194,26 +194,19 @@ impl TeamReader<'_> {
             .await
     }
 
-    /// How many claims the set has at each address.
-    pub async fn claims_by_address(
-        self,
-        holder: &Holder,
-    ) -> Result<Vec<(TargetId, Naming, usize)>, Error> {
-        let sql = Sql::new(
-            "SELECT address, series, count(*) FROM claims c CROSS JOIN targets t WHERE \
-             t.target_key = c.target_key AND ",
+    /// How many of the set's claims are within the scope.
+    pub async fn count_claims(self, holder: &Holder, scope: &Scope) -> Result<usize, Error> {
+        let user = scope.users.as_ref().map_or("min(user_name)", |_| "user_name");
+        let sql = Sql::new("SELECT address, series, ").then(user).then(
+            ", count(*) FROM claims c CROSS JOIN targets t WHERE t.target_key = c.target_key AND ",
         );
-        let sql = sql
-            .append(of_holder(holder))
-            .then(" GROUP BY address, series");
-        let rows = self.rows::<(String, String, i64)>(sql).await?.into_iter();
-        let known = rows.filter_map(|(address, series, count)| {
-            Some((
-                TargetId::parse(&address).ok()?,
-                naming(&series),
-                count as usize,
-            ))
+        let sql = sql.append(of_holder(holder)).then(" GROUP BY address, series");
+        let sql = sql.then(scope.users.as_ref().map_or("", |_| ", user_name"));
+        let rows = self.rows::<(String, String, String, i64)>(sql).await?.into_iter();
+        let counts = rows.filter_map(|(address, series, user, count)| {
+            let id = TargetId::parse(&address).ok()?.grant(&UserName::parse(&user).ok()?);
+            scope.allows_grant(&id, naming(&series)).then_some(count as usize)
         });
-        Ok(known.collect())
+        Ok(counts.sum())
     }
 }
