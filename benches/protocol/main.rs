@@ -20,6 +20,7 @@ mod memory;
 mod offer;
 mod profile;
 mod replicas;
+mod requests;
 mod rig;
 mod single;
 #[path = "../support/mod.rs"]
@@ -36,7 +37,7 @@ use profile::Profile;
 
 type Row = fn() -> LocalBoxFuture<'static, ()>;
 
-const ROWS: [(&str, Row); 29] = [
+const ROWS: [(&str, Row); 31] = [
     ("single", || {
         Box::pin(single::one_grant(Profile::Invented, 1.2))
     }),
@@ -77,6 +78,8 @@ const ROWS: [(&str, Row); 29] = [
     ("memory-idle", || Box::pin(memory::idle())),
     ("teams", || Box::pin(teams::one_group())),
     ("teams-large", || Box::pin(teams::large_set())),
+    ("approval", || Box::pin(requests::approval())),
+    ("dead-receiver", || Box::pin(requests::dead_receiver())),
     ("tenfold", || Box::pin(tenfold::everything())),
 ];
 
