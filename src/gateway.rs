@@ -92,7 +92,13 @@ impl Gateway {
             tasks.clone(),
             settings,
         ));
-        let requests = Requests::new(directory.clone(), ledger.clone(), writer.clone(), clock.clone(), entitlements);
+        let requests = Requests::new(
+            directory.clone(),
+            ledger.clone(),
+            writer.clone(),
+            clock.clone(),
+            entitlements,
+        );
         let requests = Arc::new(requests);
         let jobs = Jobs::new(
             directory.clone(),
@@ -114,7 +120,13 @@ impl Gateway {
             requests,
             recalls: RecallWatch::start(ledger.clone()).await?,
             authenticator,
-            metrics: Metrics::new(counts, webhooks.iter().map(|one| one.subscription.clone()).collect()),
+            metrics: Metrics::new(
+                counts,
+                webhooks
+                    .iter()
+                    .map(|one| one.subscription.clone())
+                    .collect(),
+            ),
             limits: config.limits,
             tasks: tasks.clone(),
         };
@@ -139,7 +151,8 @@ impl Gateway {
     pub fn start_jobs(&self) {
         self.jobs.start(self.clock_lead);
         for webhook in self.webhooks.iter().cloned() {
-            self.tasks.repeat(webhook.deliver_for_ever(self.ledger.clone()));
+            self.tasks
+                .repeat(webhook.deliver_for_ever(self.ledger.clone()));
         }
     }
 

@@ -4,8 +4,8 @@
 use super::requests::require_ordinary_manager;
 use super::teams::Document;
 use super::{
-    Action, Caller, Code, Error, Holder, Initiator, Kind, Naming, Options, Request, Role, Scope, Target,
-    TargetRecord, Text, Time, UserName, Wish, each_at,
+    Action, Caller, Code, Error, Holder, Initiator, Kind, Naming, Options, Request, Role, Scope,
+    Target, TargetRecord, Text, Time, UserName, Wish, each_at,
 };
 
 /// The least that an action takes, on any target.
@@ -122,7 +122,8 @@ pub fn require_restore(caller: &Caller) -> Result<(), Error> {
 /// Changing an exclusive policy as a whole, which decides the access of every user.
 pub fn require_exclusive(caller: &Caller) -> Result<(), Error> {
     if caller.scope.users.is_some() {
-        let detail = "An exclusive policy reaches every user, so it takes a token with no `users` limit.";
+        let detail =
+            "An exclusive policy reaches every user, so it takes a token with no `users` limit.";
         return Err(Error::forbidden(detail));
     }
     EXCLUSIVE.require(caller)
@@ -141,7 +142,8 @@ pub fn require_document(caller: &Caller, document: &Document, now: Time) -> Resu
         let terms = caller.scope.require_terms(&binding.terms(), now);
         terms.map_err(|error| error.at("access"))?;
         if caller.scope.users.is_some() && !binding.groups.is_empty() {
-            let detail = "Anyone can come to be in a group, so a token with a `users` limit binds none.";
+            let detail =
+                "Anyone can come to be in a group, so a token with a `users` limit binds none.";
             return Err(Error::forbidden(detail).at("groups"));
         }
         let may_name = |user: &UserName| {
@@ -169,7 +171,8 @@ pub fn acting_as(caller: &Caller, manager: Option<Text>) -> Result<Text, Error> 
     let manager = manager.unwrap_or_else(|| caller.manager.clone());
     if manager != caller.manager {
         caller.require(Role::Admin, "Acting as another manager")?;
-        require_ordinary_manager(&manager).map_err(|error| error.at("manager").with_code(Code::Forbidden))?;
+        require_ordinary_manager(&manager)
+            .map_err(|error| error.at("manager").with_code(Code::Forbidden))?;
     }
     Ok(manager)
 }
@@ -205,7 +208,13 @@ pub(super) fn require_action(
     if is_held {
         EXCLUSIVE.require(caller)?;
     }
-    let takes_it = matches!(action, Action::ReplacePolicy { exclusive: Some(true), .. });
+    let takes_it = matches!(
+        action,
+        Action::ReplacePolicy {
+            exclusive: Some(true),
+            ..
+        }
+    );
     if takes_it || (is_held && action.replaces_policy()) {
         require_exclusive(caller)?;
     }
@@ -219,7 +228,10 @@ pub fn require_limits(caller: &Caller, action: &Action, naming: Naming) -> Resul
     if !scope.is_narrowed() {
         return Ok(());
     }
-    action.users().into_iter().try_for_each(|user| scope.require_user(user, naming))?;
+    action
+        .users()
+        .into_iter()
+        .try_for_each(|user| scope.require_user(user, naming))?;
     let mut wishes = action.wishes().iter();
     wishes.try_for_each(|wish| scope.require_terms(&wish.terms, wish.asked_at))
 }

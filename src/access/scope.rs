@@ -5,7 +5,10 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{ControllerName, Error, GrantId, Kind, Level, Naming, TargetId, Terms, Time, UserName, UserPattern, listing, stored_as_text};
+use super::{
+    ControllerName, Error, GrantId, Kind, Level, Naming, TargetId, Terms, Time, UserName,
+    UserPattern, listing, stored_as_text,
+};
 
 /// The default is unlimited. An empty list allows nothing.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -213,7 +216,9 @@ impl Scope {
                 )));
             }
             match self.require_reason && terms.reason.is_none() {
-                true => Err(Error::forbidden("This token has `require_reason`, so each claim needs a `reason`.")),
+                true => Err(Error::forbidden(
+                    "This token has `require_reason`, so each claim needs a `reason`.",
+                )),
                 false => Ok(()),
             }
         })

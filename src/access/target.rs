@@ -102,7 +102,8 @@ impl TargetRecord {
     /// Rule 7.
     pub fn require_open_to(&self, manager: &Text) -> Result<(), Error> {
         let rival = self.exclusive.as_ref();
-        let rival = rival.filter(|holder| holder.manager != *manager && !self.allow_managers.contains(manager));
+        let rival = rival
+            .filter(|holder| holder.manager != *manager && !self.allow_managers.contains(manager));
         rival.map_or(Ok(()), |rival| Err(self.held_by(rival)))
     }
 

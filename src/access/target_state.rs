@@ -68,10 +68,13 @@ impl Delta {
     /// The requests whose claim it ends, each with what has happened to that.
     pub fn ended_requests(&self) -> impl Iterator<Item = (&SetName, Option<&Event>)> {
         let claims = self.grants.iter().flat_map(|grant| &grant.claims);
-        let ended = claims.filter(|(holder, claim)| claim.is_none() && is_an_entitlements(&holder.manager));
+        let ended =
+            claims.filter(|(holder, claim)| claim.is_none() && is_an_entitlements(&holder.manager));
         ended.map(|(holder, _)| {
             let mut events = self.audit.iter().rev().map(|record| &record.event);
-            let is_cause = |event: &&Event| event.origin.holder.as_ref() == Some(holder) && event.access.is_some();
+            let is_cause = |event: &&Event| {
+                event.origin.holder.as_ref() == Some(holder) && event.access.is_some()
+            };
             (&holder.set, events.find(is_cause))
         })
     }

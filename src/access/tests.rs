@@ -122,8 +122,8 @@ fn request(manager: &str) -> Request {
             manager: manager.into(),
             role: Role::Admin,
             scope: Scope::default(),
-user: None,
-issued_at: None,
+            user: None,
+            issued_at: None,
         },
         holder: Holder {
             manager: manager.into(),
@@ -154,7 +154,9 @@ fn wish((user, level): (UserName, Level)) -> Wish {
 fn policy(levels: impl IntoIterator<Item = (UserName, Level)>, exclusive: bool) -> Action {
     Action::ReplacePolicy {
         wishes: levels.into_iter().map(wish).collect(),
-        exclusive: Some(exclusive), allow_managers: None }
+        exclusive: Some(exclusive),
+        allow_managers: None,
+    }
 }
 
 fn user() -> impl Strategy<Value = UserName> {

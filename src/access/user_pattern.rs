@@ -14,7 +14,9 @@ impl UserPattern {
     pub fn parse(text: &str) -> Result<Self, Error> {
         let text = text.trim();
         UserName::parse(&text.replace('*', "xx")).map_err(|_| {
-            Error::invalid(format!("{text:?} is not a user's name, or one with * for any text."))
+            Error::invalid(format!(
+                "{text:?} is not a user's name, or one with * for any text."
+            ))
         })?;
         Ok(Self(text.into()))
     }
@@ -26,7 +28,9 @@ impl UserPattern {
         };
         let (name, domain) = self.0.split_once('@').unwrap_or((&self.0, "local"));
         let is_match = match user.as_str().split_once('@') {
-            Some((own_name, own_domain)) => self.0 == "*" || (fits(name, own_name) && fits(domain, own_domain)),
+            Some((own_name, own_domain)) => {
+                self.0 == "*" || (fits(name, own_name) && fits(domain, own_domain))
+            }
             None => domain.eq_ignore_ascii_case("local") && fits(name, user.as_str()),
         };
         is_match && !user.matches_in_any_case(&UserName::everyone())

@@ -105,7 +105,11 @@ impl<const ROLE: usize, P, Q> Incoming<ROLE, P, Q> {
 
     pub fn viewer<'a>(&'a self, holder: &'a Holder) -> Viewer<'a> {
         let protection = &self.app.protection;
-        Viewer { holder, protection, scope: &self.caller.scope }
+        Viewer {
+            holder,
+            protection,
+            scope: &self.caller.scope,
+        }
     }
 
     pub fn request(&self, default_set: &str) -> Result<Request, Error>
@@ -190,8 +194,14 @@ impl<const ROLE: usize, P, Q> Incoming<ROLE, P, Q> {
     }
 
     /// For a filter. Its rows are held to the scope anyway, but an empty list would mislead.
-    pub fn require_in_scope(&self, target: Option<&TargetId>, user: Option<&UserName>) -> Result<(), Error> {
-        user.map_or(Ok(()), |user| self.caller.scope.require_user(user, Naming::AnyCase))?;
+    pub fn require_in_scope(
+        &self,
+        target: Option<&TargetId>,
+        user: Option<&UserName>,
+    ) -> Result<(), Error> {
+        user.map_or(Ok(()), |user| {
+            self.caller.scope.require_user(user, Naming::AnyCase)
+        })?;
         match target.filter(|id| !self.caller.scope.allows(id, Naming::AnyCase)) {
             Some(id) => Err(Scope::refusal(id.described())),
             None => Ok(()),

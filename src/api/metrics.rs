@@ -155,10 +155,16 @@ impl Metrics {
         for webhook in self.webhooks.iter().filter(|_| backlog.is_ok()) {
             if let Ok(oldest) = ledger.oldest_undelivered(webhook).await {
                 let delay = oldest.map_or(0, |time| (now - time).num_seconds().max(1));
-                delays.get_or_create(&[("webhook", webhook.name.clone())]).set(delay);
+                delays
+                    .get_or_create(&[("webhook", webhook.name.clone())])
+                    .set(delay);
             }
         }
-        gauges.register("webhook_delay_seconds", "Age of the oldest record that a receiver has yet to get", delays);
+        gauges.register(
+            "webhook_delay_seconds",
+            "Age of the oldest record that a receiver has yet to get",
+            delays,
+        );
         let mut text = String::new();
         encode_registry(&mut text, &self.registry)?;
         encode_registry(&mut text, &gauges)?;

@@ -41,15 +41,13 @@ pub(super) fn status_of(code: Code) -> StatusCode {
         MalformedId | MalformedRequest => StatusCode::BAD_REQUEST,
         Unauthenticated => StatusCode::UNAUTHORIZED,
         Forbidden => StatusCode::FORBIDDEN,
-        TargetNotFound | GrantNotFound | NotClaimed | SetNotFound | GroupNotFound | RequestNotFound | NoRoute => {
-            StatusCode::NOT_FOUND
-        }
+        TargetNotFound | GrantNotFound | NotClaimed | SetNotFound | GroupNotFound
+        | RequestNotFound | NoRoute => StatusCode::NOT_FOUND,
         MethodNotAllowed => StatusCode::METHOD_NOT_ALLOWED,
         RequestTimeout => StatusCode::REQUEST_TIMEOUT,
         AmbiguousTarget | ClaimExists | ExclusiveConflict | Lockout | RelationsInUse
-        | UserBlocked | NotStuck | SetExists | SetDeclared | MassRemoval | GroupProvisioned | RequestDecided | TooManyWaiting => {
-            StatusCode::CONFLICT
-        }
+        | UserBlocked | NotStuck | SetExists | SetDeclared | MassRemoval | GroupProvisioned
+        | RequestDecided | TooManyWaiting => StatusCode::CONFLICT,
         PreconditionFailed => StatusCode::PRECONDITION_FAILED,
         TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
         InvalidRequest | UnknownController | UnknownUser | UnknownGroup | JujuRefused => {

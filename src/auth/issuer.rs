@@ -98,8 +98,9 @@ impl Issuer {
             .ok()
             .map(|name| name.to_string());
         let name = name.filter(|name| !["local", "system", "entitlement"].contains(&name.as_str()));
-        let name =
-            name.context("`name`: use letters, digits and hyphens, but not local or system")?;
+        let name = name.context(
+            "`name`: use letters, digits and hyphens, but not local, system or entitlement",
+        )?;
         let (url, audience) = (settings.url.trim(), settings.audience.trim());
         ensure!(!audience.is_empty(), "`audience`: it is empty");
         ensure!(

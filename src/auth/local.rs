@@ -54,7 +54,10 @@ impl TokenRequest {
     fn parse(&self) -> Result<(Powers, Option<UserName>), Error> {
         let user = self.user.as_deref().map(UserName::parse).transpose();
         let user = user.map_err(|error| error.at("as"))?;
-        if user.as_ref().is_some_and(|user| user.matches_in_any_case(&UserName::everyone())) {
+        if user
+            .as_ref()
+            .is_some_and(|user| user.matches_in_any_case(&UserName::everyone()))
+        {
             return Err(Error::invalid("That is nobody's own name.").at("as"));
         }
         Ok((self.powers.parse(user.is_some())?, user))
@@ -104,7 +107,8 @@ impl Local {
             (&self.verifying, Algorithm::HS256),
             &[AUDIENCE, LATER_AUDIENCE],
         )?;
-        let (powers, user) = request.parse()
+        let (powers, user) = request
+            .parse()
             .map_err(|_| rejected("has no valid role or scope"))?;
         Ok(powers.given_to(actor(NAME, &request.subject)?, user, iat))
     }

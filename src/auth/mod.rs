@@ -101,7 +101,9 @@ impl Authenticator {
         let local = self.local.iter().map(|_| local::NAME);
         let issuers = Vec::from_iter(local.chain(self.issuers.iter().map(|one| one.name.as_str())));
         let named = text.trim().split_once(':').and_then(|(issuer, subject)| {
-            let issuer = issuers.iter().find(|name| name.eq_ignore_ascii_case(issuer))?;
+            let issuer = issuers
+                .iter()
+                .find(|name| name.eq_ignore_ascii_case(issuer))?;
             actor(issuer, subject).ok()
         });
         named.ok_or_else(|| {

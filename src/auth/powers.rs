@@ -4,7 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::access::requests::require_ordinary_manager;
 use crate::access::{
-    Caller, Error, Level, Pattern, Role, Scope, Text, Time, UserName, UserPattern, free_text, listing,
+    Caller, Error, Level, Pattern, Role, Scope, Text, Time, UserName, UserPattern, free_text,
+    listing,
 };
 use crate::settings::parse_duration;
 
@@ -46,20 +47,28 @@ fn each<'a, T>(
     texts: Option<impl IntoIterator<Item = &'a String>>,
     parse: impl Fn(&str) -> Result<T, Error>,
 ) -> Result<Option<Vec<T>>, Error> {
-    let parsed = texts.map(|all| all.into_iter().map(|text| parse(text)).collect::<Result<_, _>>());
+    let parsed = texts.map(|all| {
+        all.into_iter()
+            .map(|text| parse(text))
+            .collect::<Result<_, _>>()
+    });
     parsed.transpose().map_err(|error| error.at(field))
 }
 
 impl WrittenPowers {
     /// `has_user` if the bearer can have a Juju name of its own.
     pub(super) fn parse(&self, has_user: bool) -> Result<Powers, Error> {
-        let role = Role::named(&self.role).ok_or_else(|| one_of(&self.role, Role::ALL).at("role"))?;
+        let role =
+            Role::named(&self.role).ok_or_else(|| one_of(&self.role, Role::ALL).at("role"))?;
         let manager = self.manager.as_deref().map(|name| {
             let name = free_text(name)?.ok_or_else(|| Error::invalid("It is empty."))?;
             require_ordinary_manager(&name).map(|()| name)
         });
         let is_self = |text: &&String| text.trim().eq_ignore_ascii_case(SELF);
-        let others = self.users.as_ref().map(|all| all.iter().filter(|text| !is_self(text)));
+        let others = self
+            .users
+            .as_ref()
+            .map(|all| all.iter().filter(|text| !is_self(text)));
         let max_ttl = self.max_ttl.as_deref().map(parse_duration).transpose();
         let level = |text: &str| Level::named(text).ok_or_else(|| one_of(text, Level::ALL));
         let powers = Powers {
@@ -75,7 +84,8 @@ impl WrittenPowers {
             covers_self: self.users.iter().flatten().any(|text| is_self(&text)),
         };
         if role == Role::Provisioner && powers.scope.is_narrowed() {
-            let detail = "A provisioner fills groups, whatever they are bound to, so it cannot be narrowed.";
+            let detail =
+                "A provisioner fills groups, whatever they are bound to, so it cannot be narrowed.";
             return Err(Error::invalid(detail).at("role"));
         }
         if powers.covers_self && !has_user {
@@ -88,12 +98,23 @@ impl WrittenPowers {
 
 impl Powers {
     pub fn fit_the_first_release(&self) -> bool {
-        let Scope { targets: _, levels: _, users, max_ttl, require_reason } = &self.scope;
+        let Scope {
+            targets: _,
+            levels: _,
+            users,
+            max_ttl,
+            require_reason,
+        } = &self.scope;
         self.role >= Role::Reader && users.is_none() && max_ttl.is_none() && !require_reason
     }
 
     /// `issued_at` is the token's `iat`.
-    pub fn given_to(mut self, actor: Text, user: Option<UserName>, issued_at: Option<f64>) -> Caller {
+    pub fn given_to(
+        mut self,
+        actor: Text,
+        user: Option<UserName>,
+        issued_at: Option<f64>,
+    ) -> Caller {
         if let Some(users) = self.scope.users.as_mut().filter(|_| self.covers_self) {
             users.extend(user.as_ref().map(Into::into));
         }

@@ -142,7 +142,10 @@ pub(super) fn caller(rules: &[Rule], issuer: &str, claims: &Value) -> Result<Cal
     });
     if let Some(rule) = first {
         let user = rule.own_name.as_ref().and_then(|name| name.of(claims));
-        return Ok(rule.powers.clone().given_to(actor, user, claims["iat"].as_f64()));
+        return Ok(rule
+            .powers
+            .clone()
+            .given_to(actor, user, claims["iat"].as_f64()));
     }
     let undecided = rules.filter(|rule| rule.unmet(claims).all(|name| is_left_out(claims, name)));
     let advice = match undecided.flat_map(|rule| rule.unmet(claims)).next() {

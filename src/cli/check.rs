@@ -39,15 +39,20 @@ impl Report {
     }
 
     /// A lack of approvers is no problem of the set-up, since groups are filled later.
-    async fn entitlements(&mut self, all: &[Entitlement], location: &ledger::Location) -> anyhow::Result<()> {
+    async fn entitlements(
+        &mut self,
+        all: &[Entitlement],
+        location: &ledger::Location,
+    ) -> anyhow::Result<()> {
         if all.is_empty() {
             return Ok(());
         }
         let members = ledger::teams::members_as_they_stand(location, chrono::Utc::now()).await;
-        all.iter().try_for_each(|one| match one.lack_of_approvers(&members) {
-            Some(lack) => print(format!("warning  entitlement {}: {lack}", one.name)),
-            None => self.say("entitlement", Ok::<_, &str>(one)),
-        })
+        all.iter()
+            .try_for_each(|one| match one.lack_of_approvers(&members) {
+                Some(lack) => print(format!("warning  entitlement {}: {lack}", one.name)),
+                None => self.say("entitlement", Ok::<_, &str>(one)),
+            })
     }
 
     async fn controller(&mut self, controller: &dyn Backend) -> anyhow::Result<()> {
@@ -100,7 +105,10 @@ pub(super) async fn run(config: &Config) -> anyhow::Result<()> {
         Ok(webhooks) => {
             for webhook in webhooks {
                 let subject = format!("webhook {}", webhook.subscription.name);
-                report.say(&subject, Ok::<_, &str>("its settings are sound. Nothing was sent"))?;
+                report.say(
+                    &subject,
+                    Ok::<_, &str>("its settings are sound. Nothing was sent"),
+                )?;
             }
         }
         Err(error) => report.problem(source, error)?,

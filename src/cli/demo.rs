@@ -124,7 +124,12 @@ async fn furnish(gateway: &Remote) -> anyhow::Result<()> {
 }
 
 fn guide(address: SocketAddr, tokens: &Tokens) -> String {
-    let Tokens { admin: token, directory, requester, approver } = tokens;
+    let Tokens {
+        admin: token,
+        directory,
+        requester,
+        approver,
+    } = tokens;
     let curl = format!("curl -s -w '\\n' -H 'Authorization: Bearer {token}'");
     let url = format!("http://{address}");
     format!(

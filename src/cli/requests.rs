@@ -88,25 +88,58 @@ struct Request {
 impl Request {
     /// It starts with the ID, and ends with what the requester wrote.
     fn line(&self) -> String {
-        let Self { id, state, user, target_id, access, ttl, reason, .. } = self;
+        let Self {
+            id,
+            state,
+            user,
+            target_id,
+            access,
+            ttl,
+            reason,
+            ..
+        } = self;
         let standing = match (state.as_str(), &self.expires_at) {
-            ("waiting", _) => format!("waiting, with {} of {} approvals", self.approvals.len(), self.approvals_needed),
+            ("waiting", _) => format!(
+                "waiting, with {} of {} approvals",
+                self.approvals.len(),
+                self.approvals_needed
+            ),
             ("granted", Some(end)) => format!("granted until {end}"),
             _ => state.clone(),
         };
-        let pending = if self.pending { ", and Juju has yet to follow" } else { "" };
-        plain(&format!("{id}  {user}: {access} on {target_id} for {ttl}; {standing}{pending}; reason: {reason}"))
+        let pending = if self.pending {
+            ", and Juju has yet to follow"
+        } else {
+            ""
+        };
+        plain(&format!(
+            "{id}  {user}: {access} on {target_id} for {ttl}; {standing}{pending}; reason: {reason}"
+        ))
     }
 
     fn show(&self) -> anyhow::Result<()> {
-        self.warnings.iter().for_each(|one| remark(format!("warning: {}", plain(&one.detail))));
+        self.warnings
+            .iter()
+            .for_each(|one| remark(format!("warning: {}", plain(&one.detail))));
         print(self.line())
     }
 }
 
 pub(super) async fn ask(arguments: AskArguments) -> anyhow::Result<()> {
-    let AskArguments { target, kind, access, ttl, reason, entitlement, no_wait, remote } = arguments;
-    let (remote, kind) = (remote.connect()?, kind.or((!target.contains('~')).then(|| "model".into())));
+    let AskArguments {
+        target,
+        kind,
+        access,
+        ttl,
+        reason,
+        entitlement,
+        no_wait,
+        remote,
+    } = arguments;
+    let (remote, kind) = (
+        remote.connect()?,
+        kind.or((!target.contains('~')).then(|| "model".into())),
+    );
     let body = json!({"kind": kind, "target": target, "access": access, "ttl": ttl, "reason": reason, "entitlement": entitlement});
     let asking = remote.request(Method::POST, &["requests"], &[]).json(&body);
     let mut request: Request = remote.send(asking).await?.body;
@@ -134,7 +167,9 @@ pub(super) async fn ask(arguments: AskArguments) -> anyhow::Result<()> {
         }
         sleep(BETWEEN_LOOKS).await;
     }
-    let outcome = request.outcome.unwrap_or(format!("the request is {}", request.state));
+    let outcome = request
+        .outcome
+        .unwrap_or(format!("the request is {}", request.state));
     ensure!(request.state == "granted", "{}", plain(&outcome));
     Ok(())
 }
@@ -145,8 +180,16 @@ pub(super) async fn list(arguments: ListArguments) -> anyhow::Result<()> {
         ("state", arguments.state.as_deref()),
         ("user", arguments.user.as_deref()),
     ];
-    let query = Vec::from_iter(filters.into_iter().filter_map(|(name, value)| Some((name, value?))));
-    let requests: Vec<Request> = arguments.remote.connect()?.all(&["requests"], &query).await?;
+    let query = Vec::from_iter(
+        filters
+            .into_iter()
+            .filter_map(|(name, value)| Some((name, value?))),
+    );
+    let requests: Vec<Request> = arguments
+        .remote
+        .connect()?
+        .all(&["requests"], &query)
+        .await?;
     if requests.is_empty() {
         remark("There is none.");
     }

@@ -135,7 +135,7 @@ impl Directory {
                     self.target_state(target_read, &subject.users, subject.whole);
                 if let Some(Records { record, grants }) = later.remove(&subject.target.key) {
                     target_state.record.exclusive = record.exclusive;
-target_state.record.allow_managers = record.allow_managers;
+                    target_state.record.allow_managers = record.allow_managers;
                     let users = BTreeSet::from_iter(grants.keys().chain(target_read.grants.keys()));
                     for user in users
                         .into_iter()

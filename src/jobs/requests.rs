@@ -21,7 +21,11 @@ impl Jobs {
             let began = Instant::now();
             for overdue in self.requests.overdue().await.unwrap_or_default() {
                 let id = overdue.id().clone();
-                closing.entry(id).or_insert_with(|| self.tasks.attempt(self.requests.clone().close_overdue(overdue)).boxed());
+                closing.entry(id).or_insert_with(|| {
+                    self.tasks
+                        .attempt(self.requests.clone().close_overdue(overdue))
+                        .boxed()
+                });
             }
             sleep((began.elapsed() * 4).max(LOOK_INTERVAL)).await;
             closing.retain(|_, task| task.now_or_never().is_none());
@@ -30,7 +34,10 @@ impl Jobs {
 
     pub(super) async fn close_requests_once(&self) -> Result<(), Error> {
         let overdue = self.requests.overdue().await?.into_iter();
-        join_all(Vec::from_iter(overdue.map(|one| self.requests.clone().close_overdue(one)))).await;
+        join_all(Vec::from_iter(
+            overdue.map(|one| self.requests.clone().close_overdue(one)),
+        ))
+        .await;
         Ok(())
     }
 }

@@ -107,7 +107,9 @@ pub async fn copy_to_postgres(
     for (table, columns) in TABLES {
         // A gateway that has started on the database has only noted where its webhooks begin.
         if table == webhooks::WEBHOOKS.0 {
-            Sql::new("DELETE FROM webhooks").execute(&mut transaction).await?;
+            Sql::new("DELETE FROM webhooks")
+                .execute(&mut transaction)
+                .await?;
         }
         let any = Sql::new("SELECT 1 FROM ").then(table).then(" LIMIT 1");
         let is_empty = any.fetch(&mut transaction, Ok).await?.is_empty();

@@ -12,7 +12,7 @@ use tokio::time::{Instant, sleep, timeout};
 use super::LONGEST_WAIT;
 use super::decode::naming;
 use super::sql::{Sql, text};
-use crate::access::{Kind, UserName, Pattern, Scope, TargetId};
+use crate::access::{Kind, Pattern, Scope, TargetId, UserName};
 
 /// The most rows that one statement of a search walks.
 pub(super) const STRETCH: i64 = 4096;
@@ -71,7 +71,13 @@ impl<'a> Search<'a> {
     pub fn within(scope: &Scope, pace: &'a Pace) -> Option<Self> {
         let everything = Vec::from_iter(Kind::ALL.iter().copied().map(Pattern::any_of));
         scope.hides_some().then(|| Self {
-            patterns: scope.targets.as_ref().unwrap_or(&everything).iter().map(Covering::of).collect(),
+            patterns: scope
+                .targets
+                .as_ref()
+                .unwrap_or(&everything)
+                .iter()
+                .map(Covering::of)
+                .collect(),
             users: Scope {
                 users: scope.users.clone(),
                 ..Scope::default()
@@ -86,7 +92,8 @@ impl<'a> Search<'a> {
     /// A token that is limited to some users sees no record that names none.
     pub fn covers_user(&self, user: Option<&str>, series: &str) -> bool {
         let user = || UserName::parse(user?).ok();
-        self.users.users.is_none() || user().is_some_and(|user| self.users.allows_user(&user, naming(series)))
+        self.users.users.is_none()
+            || user().is_some_and(|user| self.users.allows_user(&user, naming(series)))
     }
 
     /// No pattern covers a kind of target that this release does not know.

@@ -154,9 +154,10 @@ impl GrantFilter {
         for one in found {
             let target = &one.record.target;
             self.after = Some((target.key.clone(), one.user.clone()));
-            if search.covers_user(Some(one.user.as_str()), target.naming.as_str()) && search
-                .covers(&target.id.to_string(), target.naming.as_str())
-                .await
+            if search.covers_user(Some(one.user.as_str()), target.naming.as_str())
+                && search
+                    .covers(&target.id.to_string(), target.naming.as_str())
+                    .await
             {
                 kept.push(one);
             }

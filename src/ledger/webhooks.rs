@@ -27,8 +27,15 @@ pub struct Undelivered {
 }
 
 pub(super) fn positions(commit: &Commit) -> Statements<'_> {
-    let rows = commit.delivered.iter().map(|(name, seq)| vec![text(name), number(*seq)]);
-    insert(WEBHOOKS, rows, " ON CONFLICT (name) DO UPDATE SET seq = excluded.seq")
+    let rows = commit
+        .delivered
+        .iter()
+        .map(|(name, seq)| vec![text(name), number(*seq)]);
+    insert(
+        WEBHOOKS,
+        rows,
+        " ON CONFLICT (name) DO UPDATE SET seq = excluded.seq",
+    )
 }
 
 impl Subscription {
@@ -58,11 +65,22 @@ impl Ledger {
         bounded(self.writer.fetch(sql)).await.map(drop)
     }
 
-    pub async fn undelivered(&self, subscription: &Subscription, most: usize) -> Result<Undelivered, Error> {
-        let (from, newest) = self.listed(subscription.position()).await?.pop().unwrap_or((0, 0));
+    pub async fn undelivered(
+        &self,
+        subscription: &Subscription,
+        most: usize,
+    ) -> Result<Undelivered, Error> {
+        let (from, newest) = self
+            .listed(subscription.position())
+            .await?
+            .pop()
+            .unwrap_or((0, 0));
         let to = newest.min(from + STRETCH);
         let records = match from < to {
-            true => self.listed::<AuditEntry>(subscription.next((from, to), most)).await?,
+            true => {
+                self.listed::<AuditEntry>(subscription.next((from, to), most))
+                    .await?
+            }
             false => Vec::new(),
         };
         let last = records.get(most - 1).map(|last| last.seq);
@@ -74,11 +92,21 @@ impl Ledger {
     }
 
     /// When the oldest record that it has yet to get was written. Like the backlog, anyone may ask.
-    pub async fn oldest_undelivered(&self, subscription: &Subscription) -> Result<Option<Time>, Error> {
+    pub async fn oldest_undelivered(
+        &self,
+        subscription: &Subscription,
+    ) -> Result<Option<Time>, Error> {
         let _turn = self.counting.lock().await;
-        let (from, newest) = self.rows(subscription.position()).await?.pop().unwrap_or((0, 0));
+        let (from, newest) = self
+            .rows(subscription.position())
+            .await?
+            .pop()
+            .unwrap_or((0, 0));
         let span = (from, newest.min(from + 2 * STRETCH));
-        let oldest = self.rows::<AuditEntry>(subscription.next(span, 1)).await?.pop();
+        let oldest = self
+            .rows::<AuditEntry>(subscription.next(span, 1))
+            .await?
+            .pop();
         Ok(oldest.map(|one| one.recorded_at))
     }
 }

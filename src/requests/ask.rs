@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use super::{Call, Handled, Requests, afresh};
 use crate::access::requests::{AccessRequest, Asked, Entitlement, Identity, RequestState};
-use crate::access::{Code, Error, Happening, Level, Origin, Scope, SetName, Target, TargetRef, Text, listing};
+use crate::access::{
+    Code, Error, Happening, Level, Origin, Scope, SetName, Target, TargetRef, Text, listing,
+};
 use crate::directory::Lookup;
 use crate::ledger::teams::{Edit, Guard, TeamWrite};
 use crate::write::Rider;
@@ -25,7 +27,10 @@ fn outside(own: &[&Entitlement]) -> Error {
     let own = Vec::from_iter(own.iter().map(ToString::to_string));
     Error::forbidden(match own.is_empty() {
         true => "No entitlement lets you ask for anything. Ask the gateway's operator.".into(),
-        false => format!("No entitlement lets you ask for that. You may ask for: {}.", own.join("; ")),
+        false => format!(
+            "No entitlement lets you ask for that. You may ask for: {}.",
+            own.join("; ")
+        ),
     })
 }
 
@@ -36,10 +41,18 @@ impl Requests {
         if standing.is_blocked {
             return Err(Error::user_blocked(&requester.user, &requester.user));
         }
-        let own = Vec::from_iter(self.entitlements.iter().filter(|one| one.requesters.has(&standing)));
+        let own = Vec::from_iter(
+            self.entitlements
+                .iter()
+                .filter(|one| one.requesters.has(&standing)),
+        );
         let target = self.find(&asking.target, &own, &call.caller.scope).await?;
         let fitting = own.iter().copied().filter(|one| {
-            one.offers(&target, asking.level, asking.ttl) && asking.entitlement.as_ref().is_none_or(|name| *name == one.name)
+            one.offers(&target, asking.level, asking.ttl)
+                && asking
+                    .entitlement
+                    .as_ref()
+                    .is_none_or(|name| *name == one.name)
         });
         let fitting = Vec::from_iter(fitting);
         if fitting.is_empty() {
@@ -48,19 +61,47 @@ impl Requests {
         afresh(|| self.try_ask(call, asking, (&requester, &target), &fitting)).await
     }
 
-    async fn find(&self, name: &TargetRef, own: &[&Entitlement], limits: &Scope) -> Result<Target, Error> {
+    async fn find(
+        &self,
+        name: &TargetRef,
+        own: &[&Entitlement],
+        limits: &Scope,
+    ) -> Result<Target, Error> {
         let scope = &Scope::of_targets(own.iter().flat_map(|one| one.targets.clone()));
-        let refusal = |error: Error| if error.code == Code::Forbidden || own.is_empty() { outside(own) } else { error };
-        let found = self.directory.locate(&[(name, false)], Lookup { scope, fresh: true }).await;
-        let located = found.map_err(refusal)?.pop().ok_or_else(Error::stale)?.map_err(|mut error| {
-            error.candidates.retain(|id| limits.allows(id, self.directory.strictest_naming(&id.controller)));
-            refusal(error)
-        })?;
-        if !limits.allows(&located.address, self.directory.strictest_naming(&located.address.controller)) {
+        let refusal = |error: Error| {
+            if error.code == Code::Forbidden || own.is_empty() {
+                outside(own)
+            } else {
+                error
+            }
+        };
+        let found = self
+            .directory
+            .locate(&[(name, false)], Lookup { scope, fresh: true })
+            .await;
+        let located = found
+            .map_err(refusal)?
+            .pop()
+            .ok_or_else(Error::stale)?
+            .map_err(|mut error| {
+                error.candidates.retain(|id| {
+                    limits.allows(id, self.directory.strictest_naming(&id.controller))
+                });
+                refusal(error)
+            })?;
+        if !limits.allows(
+            &located.address,
+            self.directory.strictest_naming(&located.address.controller),
+        ) {
             return Err(Scope::refusal(name));
         }
         let (mut target, _) = located.live?;
-        let record = self.ledger.teams().records([&target.key]).await?.remove(&target.key);
+        let record = self
+            .ledger
+            .teams()
+            .records([&target.key])
+            .await?
+            .remove(&target.key);
         target.hosts_controller = record.is_some_and(|one| one.target.hosts_controller);
         Ok(target)
     }
@@ -89,11 +130,17 @@ impl Requests {
         }
         let [entitlement] = fitting else {
             let names = listing(fitting.iter().map(|one| &one.name));
-            return Err(Error::invalid(format!("Several fit. Name one of: {names}.")).at("entitlement"));
+            return Err(
+                Error::invalid(format!("Several fit. Name one of: {names}.")).at("entitlement"),
+            );
         };
-        let waiting = open.iter().filter(|one| one.state == RequestState::Waiting).count();
+        let waiting = open
+            .iter()
+            .filter(|one| one.state == RequestState::Waiting)
+            .count();
         if waiting >= MOST_WAITING && !is_at_once {
-            let detail = format!("You have {waiting} waiting requests, which is the limit. Withdraw some.");
+            let detail =
+                format!("You have {waiting} waiting requests, which is the limit. Withdraw some.");
             return Err(Error::new(Code::TooManyWaiting, detail));
         }
         let mut request = AccessRequest {
@@ -129,7 +176,10 @@ impl Requests {
             audit: vec![request.audited(Happening::Requested, &origin)],
         };
         let outcome = match is_at_once {
-            true => Some(self.claim(call, (&request, entitlement), now, rider).await?),
+            true => Some(
+                self.claim(call, (&request, entitlement), now, rider)
+                    .await?,
+            ),
             false => {
                 // Nobody should wait for an approval that could not be carried out.
                 let trying = Call {
@@ -137,7 +187,8 @@ impl Requests {
                     origin,
                     dry_run: true,
                 };
-                self.claim(&trying, (&request, entitlement), now, Rider::default()).await?;
+                self.claim(&trying, (&request, entitlement), now, Rider::default())
+                    .await?;
                 self.commit(call, rider).await.map(|()| None)?
             }
         };

@@ -37,20 +37,33 @@ impl Requests {
     ) -> Result<Outcome, Error> {
         let target = &request.asked.target;
         // As a writer, a pattern does not reach the controller model, which only a read can tell.
-        let is_by_pattern = target.kind() == Kind::Model && !entitlement.names(&target.id, target.naming);
-        let role = if is_by_pattern { Role::Writer } else { Role::Admin };
+        let is_by_pattern =
+            target.kind() == Kind::Model && !entitlement.names(&target.id, target.naming);
+        let role = if is_by_pattern {
+            Role::Writer
+        } else {
+            Role::Admin
+        };
         let wish = Wish {
             user: request.asked.requester.user.clone(),
             terms: request.terms(now),
             asked_at: now,
         };
         let slice = Slice {
-            actions: vec![(target.clone(), Action::Claim { wish, create: false })],
+            actions: vec![(
+                target.clone(),
+                Action::Claim {
+                    wish,
+                    create: false,
+                },
+            )],
             rider,
             is_urgent: false,
             failure: None,
         };
-        self.writer.apply_slice(&acting(call, request, role), slice).await
+        self.writer
+            .apply_slice(&acting(call, request, role), slice)
+            .await
     }
 
     /// Stores `closed` in the place of `open`. It works while Juju is down.
@@ -66,17 +79,28 @@ impl Requests {
         }
         // The target may have migrated since.
         let asked_for = &open.asked.target;
-        let record = self.ledger.teams().records([&asked_for.key]).await?.remove(&asked_for.key);
+        let record = self
+            .ledger
+            .teams()
+            .records([&asked_for.key])
+            .await?
+            .remove(&asked_for.key);
         let release = Declared {
             releases: vec![open.asked.requester.user.clone()],
             ..Declared::default()
         };
         let slice = Slice {
-            actions: vec![(record.map_or(asked_for.clone(), |one| one.target), Action::Expand(release.into()))],
+            actions: vec![(
+                record.map_or(asked_for.clone(), |one| one.target),
+                Action::Expand(release.into()),
+            )],
             rider,
             is_urgent: true,
             failure: None,
         };
-        self.writer.apply_slice(&acting(call, open, Role::Admin), slice).await.map(Some)
+        self.writer
+            .apply_slice(&acting(call, open, Role::Admin), slice)
+            .await
+            .map(Some)
     }
 }

@@ -68,7 +68,9 @@ fn rider(request: &AccessRequest, record: AuditRecord) -> Rider {
     }
 }
 
-async fn afresh<F: Future<Output = Result<Handled, Error>>>(attempt: impl Fn() -> F) -> Result<Handled, Error> {
+async fn afresh<F: Future<Output = Result<Handled, Error>>>(
+    attempt: impl Fn() -> F,
+) -> Result<Handled, Error> {
     for _ in 0..ATTEMPTS {
         match attempt().await {
             Err(error) if error.stale => {}
@@ -101,7 +103,10 @@ impl Requests {
 
     async fn standing(&self, user: &UserName) -> Result<Standing, Error> {
         let (now, extent) = (self.clock.now(), Extent::of([user]));
-        let (memberships, blocks) = tokio::try_join!(self.ledger.teams().memberships(user), self.ledger.blocked(&extent))?;
+        let (memberships, blocks) = tokio::try_join!(
+            self.ledger.teams().memberships(user),
+            self.ledger.blocked(&extent)
+        )?;
         let present = memberships.iter().filter(|one| one.member.counts(now));
         Ok(Standing {
             user: user.clone(),
@@ -111,7 +116,11 @@ impl Requests {
     }
 
     async fn standing_of(&self, caller: &Caller) -> Result<Option<Standing>, Error> {
-        match caller.user.as_ref().filter(|_| !self.entitlements.is_empty()) {
+        match caller
+            .user
+            .as_ref()
+            .filter(|_| !self.entitlements.is_empty())
+        {
             Some(user) => self.standing(user).await.map(Some),
             None => Ok(None),
         }

@@ -50,12 +50,22 @@ fn a_day() -> Duration {
 }
 
 /// An error starts with the key at fault.
-pub fn entitlements(all: &[EntitlementSettings], controllers: &[&ControllerName]) -> anyhow::Result<Vec<Entitlement>> {
+pub fn entitlements(
+    all: &[EntitlementSettings],
+    controllers: &[&ControllerName],
+) -> anyhow::Result<Vec<Entitlement>> {
     let mut entitlements = Vec::<Entitlement>::new();
     for (index, one) in all.iter().enumerate() {
         let is_new = entitlements.iter().all(|earlier| earlier.name != one.name);
-        ensure!(is_new, "entitlements[{index}].name: an earlier entitlement is {} too", one.name);
-        entitlements.push(one.parse(controllers).with_context(|| format!("entitlements[{index}]"))?);
+        ensure!(
+            is_new,
+            "entitlements[{index}].name: an earlier entitlement is {} too",
+            one.name
+        );
+        entitlements.push(
+            one.parse(controllers)
+                .with_context(|| format!("entitlements[{index}]"))?,
+        );
     }
     Ok(entitlements)
 }
@@ -63,8 +73,12 @@ pub fn entitlements(all: &[EntitlementSettings], controllers: &[&ControllerName]
 impl CircleSettings {
     fn parse(&self, key: &str) -> Result<Circle, Error> {
         Ok(Circle {
-            groups: each_at(&format!("{key}.groups"), &self.groups, |name| GroupName::parse(name))?,
-            users: each_at(&format!("{key}.users"), &self.users, |name| Member::user_named(name))?,
+            groups: each_at(&format!("{key}.groups"), &self.groups, |name| {
+                GroupName::parse(name)
+            })?,
+            users: each_at(&format!("{key}.users"), &self.users, |name| {
+                Member::user_named(name)
+            })?,
         })
     }
 }
@@ -73,8 +87,14 @@ impl EntitlementSettings {
     fn parse(&self, controllers: &[&ControllerName]) -> anyhow::Result<Entitlement> {
         let targets = each_at("targets", &self.targets, |text| {
             let pattern = Pattern::parse(text)?;
-            match pattern.controller().filter(|name| !controllers.contains(&name)) {
-                Some(name) => Err(Error::invalid(format!("{name} is not one of: {}.", listing(controllers)))),
+            match pattern
+                .controller()
+                .filter(|name| !controllers.contains(&name))
+            {
+                Some(name) => Err(Error::invalid(format!(
+                    "{name} is not one of: {}.",
+                    listing(controllers)
+                ))),
                 None => Ok(pattern),
             }
         })?;
@@ -82,15 +102,28 @@ impl EntitlementSettings {
         let levels: Vec<Level> = each_at("levels", &self.levels, |text| {
             let possible = BTreeSet::from_iter(targets.iter().flat_map(|one| one.kind().levels()));
             let level = Level::named(text).filter(|level| possible.contains(level));
-            level.ok_or_else(|| Error::invalid(format!("{text:?} is not one of: {}.", listing(possible))))
+            level.ok_or_else(|| {
+                Error::invalid(format!("{text:?} is not one of: {}.", listing(possible)))
+            })
         })?;
         let mut kinds = targets.iter().map(Pattern::kind);
-        if let Some(kind) = kinds.find(|kind| !levels.iter().any(|level| kind.levels().contains(level))) {
-            bail!("`levels`: name one for its {kind} targets: {}", listing(kind.levels()));
+        if let Some(kind) =
+            kinds.find(|kind| !levels.iter().any(|level| kind.levels().contains(level)))
+        {
+            bail!(
+                "`levels`: name one for its {kind} targets: {}",
+                listing(kind.levels())
+            );
         }
         let requesters = self.requesters.parse("requesters")?;
-        ensure!(requesters.groups.len() + requesters.users.len() > 0, "`requesters`: name some groups or users");
-        ensure!(self.approvals <= MOST_APPROVALS, "`approvals`: use 0 to {MOST_APPROVALS}");
+        ensure!(
+            requesters.groups.len() + requesters.users.len() > 0,
+            "`requesters`: name some groups or users"
+        );
+        ensure!(
+            self.approvals <= MOST_APPROVALS,
+            "`approvals`: use 0 to {MOST_APPROVALS}"
+        );
         Ok(Entitlement {
             name: self.name.clone(),
             targets,

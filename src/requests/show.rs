@@ -28,36 +28,71 @@ pub struct Offered<'a> {
 }
 
 impl Requests {
-    pub(super) fn approved_by<'a>(&'a self, person: Option<&Standing>) -> impl Iterator<Item = &'a Entitlement> {
+    pub(super) fn approved_by<'a>(
+        &'a self,
+        person: Option<&Standing>,
+    ) -> impl Iterator<Item = &'a Entitlement> {
         let all = self.entitlements.iter();
         all.filter(move |one| person.is_some_and(|person| one.approvers.has(person)))
     }
 
     fn sees(&self, caller: &Caller, standing: Option<&Standing>, request: &AccessRequest) -> bool {
-        let is_approver = || self.approved_by(standing).any(|one| one.name == request.asked.entitlement);
-        caller.scope.allows_grant(&request.grant_id(), request.asked.target.naming)
+        let is_approver = || {
+            self.approved_by(standing)
+                .any(|one| one.name == request.asked.entitlement)
+        };
+        caller
+            .scope
+            .allows_grant(&request.grant_id(), request.asked.target.naming)
             && (caller.role >= Role::Reader || request.is_of(caller) || is_approver())
     }
 
     /// One that the caller may not see is not found.
-    pub(super) async fn visible(&self, caller: &Caller, id: &SetName) -> Result<(AccessRequest, Option<Standing>), Error> {
-        let (request, standing) = tokio::try_join!(self.ledger.teams().request(id), self.standing_of(caller))?;
+    pub(super) async fn visible(
+        &self,
+        caller: &Caller,
+        id: &SetName,
+    ) -> Result<(AccessRequest, Option<Standing>), Error> {
+        let (request, standing) =
+            tokio::try_join!(self.ledger.teams().request(id), self.standing_of(caller))?;
         let request = request.filter(|one| self.sees(caller, standing.as_ref(), one));
-        let detail = "There is no such request among those that you may see. GET /v1/requests lists them.";
-        Ok((request.ok_or_else(|| Error::new(Code::RequestNotFound, detail))?, standing))
+        let detail =
+            "There is no such request among those that you may see. GET /v1/requests lists them.";
+        Ok((
+            request.ok_or_else(|| Error::new(Code::RequestNotFound, detail))?,
+            standing,
+        ))
     }
 
     /// With whether Juju has yet to follow it.
-    pub async fn show(&self, caller: &Caller, id: &SetName) -> Result<(AccessRequest, bool), Error> {
+    pub async fn show(
+        &self,
+        caller: &Caller,
+        id: &SetName,
+    ) -> Result<(AccessRequest, bool), Error> {
         let (request, _) = self.visible(caller, id).await?;
-        let unfinished = self.ledger.teams_to_show().unfinished(&request.holder()).await?;
+        let unfinished = self
+            .ledger
+            .teams_to_show()
+            .unfinished(&request.holder())
+            .await?;
         Ok((request, !unfinished.is_empty()))
     }
 
-    pub async fn list(&self, caller: &Caller, listing: Listing, limit: usize) -> Result<Page<AccessRequest>, Error> {
+    pub async fn list(
+        &self,
+        caller: &Caller,
+        listing: Listing,
+        limit: usize,
+    ) -> Result<Page<AccessRequest>, Error> {
         let (standing, now) = (self.standing_of(caller).await?, self.clock.now());
-        let approved = Vec::from_iter(self.approved_by(standing.as_ref()).map(|one| one.name.clone()));
-        let state = listing.state.or(listing.to_approve.then_some(RequestState::Waiting));
+        let approved = Vec::from_iter(
+            self.approved_by(standing.as_ref())
+                .map(|one| one.name.clone()),
+        );
+        let state = listing
+            .state
+            .or(listing.to_approve.then_some(RequestState::Waiting));
         let mut filter = RequestFilter {
             states: match state {
                 Some(RequestState::Lapsed) => vec![RequestState::Lapsed, RequestState::Waiting],
@@ -76,14 +111,31 @@ impl Requests {
             filter.concerning = Some((user, approved.clone()));
         }
         let awaits_caller = |request: &AccessRequest| {
-            let mut people = request.asked.approvals.iter().map(|one| &one.approver).chain([&request.asked.requester]);
+            let mut people = request
+                .asked
+                .approvals
+                .iter()
+                .map(|one| &one.approver)
+                .chain([&request.asked.requester]);
             request.state_at(now) == RequestState::Waiting
                 && approved.contains(&request.asked.entitlement)
-                && !people.any(|one| one.actor == caller.actor || caller.user.as_ref().is_some_and(|own| own.matches_in_any_case(&one.user)))
+                && !people.any(|one| {
+                    one.actor == caller.actor
+                        || caller
+                            .user
+                            .as_ref()
+                            .is_some_and(|own| own.matches_in_any_case(&one.user))
+                })
         };
         loop {
-            let found = self.ledger.teams_to_show().requests(&filter, REQUESTS_PER_SEARCH).await?;
-            filter.before = found.get(REQUESTS_PER_SEARCH - 1).map(|last| last.id.clone());
+            let found = self
+                .ledger
+                .teams_to_show()
+                .requests(&filter, REQUESTS_PER_SEARCH)
+                .await?;
+            filter.before = found
+                .get(REQUESTS_PER_SEARCH - 1)
+                .map(|last| last.id.clone());
             items.extend(found.into_iter().filter(|one| {
                 state.is_none_or(|state| one.state_at(now) == state)
                     && (!listing.to_approve || awaits_caller(one))
@@ -96,18 +148,31 @@ impl Requests {
     }
 
     pub async fn offered(&self, caller: &Caller) -> Result<Offered<'_>, Error> {
-        let standing = self.standing_of(caller).await?.filter(|_| caller.role >= Role::Requester);
+        let standing = self
+            .standing_of(caller)
+            .await?
+            .filter(|_| caller.role >= Role::Requester);
         let all = self.entitlements.iter();
-        let own = Vec::from_iter(all.filter(|one| standing.as_ref().is_some_and(|person| one.requesters.has(person))));
+        let own = Vec::from_iter(all.filter(|one| {
+            standing
+                .as_ref()
+                .is_some_and(|person| one.requesters.has(person))
+        }));
         let reach = Scope::of_targets(own.iter().flat_map(|one| one.targets.clone()));
-        let (page, mut gaps) = TargetFilter::default().page(&self.directory, &reach, MOST_TARGETS).await?;
+        let (page, mut gaps) = TargetFilter::default()
+            .page(&self.directory, &reach, MOST_TARGETS)
+            .await?;
         let mut targets = page.items;
         targets.retain(|one| caller.scope.allows(&one.id, one.naming));
-        gaps.retain(|gap| caller.scope.targets.is_none() || caller.scope.allows(&gap.id, Naming::Exact));
+        gaps.retain(|gap| {
+            caller.scope.targets.is_none() || caller.scope.allows(&gap.id, Naming::Exact)
+        });
         let keys = Vec::from_iter(targets.iter().map(|one| &one.key));
         let records = self.ledger.teams_to_show().records(keys).await?;
         for target in &mut targets {
-            target.hosts_controller = records.get(&target.key).is_some_and(|one| one.target.hosts_controller);
+            target.hosts_controller = records
+                .get(&target.key)
+                .is_some_and(|one| one.target.hosts_controller);
         }
         let covered = |entitlement: &Entitlement| {
             let covered = targets.iter().filter(|one| entitlement.covers(one));
@@ -115,7 +180,10 @@ impl Requests {
         };
         Ok(Offered {
             entitlements: own.into_iter().map(|one| (one, covered(one))).collect(),
-            approves: self.approved_by(standing.as_ref()).map(|one| &one.name).collect(),
+            approves: self
+                .approved_by(standing.as_ref())
+                .map(|one| &one.name)
+                .collect(),
             gaps,
         })
     }

@@ -35,9 +35,16 @@ impl Requests {
                 Entry::Occupied(known) => known.into_mut(),
                 Entry::Vacant(new) => new.insert(self.standing(user).await?),
             };
-            let flaw = request.flaw(self.entitlement(&request.asked.entitlement), standing, &recalls);
+            let flaw = request.flaw(
+                self.entitlement(&request.asked.entitlement),
+                standing,
+                &recalls,
+            );
             let (closing, outcome) = match (request.state_at(self.clock.now()), flaw) {
-                (RequestState::Lapsed, _) => ((RequestState::Lapsed, Happening::Lapsed), "Nobody decided in time.".into()),
+                (RequestState::Lapsed, _) => (
+                    (RequestState::Lapsed, Happening::Lapsed),
+                    "Nobody decided in time.".into(),
+                ),
                 // Its claim's expiry ends it.
                 (RequestState::Ended, _) | (_, None) => continue,
                 (_, Some(flaw)) => ((RequestState::Ended, Happening::Ended), flaw),
@@ -62,7 +69,9 @@ impl Requests {
             origin,
             dry_run: false,
         };
-        let ended = self.end(&call, &overdue.request, overdue.closing, overdue.outcome).await;
+        let ended = self
+            .end(&call, &overdue.request, overdue.closing, overdue.outcome)
+            .await;
         if let Some(error) = ended.err().filter(|error| !error.stale) {
             tracing::warn!(id = %overdue.request.id, code = %error.code, "a request must wait to be closed: {error}");
         }

@@ -63,7 +63,11 @@ pub(super) fn require_may_replace(caller: &Caller, current: &Current) -> Result<
                 rights::require_target(caller, &record.target, true)?;
             }
             // The document was judged in any letter case, and here a controller may count it.
-            let mut users = holdings.claims.get(key).into_iter().flat_map(BTreeMap::keys);
+            let mut users = holdings
+                .claims
+                .get(key)
+                .into_iter()
+                .flat_map(BTreeMap::keys);
             users.try_for_each(|user| caller.scope.require_user(user, record.target.naming))?;
             if is_exclusive {
                 rights::require_exclusive(caller)?;

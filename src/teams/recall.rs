@@ -7,11 +7,21 @@ use crate::ledger::teams::{Edit, TeamWrite};
 
 impl Teams {
     /// Refuses the tokens that were issued up to `until`, and returns the sets that are frozen.
-    pub async fn recall(&self, request: &Request, actor: &Text, until: Time) -> Result<Vec<Holder>, Error> {
+    pub async fn recall(
+        &self,
+        request: &Request,
+        actor: &Text,
+        until: Time,
+    ) -> Result<Vec<Holder>, Error> {
         rights::require_recall(&request.caller)?;
         let (reader, mut frozen) = (self.ledger.teams(), Vec::new());
         let mut commit = self.commit_of(TeamWrite::default());
-        for set in reader.sets().await?.into_iter().filter(|set| !set.is_deleted) {
+        for set in reader
+            .sets()
+            .await?
+            .into_iter()
+            .filter(|set| !set.is_deleted)
+        {
             match reader.declaration(&set.id).await {
                 Ok(declaration) if declaration.declarer.actor == *actor => {
                     commit.teams.edits.push(Edit::Interrupt(set.id));
@@ -28,7 +38,11 @@ impl Teams {
                 ..request.origin.clone()
             };
             commit.teams.edits.push(Edit::Recall(actor.clone(), until));
-            commit.delta.audit.push(AuditRecord::untargeted(Happening::TokensRevoked, None, origin));
+            commit.delta.audit.push(AuditRecord::untargeted(
+                Happening::TokensRevoked,
+                None,
+                origin,
+            ));
             self.ledger.commit(commit, &Lease::default()).await?;
         }
         Ok(frozen)

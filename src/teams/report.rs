@@ -60,7 +60,11 @@ impl Report {
 }
 
 /// One that is about no grant or target may be about any member of a group.
-pub(super) fn is_within(warning: &Warning, scope: &Scope, naming: impl Fn(&TargetId) -> Naming) -> bool {
+pub(super) fn is_within(
+    warning: &Warning,
+    scope: &Scope,
+    naming: impl Fn(&TargetId) -> Naming,
+) -> bool {
     if !scope.hides_some() {
         return true;
     }

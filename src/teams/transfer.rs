@@ -49,7 +49,9 @@ impl Teams {
             return Err(set_not_found(holder));
         }
         request.options.require_match(|| current.tag(), true)?;
-        if ledger.set(heir).await?.is_some() || ledger.count_claims(heir, &Scope::default()).await? > 0 {
+        if ledger.set(heir).await?.is_some()
+            || ledger.count_claims(heir, &Scope::default()).await? > 0
+        {
             let Holder { manager, set } = heir;
             let detail = format!("{manager} has a set {set} already. Delete that one first.");
             return Err(Error::new(Code::SetExists, detail));

@@ -40,7 +40,10 @@ impl Webhook {
                 Ok(Turn::Idle) => LOOK_INTERVAL,
                 Ok(Turn::Undelivered(cause)) => {
                     if failures == 0 {
-                        tracing::warn!(webhook = name, "a webhook is not delivered, and is tried again: {cause}");
+                        tracing::warn!(
+                            webhook = name,
+                            "a webhook is not delivered, and is tried again: {cause}"
+                        );
                     }
                     failures = failures.saturating_add(1);
                     backoff(failures - 1, LONGEST_RETRY, fastrand::f64())
@@ -57,11 +60,16 @@ impl Webhook {
             return Ok(Turn::Idle);
         }
         let key = [format!("webhook:{}", self.subscription.name)];
-        let Some(lease) = ledger.lease(&key, LEASE, Instant::now() + LEASE * 2).await? else {
+        let Some(lease) = ledger
+            .lease(&key, LEASE, Instant::now() + LEASE * 2)
+            .await?
+        else {
             return Ok(Turn::Idle);
         };
         // Another replica may have gone on meanwhile.
-        let next = ledger.undelivered(&self.subscription, RECORDS_PER_TURN).await?;
+        let next = ledger
+            .undelivered(&self.subscription, RECORDS_PER_TURN)
+            .await?;
         let mut position = next.from;
         for record in next.records {
             let seq = record.seq;
@@ -91,14 +99,22 @@ impl Webhook {
         let timestamp = chrono::Utc::now().timestamp().to_string();
         let request = (self.client.post(self.url.clone()))
             .header(CONTENT_TYPE, "application/json")
-            .header("webhook-signature", message::signature(&self.key, [&id, &timestamp, &body]))
+            .header(
+                "webhook-signature",
+                message::signature(&self.key, [&id, &timestamp, &body]),
+            )
             .header("webhook-id", id)
             .header("webhook-timestamp", timestamp);
         match request.body(body).send().await {
             Ok(answer) if answer.status().is_success() => Ok(()),
-            Ok(answer) => Err(format!("the receiver answered {}", answer.status().as_u16())),
+            Ok(answer) => Err(format!(
+                "the receiver answered {}",
+                answer.status().as_u16()
+            )),
             Err(error) if error.is_timeout() => Err("the receiver did not answer in time".into()),
-            Err(error) if error.is_connect() => Err("no connection, or its certificate is not trusted".into()),
+            Err(error) if error.is_connect() => {
+                Err("no connection, or its certificate is not trusted".into())
+            }
             Err(_) => Err("the connection broke".into()),
         }
     }

@@ -47,8 +47,15 @@ pub struct Webhook {
 /// Dials nothing. An error starts with the key at fault.
 pub fn webhooks(all: &[WebhookSettings]) -> anyhow::Result<Vec<Webhook>> {
     let each = all.iter().enumerate().map(|(index, one)| {
-        let is_new = all.iter().take(index).all(|earlier| earlier.name != one.name);
-        ensure!(is_new, "webhooks[{index}].name: an earlier webhook is {} too", one.name);
+        let is_new = all
+            .iter()
+            .take(index)
+            .all(|earlier| earlier.name != one.name);
+        ensure!(
+            is_new,
+            "webhooks[{index}].name: an earlier webhook is {} too",
+            one.name
+        );
         one.parse().with_context(|| format!("webhooks[{index}]"))
     });
     each.collect()
@@ -60,11 +67,18 @@ impl WebhookSettings {
         let url = url.filter(|url| matches!(url.scheme(), "http" | "https"));
         let url = url.context("`url`: give one that starts with https:// or http://")?;
         let secret = self.secret.expose_secret().trim();
-        let key = BASE64_STANDARD_NO_PAD.decode(secret.strip_prefix("whsec_").unwrap_or(secret).trim_end_matches('='));
+        let key = BASE64_STANDARD_NO_PAD.decode(
+            secret
+                .strip_prefix("whsec_")
+                .unwrap_or(secret)
+                .trim_end_matches('='),
+        );
         let key = key.ok().filter(|key| key.len() >= SHORTEST_KEY).with_context(|| {
             format!("`secret`: give whsec_ and at least {SHORTEST_KEY} bytes in base64, as from `echo whsec_$(openssl rand -base64 32)`")
         })?;
-        let mut client = Client::builder().redirect(redirect::Policy::none()).timeout(LONGEST_DELIVERY);
+        let mut client = Client::builder()
+            .redirect(redirect::Policy::none())
+            .timeout(LONGEST_DELIVERY);
         // A machine may have no roots, and plain HTTP needs none.
         if url.scheme() == "http" {
             client = client.tls_certs_only([]);
@@ -86,7 +100,12 @@ impl WebhookSettings {
         };
         ensure!(!names.is_empty(), "`actions`: name some, or \"*\" for all");
         let named = names.iter().filter(|name| *name != "*").map(|name| {
-            Happening::named(name).with_context(|| format!("`actions`: {name:?} is not \"*\" or one of: {}", listing(Happening::ALL)))
+            Happening::named(name).with_context(|| {
+                format!(
+                    "`actions`: {name:?} is not \"*\" or one of: {}",
+                    listing(Happening::ALL)
+                )
+            })
         });
         let actions = named.collect::<anyhow::Result<Vec<_>>>()?;
         Ok((actions.len() == names.len()).then_some(actions))

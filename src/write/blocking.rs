@@ -64,9 +64,15 @@ impl Writer {
         // One that is granted ends with its claim.
         for request in self.ledger.teams().open_requests(Some(user)).await? {
             if request.state_at(commit.at) == RequestState::Waiting {
-                commit.delta.audit.push(request.audited(Happening::Ended, origin));
+                commit
+                    .delta
+                    .audit
+                    .push(request.audited(Happening::Ended, origin));
                 let outcome = format!("{user} was offboarded.");
-                commit.teams.edits.push(Edit::EndRequest(request.id, outcome.into()));
+                commit
+                    .teams
+                    .edits
+                    .push(Edit::EndRequest(request.id, outcome.into()));
             }
         }
         Ok(commit)

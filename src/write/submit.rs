@@ -11,8 +11,8 @@ use super::queue::Waiting;
 use super::submission::Submission;
 use super::writer::Writer;
 use crate::access::{
-    Action, Code, Error, FoldedName, Holder, Initiator, Naming, Origin, Plan, Request, Target, TargetKey,
-    TargetRef, UserName, Warning, Wish, rights,
+    Action, Code, Error, FoldedName, Holder, Initiator, Naming, Origin, Plan, Request, Target,
+    TargetKey, TargetRef, UserName, Warning, Wish, rights,
 };
 use crate::directory::Reach;
 

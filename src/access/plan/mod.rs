@@ -334,7 +334,11 @@ impl Plan {
                 detail,
             ));
         }
-        if self.initiator.request().is_some_and(|one| one.caller.scope.users.is_some()) {
+        if self
+            .initiator
+            .request()
+            .is_some_and(|one| one.caller.scope.users.is_some())
+        {
             warnings.retain(|warning| warning.code != Caution::OtherSpelling);
         }
         warnings.sort();

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use crate::access::consent::{Leaving, concerns};
 use crate::access::planner::{lift_block, offboard};
 use crate::access::{
-    Action, Code, Error, GrantMove, Holder, Moment, Origin, Reading, TargetId, TargetState,
-    Text, UserName,
+    Action, Code, Error, GrantMove, Holder, Moment, Origin, Reading, TargetId, TargetState, Text,
+    UserName,
 };
 
 #[derive(Clone, Debug)]
@@ -33,7 +33,7 @@ pub enum Found {
 impl TargetPlan {
     pub fn new(target_state: TargetState, action: Action, address: TargetId, found: Found) -> Self {
         let record = &target_state.record;
-let earlier_exclusive = (record.exclusive.clone(), record.allow_managers.clone());
+        let earlier_exclusive = (record.exclusive.clone(), record.allow_managers.clone());
         Self {
             target_state,
             action,

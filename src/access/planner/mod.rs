@@ -76,7 +76,11 @@ impl<'a> Planner<'a> {
             }
             Action::Abandon { user, stuck_since } => self.abandon(user, *stuck_since),
             Action::Edit { wishes, releases } => self.edit(wishes, releases),
-            Action::ReplacePolicy { wishes, exclusive, allow_managers } => self.replace_policy(wishes, *exclusive, allow_managers.as_ref()),
+            Action::ReplacePolicy {
+                wishes,
+                exclusive,
+                allow_managers,
+            } => self.replace_policy(wishes, *exclusive, allow_managers.as_ref()),
             Action::DeletePolicy => self.replace_policy(&[], Some(false), None),
             Action::ReplaceUser { user, wishes } => {
                 let user = self.target_state.target().naming.key(user);

@@ -22,7 +22,9 @@ impl Planner<'_> {
         let record = &self.target_state.record;
         let allowed = match allow_managers {
             Some(managers) if !exclusive && !managers.is_empty() => {
-                return Err(Error::invalid("Only an exclusive policy takes this.").at("allow_managers"));
+                return Err(
+                    Error::invalid("Only an exclusive policy takes this.").at("allow_managers")
+                );
             }
             Some(managers) => managers.clone(),
             None if exclusive && held => record.allow_managers.clone(),
@@ -66,8 +68,14 @@ impl Planner<'_> {
                 self.target_state.target().id.described(),
             ));
         }
-        let is_rival = |other: &Holder| other.manager != holder.manager && !allowed.contains(&other.manager);
-let earlier = self.target_state.record.exclusive.clone().filter(|other| other != holder);
+        let is_rival =
+            |other: &Holder| other.manager != holder.manager && !allowed.contains(&other.manager);
+        let earlier = self
+            .target_state
+            .record
+            .exclusive
+            .clone()
+            .filter(|other| other != holder);
         if !options.take_over {
             if let Some(other) = &earlier {
                 return Err(self.target_state.record.held_by(other));

@@ -5,7 +5,9 @@ use std::fmt;
 use std::time::Duration;
 
 use crate::access::teams::GroupName;
-use crate::access::{FoldedName, Level, Naming, Pattern, Scope, SetName, Target, TargetId, UserName, listing};
+use crate::access::{
+    FoldedName, Level, Naming, Pattern, Scope, SetName, Target, TargetId, UserName, listing,
+};
 
 #[derive(Clone, Debug)]
 pub struct Entitlement {
@@ -38,14 +40,29 @@ pub struct Standing {
 
 impl Circle {
     pub fn has(&self, person: &Standing) -> bool {
-        let is_named = self.users.iter().any(|user| user.matches_in_any_case(&person.user));
-        !person.is_blocked && (is_named || self.groups.iter().any(|name| person.groups.contains(&name.key())))
+        let is_named = self
+            .users
+            .iter()
+            .any(|user| user.matches_in_any_case(&person.user));
+        !person.is_blocked
+            && (is_named
+                || self
+                    .groups
+                    .iter()
+                    .any(|name| person.groups.contains(&name.key())))
     }
 
     /// `members` has those of each group, by its key.
     fn people(&self, members: &HashMap<String, Vec<UserName>>) -> BTreeSet<FoldedName> {
-        let groups = self.groups.iter().filter_map(|name| members.get(&name.key()));
-        groups.flatten().chain(&self.users).map(UserName::folded).collect()
+        let groups = self
+            .groups
+            .iter()
+            .filter_map(|name| members.get(&name.key()));
+        groups
+            .flatten()
+            .chain(&self.users)
+            .map(UserName::folded)
+            .collect()
     }
 }
 
@@ -55,12 +72,16 @@ impl Entitlement {
     }
 
     pub fn covers(&self, target: &Target) -> bool {
-        self.reach().allows(&target.id, target.naming) && (!target.hosts_controller || self.names(&target.id, target.naming))
+        self.reach().allows(&target.id, target.naming)
+            && (!target.hosts_controller || self.names(&target.id, target.naming))
     }
 
     /// Whether it has the target in full, and not only by a pattern.
     pub fn names(&self, id: &TargetId, naming: Naming) -> bool {
-        let named = self.targets.iter().filter(|one| !one.written().contains('*'));
+        let named = self
+            .targets
+            .iter()
+            .filter(|one| !one.written().contains('*'));
         Scope::of_targets(named.cloned()).allows(id, naming)
     }
 
@@ -72,7 +93,10 @@ impl Entitlement {
     pub fn lack_of_approvers(&self, members: &HashMap<String, Vec<UserName>>) -> Option<String> {
         let (approvers, needed) = (self.approvers.people(members), self.approvals);
         if approvers.len() < needed {
-            return Some(format!("nobody could get it: it takes {needed} approvals, and has {} approvers", approvers.len()));
+            return Some(format!(
+                "nobody could get it: it takes {needed} approvals, and has {} approvers",
+                approvers.len()
+            ));
         }
         let requesters = self.requesters.people(members);
         let both = Vec::from_iter(approvers.intersection(&requesters));
@@ -85,8 +109,15 @@ impl Entitlement {
 /// For telling a caller what they may ask for.
 impl fmt::Display for Entitlement {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (levels, ttl) = (listing(&self.levels), humantime::format_duration(self.max_ttl));
+        let (levels, ttl) = (
+            listing(&self.levels),
+            humantime::format_duration(self.max_ttl),
+        );
         let targets = listing(self.targets.iter().map(Pattern::written));
-        write!(f, "{} ({levels} on {targets}, for at most {ttl})", self.name)
+        write!(
+            f,
+            "{} ({levels} on {targets}, for at most {ttl})",
+            self.name
+        )
     }
 }

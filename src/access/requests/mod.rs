@@ -12,7 +12,9 @@ use super::Error;
 const PREFIX: &str = "entitlement:";
 
 pub fn is_an_entitlements(manager: &str) -> bool {
-    manager.get(..PREFIX.len()).is_some_and(|start| start.eq_ignore_ascii_case(PREFIX))
+    manager
+        .get(..PREFIX.len())
+        .is_some_and(|start| start.eq_ignore_ascii_case(PREFIX))
 }
 
 pub fn require_ordinary_manager(manager: &str) -> Result<(), Error> {

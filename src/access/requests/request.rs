@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{Entitlement, PREFIX, Standing};
 use crate::access::{
-    AuditRecord, Caller, Code, Error, Event, GrantId, Happening, Holder, Level, Origin, Recalls, SetName,
-    Target, Terms, Text, Time, UserName, spelled_enum,
+    AuditRecord, Caller, Code, Error, Event, GrantId, Happening, Holder, Level, Origin, Recalls,
+    SetName, Target, Terms, Text, Time, UserName, spelled_enum,
 };
 
 spelled_enum! {
@@ -83,14 +83,16 @@ impl Identity {
 
     fn names(&self) -> impl Iterator<Item = String> {
         let behalf = self.on_behalf_of.as_deref();
-        let behalf = behalf.map(|text| UserName::parse(text).map_or(text.into(), |user| user.to_string()));
+        let behalf =
+            behalf.map(|text| UserName::parse(text).map_or(text.into(), |user| user.to_string()));
         let names = [self.actor.to_string(), self.user.to_string()].into_iter();
         names.chain(behalf).map(|name| name.to_lowercase())
     }
 
     /// A shared manager is not a person, and so makes no difference.
     pub fn may_be(&self, other: &Self) -> bool {
-        self.names().any(|name| other.names().any(|other| other == name))
+        self.names()
+            .any(|name| other.names().any(|other| other == name))
     }
 
     pub fn is_recalled(&self, recalls: &Recalls) -> bool {
@@ -108,7 +110,9 @@ impl AccessRequest {
 
     pub fn grant_id(&self) -> GrantId {
         let target = &self.asked.target;
-        target.id.grant(&target.naming.key(&self.asked.requester.user))
+        target
+            .id
+            .grant(&target.naming.key(&self.asked.requester.user))
     }
 
     /// The ledger follows a deadline only when a job gets to it.
@@ -123,16 +127,25 @@ impl AccessRequest {
     }
 
     pub fn is_open(&self, now: Time) -> bool {
-        matches!(self.state_at(now), RequestState::Waiting | RequestState::Granted)
+        matches!(
+            self.state_at(now),
+            RequestState::Waiting | RequestState::Granted
+        )
     }
 
     pub fn is_of(&self, caller: &Caller) -> bool {
         let user = &self.asked.requester.user;
-        caller.user.as_ref().is_some_and(|own| own.matches_in_any_case(user))
+        caller
+            .user
+            .as_ref()
+            .is_some_and(|own| own.matches_in_any_case(user))
     }
 
     pub fn decided(&self, now: Time) -> Error {
-        let (state, outcome) = (self.state_at(now), self.outcome.as_deref().unwrap_or_default());
+        let (state, outcome) = (
+            self.state_at(now),
+            self.outcome.as_deref().unwrap_or_default(),
+        );
         let detail = format!("The request is no longer waiting: its state is {state}. {outcome}");
         Error::new(Code::RequestDecided, detail.trim_end())
     }
@@ -148,14 +161,28 @@ impl AccessRequest {
     }
 
     /// Why it can no longer stand, if that is so. `entitlement` is the one of its name.
-    pub fn flaw(&self, entitlement: Option<&Entitlement>, requester: &Standing, recalls: &Recalls) -> Option<String> {
-        let Asked { target, level, ttl, entitlement: name, .. } = &self.asked;
+    pub fn flaw(
+        &self,
+        entitlement: Option<&Entitlement>,
+        requester: &Standing,
+        recalls: &Recalls,
+    ) -> Option<String> {
+        let Asked {
+            target,
+            level,
+            ttl,
+            entitlement: name,
+            ..
+        } = &self.asked;
         let user = &requester.user;
         match entitlement {
             _ if requester.is_blocked => Some(format!("{user} was offboarded.")),
-            Some(one) if !one.requesters.has(requester) => Some(format!("{user} may no longer ask for {name}.")),
+            Some(one) if !one.requesters.has(requester) => {
+                Some(format!("{user} may no longer ask for {name}."))
+            }
             Some(one) if one.offers(target, *level, *ttl) => {
-                let is_recalled = self.state == RequestState::Waiting && self.asked.requester.is_recalled(recalls);
+                let is_recalled = self.state == RequestState::Waiting
+                    && self.asked.requester.is_recalled(recalls);
                 is_recalled.then(|| "The token that asked has been revoked.".into())
             }
             Some(_) | None => Some(format!("The entitlement {name} no longer offers this.")),
@@ -175,7 +202,10 @@ impl AccessRequest {
         let GrantId { target, user } = self.grant_id();
         let origin = Origin {
             holder: Some(self.holder()),
-            expires_at: self.asked.expires_at.filter(|_| self.state == RequestState::Granted),
+            expires_at: self
+                .asked
+                .expires_at
+                .filter(|_| self.state == RequestState::Granted),
             ..origin.clone()
         };
         AuditRecord {

@@ -32,7 +32,11 @@ fn claim() -> Action {
 
 fn policy(exclusive: Option<bool>) -> Action {
     let wishes = Vec::new();
-    Action::ReplacePolicy { wishes, exclusive, allow_managers: None }
+    Action::ReplacePolicy {
+        wishes,
+        exclusive,
+        allow_managers: None,
+    }
 }
 
 fn target(id: &str) -> TargetRecord {
@@ -61,8 +65,8 @@ fn caller(role: Role) -> Caller {
         manager: "portal".into(),
         role,
         scope: Scope::default(),
-user: None,
-issued_at: None,
+        user: None,
+        issued_at: None,
     }
 }
 

@@ -8,8 +8,8 @@ use sha2::{Digest, Sha256};
 
 use super::GroupName;
 use crate::access::{
-    Caller, ControllerName, Error, Kind, Level, Naming, Pattern, Recalls, Scope, TargetId, Terms, Text,
-    Time, UserName, stored_as_text,
+    Caller, ControllerName, Error, Kind, Level, Naming, Pattern, Recalls, Scope, TargetId, Terms,
+    Text, Time, UserName, stored_as_text,
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -195,7 +195,11 @@ impl Document {
                 .targets
                 .retain(|one| one.is_within(scope, naming(one)));
             let namings = Vec::from_iter(binding.targets.iter().map(&naming));
-            binding.users.retain(|user| namings.iter().all(|&naming| scope.allows_user(user, naming)));
+            binding.users.retain(|user| {
+                namings
+                    .iter()
+                    .all(|&naming| scope.allows_user(user, naming))
+            });
             !binding.targets.is_empty() && binding.users.len() + binding.groups.len() > 0
         });
         self

@@ -8,7 +8,9 @@ use serde_json::value::RawValue;
 use utoipa::ToSchema;
 
 use super::fields::{expiry, parse_kind, required_text};
-use crate::access::{Action, Error, Kind, TargetRef, Terms, Time, UserName, Wish, each_at, free_text};
+use crate::access::{
+    Action, Error, Kind, TargetRef, Terms, Time, UserName, Wish, each_at, free_text,
+};
 use crate::api::json::{Echo, RequestBody};
 
 const MOST_ALLOWED: usize = 100;
@@ -321,14 +323,20 @@ impl NewPolicy {
                 Error::invalid("It names no user. To release everyone, use DELETE.").at("bindings"),
             );
         }
-        let allowed = self.allow_managers.as_deref().map(|names| match names.len() {
-            ..=MOST_ALLOWED => each_at("allow_managers", names, |name| required_text(name)),
-            _ => Err(Error::invalid(format!("Name at most {MOST_ALLOWED}.")).at("allow_managers")),
-        });
+        let allowed =
+            self.allow_managers
+                .as_deref()
+                .map(|names| match names.len() {
+                    ..=MOST_ALLOWED => each_at("allow_managers", names, |name| required_text(name)),
+                    _ => Err(Error::invalid(format!("Name at most {MOST_ALLOWED}."))
+                        .at("allow_managers")),
+                });
         Ok(Action::ReplacePolicy {
             wishes,
             exclusive: self.exclusive,
-            allow_managers: allowed.transpose()?.map(|names| names.into_iter().collect()),
+            allow_managers: allowed
+                .transpose()?
+                .map(|names| names.into_iter().collect()),
         })
     }
 }

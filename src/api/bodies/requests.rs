@@ -48,7 +48,10 @@ impl NewRequest {
         let ttl = parse_duration(&self.ttl).map_err(|why| Error::invalid(why).at("ttl"))?;
         let entitlement = self.entitlement.as_deref().map(SetName::parse).transpose();
         Ok(Asking {
-            level: target.kind().level(&self.access).map_err(|error| error.at("access"))?,
+            level: target
+                .kind()
+                .level(&self.access)
+                .map_err(|error| error.at("access"))?,
             target,
             // As the ledger stores times.
             ttl: Duration::from_millis(ttl.as_millis() as u64),

@@ -9,10 +9,12 @@ mod values;
 mod writes;
 
 pub(super) use paging::{Cursor, LARGEST_PAGE, Paging};
-pub(super) use path::{ActorPath, RequestPath, GrantPath, GroupPath, MemberPath, Path, SetPath, TargetPath, UserPath};
+pub(super) use path::{
+    ActorPath, GrantPath, GroupPath, MemberPath, Path, RequestPath, SetPath, TargetPath, UserPath,
+};
 pub(super) use query::{Query, query};
 pub(super) use values::Remark;
 pub(super) use writes::{
-    Administering, Recording, Bodiless, Claiming, Conditional, Holding, Revalidating, WriteParts, WriteQuery,
-    Writing,
+    Administering, Bodiless, Claiming, Conditional, Holding, Recording, Revalidating, WriteParts,
+    WriteQuery, Writing,
 };

@@ -104,7 +104,8 @@ impl Value for State {
 
 impl Value for RequestState {
     fn from_text(text: &str) -> Result<Self, Error> {
-        Self::named(text).ok_or_else(|| Error::invalid(format!("Use one of: {}.", listing(Self::ALL))))
+        Self::named(text)
+            .ok_or_else(|| Error::invalid(format!("Use one of: {}.", listing(Self::ALL))))
     }
 }
 

@@ -30,7 +30,10 @@ pub(super) async fn get_me(call: Anyone<(), ()>) -> Result<Json<Me>, Error> {
 #[utoipa::path(post, path = "/v1/actors/{actor}/revoke-tokens", tag = "callers", params(ActorPath, Recording),
     responses((status = 200, body = TokenRevocation, description = "What was revoked.")),
 )]
-pub(super) async fn revoke_tokens(call: Admin<ActorPath, Recording>, body: Body) -> Result<Json<TokenRevocation>, Error> {
+pub(super) async fn revoke_tokens(
+    call: Admin<ActorPath, Recording>,
+    body: Body,
+) -> Result<Json<TokenRevocation>, Error> {
     rights::require_recall(&call.caller)?;
     call.require_empty(body).await?;
     let (app, request) = (&call.app, unconditional(call.request(DEFAULT_SET)?)?);
@@ -39,5 +42,10 @@ pub(super) async fn revoke_tokens(call: Admin<ActorPath, Recording>, body: Body)
     let now = Utc::now().trunc_subsecs(0);
     let frozen = app.teams.recall(&request, &actor, now).await?;
     app.recalls.refresh(Instant::now()).await;
-    Ok(Json(TokenRevocation::new(&actor, now, &frozen, request.options.dry_run)))
+    Ok(Json(TokenRevocation::new(
+        &actor,
+        now,
+        &frozen,
+        request.options.dry_run,
+    )))
 }

@@ -90,7 +90,9 @@ pub(super) async fn create_grant(
 pub(super) async fn get_grant(call: Reader<GrantPath, Holding>) -> Result<Response, Error> {
     let (id, holder) = (call.path.id.clone(), call.holder(&call.query, DEFAULT_SET)?);
     let target_state = query::grant(&call.app.directory, &call.caller.scope, &id).await?;
-    call.caller.scope.require_user(&id.user, target_state.target().naming)?;
+    call.caller
+        .scope
+        .require_user(&id.user, target_state.target().naming)?;
     let grant = call.viewer(&holder).grant_of(&target_state, &id.user);
     let tag = Plan::tag_of(&holder, [(&target_state, Some(&id.user))].into_iter());
     Ok(call.shown(tag, grant.ok_or_else(problem::internal)?))

@@ -12,7 +12,9 @@ use crate::access::{Error, rights};
 use crate::api::bodies::{MemberTerms, NewGroup};
 use crate::api::etag::ETag;
 use crate::api::incoming::{Admin, Reader};
-use crate::api::params::{Conditional, Cursor, GroupPath, MemberPath, Paging, Recording, Revalidating, WriteQuery, query};
+use crate::api::params::{
+    Conditional, Cursor, GroupPath, MemberPath, Paging, Recording, Revalidating, WriteQuery, query,
+};
 use crate::api::views::{Effects, Group, GroupPage, GroupResult};
 use crate::teams::{GroupChange, GroupOutcome, group_not_found};
 
@@ -73,7 +75,11 @@ pub(super) async fn list_groups(call: Reader<(), GroupsQuery>) -> Result<Json<Gr
         .await?;
     let last = page.items.last().filter(|_| page.has_more);
     Ok(Json(GroupPage {
-        items: page.items.iter().map(|one| Group::new(one, now, &call.caller.scope)).collect(),
+        items: page
+            .items
+            .iter()
+            .map(|one| Group::new(one, now, &call.caller.scope))
+            .collect(),
         next_cursor: last.map(|last| BASE64_URL_SAFE_NO_PAD.encode(last.name.to_string())),
     }))
 }

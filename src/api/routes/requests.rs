@@ -42,7 +42,11 @@ impl Cursor for SetName {
     }
 }
 
-fn calling<P, Q>(call: &Requester<P, Q>, (dry_run, behalf): (bool, &Remark), reason: Option<Text>) -> Result<Call, Error> {
+fn calling<P, Q>(
+    call: &Requester<P, Q>,
+    (dry_run, behalf): (bool, &Remark),
+    reason: Option<Text>,
+) -> Result<Call, Error> {
     if call.headers.contains_key(header::IF_MATCH) {
         return Err(no_etag("If-Match"));
     }
@@ -66,7 +70,12 @@ fn answer<P, Q>(call: &Requester<P, Q>, dry_run: bool, handled: Handled) -> Resp
         (false, true) => StatusCode::CREATED,
         (false, false) => StatusCode::OK,
     };
-    let location = is_made.then(|| [(header::LOCATION, format!("/v1/requests/{}", handled.request.id))]);
+    let location = is_made.then(|| {
+        [(
+            header::LOCATION,
+            format!("/v1/requests/{}", handled.request.id),
+        )]
+    });
     let states = plan.iter().flat_map(|plan| plan.target_states());
     let result = RequestResult {
         status: RequestStatus {
@@ -78,12 +87,22 @@ fn answer<P, Q>(call: &Requester<P, Q>, dry_run: bool, handled: Handled) -> Resp
     (status, location, Json(result)).into_response()
 }
 
-async fn decide(call: &Requester<RequestPath, Recording>, body: Body, decision: Decision) -> Result<Response, Error> {
+async fn decide(
+    call: &Requester<RequestPath, Recording>,
+    body: Body,
+    decision: Decision,
+) -> Result<Response, Error> {
     let (query, body) = (&call.query, call.optional_json::<Reasoned>(body).await?);
     let reason = free_text(&body.and_then(|body| body.reason).unwrap_or_default());
-    let reason = reason.map_err(|error| error.at("reason"))?.or(query.reason.0.clone());
+    let reason = reason
+        .map_err(|error| error.at("reason"))?
+        .or(query.reason.0.clone());
     let calling = calling(call, (query.dry_run, &query.on_behalf_of), reason)?;
-    let handled = call.app.requests.decide(&calling, &call.path.id, decision).await?;
+    let handled = call
+        .app
+        .requests
+        .decide(&calling, &call.path.id, decision)
+        .await?;
     Ok(answer(call, query.dry_run, handled))
 }
 
@@ -97,10 +116,17 @@ async fn decide(call: &Requester<RequestPath, Recording>, body: Body, decision: 
         (status = 202, body = RequestResult, description = "It needs no approval, and a job will raise the user.", headers(("Location" = String))),
     ),
 )]
-pub(super) async fn create_request(call: Requester<(), AskingQuery>, body: Body) -> Result<Response, Error> {
+pub(super) async fn create_request(
+    call: Requester<(), AskingQuery>,
+    body: Body,
+) -> Result<Response, Error> {
     let (query, asking) = (&call.query, call.json::<NewRequest>(body).await?.parse()?);
     let calling = calling(&call, (query.dry_run, &query.on_behalf_of), None)?;
-    Ok(answer(&call, query.dry_run, call.app.requests.ask(&calling, &asking).await?))
+    Ok(answer(
+        &call,
+        query.dry_run,
+        call.app.requests.ask(&calling, &asking).await?,
+    ))
 }
 
 /// List requests
@@ -109,7 +135,9 @@ pub(super) async fn create_request(call: Requester<(), AskingQuery>, body: Body)
 #[utoipa::path(get, path = "/v1/requests", tag = "requests", params(RequestsQuery),
     responses((status = 200, body = RequestPage, description = "A page of requests.")),
 )]
-pub(super) async fn list_requests(call: Requester<(), RequestsQuery>) -> Result<Json<RequestPage>, Error> {
+pub(super) async fn list_requests(
+    call: Requester<(), RequestsQuery>,
+) -> Result<Json<RequestPage>, Error> {
     let query = &call.query;
     call.require_in_scope(None, query.user.as_ref())?;
     let listing = Listing {
@@ -118,10 +146,21 @@ pub(super) async fn list_requests(call: Requester<(), RequestsQuery>) -> Result<
         to_approve: query.to_approve,
         before: query.paging.after.clone(),
     };
-    let page = call.app.requests.list(&call.caller, listing, query.paging.limit).await?;
-    let (last, now) = (page.items.last().filter(|_| page.has_more), call.app.clock.now());
+    let page = call
+        .app
+        .requests
+        .list(&call.caller, listing, query.paging.limit)
+        .await?;
+    let (last, now) = (
+        page.items.last().filter(|_| page.has_more),
+        call.app.clock.now(),
+    );
     Ok(Json(RequestPage {
-        items: page.items.iter().map(|one| AccessRequest::new(one, now)).collect(),
+        items: page
+            .items
+            .iter()
+            .map(|one| AccessRequest::new(one, now))
+            .collect(),
         next_cursor: last.map(|last| last.id.to_string()),
     }))
 }
@@ -130,7 +169,9 @@ pub(super) async fn list_requests(call: Requester<(), RequestsQuery>) -> Result<
 #[utoipa::path(get, path = "/v1/requests/{id}", tag = "requests", params(RequestPath),
     responses((status = 200, body = RequestStatus, description = "The request.")),
 )]
-pub(super) async fn get_request(call: Requester<RequestPath, ()>) -> Result<Json<RequestStatus>, Error> {
+pub(super) async fn get_request(
+    call: Requester<RequestPath, ()>,
+) -> Result<Json<RequestStatus>, Error> {
     let (request, pending) = call.app.requests.show(&call.caller, &call.path.id).await?;
     let request = AccessRequest::new(&request, call.app.clock.now());
     Ok(Json(RequestStatus { request, pending }))
@@ -145,7 +186,10 @@ pub(super) async fn get_request(call: Requester<RequestPath, ()>) -> Result<Json
         (status = 202, body = RequestResult, description = "It is granted, and a job will raise the user."),
     ),
 )]
-pub(super) async fn approve_request(call: Requester<RequestPath, Recording>, body: Body) -> Result<Response, Error> {
+pub(super) async fn approve_request(
+    call: Requester<RequestPath, Recording>,
+    body: Body,
+) -> Result<Response, Error> {
     decide(&call, body, Decision::Approve).await
 }
 
@@ -155,7 +199,10 @@ pub(super) async fn approve_request(call: Requester<RequestPath, Recording>, bod
 #[utoipa::path(post, path = "/v1/requests/{id}/deny", tag = "requests", request_body = Reasoned, params(RequestPath, Recording),
     responses((status = 200, body = RequestResult, description = "The request.")),
 )]
-pub(super) async fn deny_request(call: Requester<RequestPath, Recording>, body: Body) -> Result<Response, Error> {
+pub(super) async fn deny_request(
+    call: Requester<RequestPath, Recording>,
+    body: Body,
+) -> Result<Response, Error> {
     decide(&call, body, Decision::Deny).await
 }
 
@@ -168,6 +215,9 @@ pub(super) async fn deny_request(call: Requester<RequestPath, Recording>, body: 
         (status = 202, body = RequestResult, description = "Its claim has ended, and a job will lower the user."),
     ),
 )]
-pub(super) async fn withdraw_request(call: Requester<RequestPath, Recording>, body: Body) -> Result<Response, Error> {
+pub(super) async fn withdraw_request(
+    call: Requester<RequestPath, Recording>,
+    body: Body,
+) -> Result<Response, Error> {
     decide(&call, body, Decision::Withdraw).await
 }

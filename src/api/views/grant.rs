@@ -9,7 +9,9 @@ use utoipa::ToSchema;
 
 use super::effects::Effects;
 use super::notice::{Notice, unread};
-use crate::access::{self, Holder, Level, Protection, Scope, State, TargetRecord, TargetState, UserName};
+use crate::access::{
+    self, Holder, Level, Protection, Scope, State, TargetRecord, TargetState, UserName,
+};
 use crate::ledger::{StoredClaim, Uninterpreted};
 
 /// One user's access to one target.
@@ -266,7 +268,8 @@ impl Viewer<'_> {
         let grants = target_states.flat_map(|target_state| {
             let moves = target_state.moves.iter().filter(move |(user, grant_move)| {
                 let is_pending = grant_move.is_pending() && !target_state.is_gone();
-                (is_pending || grant_move.grant().claims.contains_key(self.holder)) && self.sees(target_state, user)
+                (is_pending || grant_move.grant().claims.contains_key(self.holder))
+                    && self.sees(target_state, user)
             });
             moves.map(move |(user, grant_move)| {
                 self.grant(&target_state.record, user, grant_move.grant())

@@ -36,7 +36,12 @@ pub(in crate::api) struct GroupResult {
 
 impl Group {
     pub fn new(group: &teams::Group, now: Time, scope: &Scope) -> Self {
-let is_seen = |one: &&teams::Member| scope.users.is_none() || one.user().is_ok_and(|user| scope.allows_user(&user, Naming::AnyCase));
+        let is_seen = |one: &&teams::Member| {
+            scope.users.is_none()
+                || one
+                    .user()
+                    .is_ok_and(|user| scope.allows_user(&user, Naming::AnyCase))
+        };
         let mut members = Vec::from_iter(group.present(now).filter(is_seen).map(|member| Member {
             user: member.name.to_string(),
             expires_at: member.expires_at,

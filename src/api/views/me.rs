@@ -67,21 +67,29 @@ fn texts<T: ToString>(values: impl IntoIterator<Item = T>) -> Vec<String> {
 
 impl Me {
     pub fn new(caller: &Caller, offered: Offered) -> Self {
-        let (scope, length) = (&caller.scope, |ttl| humantime::format_duration(ttl).to_string());
-        let entitlements = offered.entitlements.into_iter().map(|(one, targets)| Entitlement {
-            name: one.name.to_string(),
-            targets: texts(targets),
-            patterns: texts(one.targets.iter().map(Pattern::written)),
-            levels: texts(&one.levels),
-            max_ttl: length(one.max_ttl),
-            approvals: one.approvals,
+        let (scope, length) = (&caller.scope, |ttl| {
+            humantime::format_duration(ttl).to_string()
         });
+        let entitlements = offered
+            .entitlements
+            .into_iter()
+            .map(|(one, targets)| Entitlement {
+                name: one.name.to_string(),
+                targets: texts(targets),
+                patterns: texts(one.targets.iter().map(Pattern::written)),
+                levels: texts(&one.levels),
+                max_ttl: length(one.max_ttl),
+                approvals: one.approvals,
+            });
         Self {
             actor: caller.actor.to_string(),
             manager: caller.manager.to_string(),
             role: caller.role.as_str(),
             user: caller.user.as_ref().map(ToString::to_string),
-            targets: scope.targets.as_ref().map(|all| texts(all.iter().map(Pattern::written))),
+            targets: scope
+                .targets
+                .as_ref()
+                .map(|all| texts(all.iter().map(Pattern::written))),
             levels: scope.levels.as_ref().map(texts),
             users: scope.users.as_ref().map(texts),
             max_ttl: scope.max_ttl.map(length),

@@ -18,11 +18,11 @@ pub(super) use grant::{Grant, GrantResult, GrantsResult, Viewer};
 pub(super) use group::{Group, GroupResult};
 pub use lists::AuditRecord;
 pub(super) use lists::{
-    AuditPage, RequestPage, Controller, ControllerPage, GrantPage, GroupPage, SetPage, TargetPage,
+    AuditPage, Controller, ControllerPage, GrantPage, GroupPage, RequestPage, SetPage, TargetPage,
 };
+pub(super) use me::{Me, TokenRevocation};
 pub(super) use notice::{Notice, notices};
 pub(super) use policy::{Policy, PolicyResult};
-pub(super) use me::{Me, TokenRevocation};
 pub(super) use request::{AccessRequest, RequestResult, RequestStatus};
 pub(super) use set::{Set, SetResult};
 pub(super) use target::{TargetAccess, TargetResult};

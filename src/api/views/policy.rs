@@ -58,7 +58,10 @@ pub(in crate::api) struct PolicyResult {
 impl Viewer<'_> {
     pub fn policy(self, target_state: &TargetState) -> Policy {
         let mut users = BTreeMap::<_, Vec<_>>::new();
-        for (user, claim) in target_state.claims_of(self.holder).filter(|(user, _)| self.sees(target_state, user)) {
+        for (user, claim) in target_state
+            .claims_of(self.holder)
+            .filter(|(user, _)| self.sees(target_state, user))
+        {
             users
                 .entry(&claim.terms)
                 .or_default()
@@ -78,7 +81,11 @@ impl Viewer<'_> {
         } else {
             unread(target_states.clone())
         };
-        let allowed = target_state.record.allow_managers.iter().filter(|_| exclusive);
+        let allowed = target_state
+            .record
+            .allow_managers
+            .iter()
+            .filter(|_| exclusive);
         Policy {
             kind: target.kind().as_str(),
             target: target.id.spelling(),

@@ -5,8 +5,8 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::effects::Effects;
-use crate::access::requests::{self, RequestState};
 use crate::access::Time;
+use crate::access::requests::{self, RequestState};
 
 #[derive(Serialize, ToSchema)]
 pub(in crate::api) struct AccessRequest {

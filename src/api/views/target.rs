@@ -96,7 +96,7 @@ impl Viewer<'_> {
         let moves = target_state
             .moves
             .iter()
-            .filter(|(_, grant_move)| !grant_move.grant().is_vacant());
+            .filter(|(user, one)| !one.grant().is_vacant() && self.sees(target_state, user));
         let grants = moves
             .map(|(user, grant_move)| self.grant(&target_state.record, user, grant_move.grant()));
         TargetAccess {

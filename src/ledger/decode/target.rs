@@ -25,7 +25,9 @@ impl FromRow<'_, AnyRow> for TargetRecord {
     fn from_row(row: &AnyRow) -> sqlx::Result<Self> {
         let row = TargetRow::from_row(row)?;
         // A release without that column leaves it behind when it ends the policy.
-        let allowed = row.allow_managers.filter(|_| row.exclusive_manager.is_some());
+        let allowed = row
+            .allow_managers
+            .filter(|_| row.exclusive_manager.is_some());
         let allowed = allowed.map(|json| parsed(&json, |json| serde_json::from_str(json)));
         Ok(Self {
             allow_managers: allowed.transpose()?.unwrap_or_default(),

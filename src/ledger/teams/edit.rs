@@ -16,7 +16,9 @@ use super::{
 };
 use crate::access::requests::{AccessRequest, RequestState};
 use crate::access::teams::{Declaration, Group, Matches, Member, Person, Pin};
-use crate::access::{Happening, Holder, Origin, SetName, SteadyTime, TargetKey, Text, Time, UserName, Warning};
+use crate::access::{
+    Happening, Holder, Origin, SetName, SteadyTime, TargetKey, Text, Time, UserName, Warning,
+};
 use crate::ledger::Commit;
 use crate::ledger::rows::json;
 use crate::ledger::sql::{
@@ -114,7 +116,8 @@ pub(in crate::ledger) async fn store(
     needs_lock: &mut bool,
 ) -> sqlx::Result<bool> {
     let TeamWrite { guards, edits } = &commit.teams;
-    let has_effects = commit.delta.overruled().next().is_some() || commit.delta.ended_requests().next().is_some();
+    let has_effects =
+        commit.delta.overruled().next().is_some() || commit.delta.ended_requests().next().is_some();
     if guards.is_empty() && edits.is_empty() && !has_effects {
         return Ok(true);
     }
@@ -284,16 +287,21 @@ impl Edit {
             ]),
             Self::Person(person) => person_row(person),
             Self::DropPerson(id) => clear(PEOPLE, "person_id", id),
-            Self::Interrupt(id) => {
-                one(Sql::new("UPDATE declared_sets SET revision = revision + 1 WHERE set_id = ").bind(text(id)))
-            }
+            Self::Interrupt(id) => one(Sql::new(
+                "UPDATE declared_sets SET revision = revision + 1 WHERE set_id = ",
+            )
+            .bind(text(id))),
             Self::Recall(actor, at) => {
                 let later = " ON CONFLICT (actor) DO UPDATE SET recalled_at = excluded.recalled_at \
                     WHERE excluded.recalled_at > recalls.recalled_at";
                 insert(RECALLS, once(vec![text(actor), time(*at)]), later)
             }
             Self::Request(request) => request_row(request),
-            Self::EndRequest(id, outcome) => one(close(id, (RequestState::Waiting, RequestState::Ended), outcome)),
+            Self::EndRequest(id, outcome) => one(close(
+                id,
+                (RequestState::Waiting, RequestState::Ended),
+                outcome,
+            )),
         }
     }
 }

@@ -8,10 +8,10 @@ use sqlx::{Connection, FromRow};
 use super::{DIRECTORY, GROUPS, PEOPLE, TeamReader, select};
 use crate::access::teams::{Group, GroupName, Member, Person, Profile};
 use crate::access::{Error, Text, Time, UserName};
-use crate::ledger::session::Purpose;
-use crate::ledger::{Location, Page};
 use crate::ledger::decode::{Millis, User, parsed};
+use crate::ledger::session::Purpose;
 use crate::ledger::sql::{LONGEST_LIST, Sql, number, text};
+use crate::ledger::{Location, Page};
 
 /// A page of groups ends with the one that takes it past this many members.
 pub const MEMBERS_PER_PAGE: usize = 20_000;
@@ -149,18 +149,32 @@ fn window(sql: Sql, skipped: usize, limit: usize) -> Sql {
 
 /// By the key of each group's name, for a command that must not make or migrate the ledger. One that
 /// cannot be read has no groups.
-pub async fn members_as_they_stand(location: &Location, now: Time) -> HashMap<String, Vec<UserName>> {
+pub async fn members_as_they_stand(
+    location: &Location,
+    now: Time,
+) -> HashMap<String, Vec<UserName>> {
     let reading = async {
         let is_absent = matches!(location, Location::Sqlite(path) if !path.exists());
         let connecting = (!is_absent).then(|| location.connect(Purpose::Reading))?;
         let mut connection = connecting.await.ok()?.1.connection;
-        let found = Sql::new(MEMBERSHIP).then("1 = 1").fetch_as::<Membership>(&mut connection).await;
+        let found = Sql::new(MEMBERSHIP)
+            .then("1 = 1")
+            .fetch_as::<Membership>(&mut connection)
+            .await;
         _ = connection.close().await;
         found.ok()
     };
     let mut members = HashMap::<_, Vec<_>>::new();
-    for one in reading.await.into_iter().flatten().filter(|one| one.member.counts(now)) {
-        members.entry(one.group.key()).or_default().extend(one.member.user());
+    for one in reading
+        .await
+        .into_iter()
+        .flatten()
+        .filter(|one| one.member.counts(now))
+    {
+        members
+            .entry(one.group.key())
+            .or_default()
+            .extend(one.member.user());
     }
     members
 }

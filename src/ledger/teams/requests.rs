@@ -66,12 +66,19 @@ pub(super) fn close(id: &SetName, (from, to): (RequestState, RequestState), outc
 /// However a request's claim ends, the same commit ends the request.
 pub(super) fn follow_claims(commit: &Commit) -> Statements<'_> {
     Box::new(commit.delta.ended_requests().map(|(id, cause)| {
-        let (state, outcome) = match cause.map(|event| (event.happening, event.origin.reason.as_deref())) {
-            Some((Happening::Refused, why)) => (RequestState::Failed, format!("Juju refused: {}", why.unwrap_or_default())),
-            Some((Happening::Expired, _)) => (RequestState::Ended, "Its time is over.".into()),
-            Some((happening, _)) => (RequestState::Ended, format!("Its claim was ended: {happening}.")),
-            None => (RequestState::Ended, "Its claim was ended.".into()),
-        };
+        let (state, outcome) =
+            match cause.map(|event| (event.happening, event.origin.reason.as_deref())) {
+                Some((Happening::Refused, why)) => (
+                    RequestState::Failed,
+                    format!("Juju refused: {}", why.unwrap_or_default()),
+                ),
+                Some((Happening::Expired, _)) => (RequestState::Ended, "Its time is over.".into()),
+                Some((happening, _)) => (
+                    RequestState::Ended,
+                    format!("Its claim was ended: {happening}."),
+                ),
+                None => (RequestState::Ended, "Its claim was ended.".into()),
+            };
         close(id, (RequestState::Granted, state), &outcome)
     }))
 }
@@ -82,10 +89,17 @@ impl TeamReader<'_> {
         Ok(self.rows(sql).await?.pop())
     }
 
-    pub async fn requests(self, filter: &RequestFilter, limit: usize) -> Result<Vec<AccessRequest>, Error> {
+    pub async fn requests(
+        self,
+        filter: &RequestFilter,
+        limit: usize,
+    ) -> Result<Vec<AccessRequest>, Error> {
         let mut sql = select(REQUESTS)
             .then(" WHERE 1 = 1")
-            .given(" AND name_key = ", filter.user.as_ref().map(|user| text(user.folded())))
+            .given(
+                " AND name_key = ",
+                filter.user.as_ref().map(|user| text(user.folded())),
+            )
             .given(" AND request_id < ", filter.before.as_ref().map(text));
         if !filter.states.is_empty() {
             sql = sql.then(" AND state IN ").list(&filter.states);
@@ -94,7 +108,11 @@ impl TeamReader<'_> {
             sql = sql.given(" AND (name_key = ", Some(text(user.folded())));
             sql = sql.then(" OR entitlement IN ").list(entitlements).then(")");
         }
-        self.rows(sql.given(" ORDER BY request_id DESC LIMIT ", Some(number(limit as i64)))).await
+        self.rows(sql.given(
+            " ORDER BY request_id DESC LIMIT ",
+            Some(number(limit as i64)),
+        ))
+        .await
     }
 
     /// With `None`, everyone's.
@@ -114,7 +132,12 @@ impl TeamReader<'_> {
     }
 
     pub async fn recalls(self) -> Result<Recalls, Error> {
-        let rows = self.rows::<(String, Millis)>(select(RECALLS)).await?.into_iter();
-        Ok(Recalls(rows.map(|(actor, Millis(at))| (actor.into(), at)).collect()))
+        let rows = self
+            .rows::<(String, Millis)>(select(RECALLS))
+            .await?
+            .into_iter();
+        Ok(Recalls(
+            rows.map(|(actor, Millis(at))| (actor.into(), at)).collect(),
+        ))
     }
 }

@@ -196,16 +196,28 @@ impl TeamReader<'_> {
 
     /// How many of the set's claims are within the scope.
     pub async fn count_claims(self, holder: &Holder, scope: &Scope) -> Result<usize, Error> {
-        let user = scope.users.as_ref().map_or("min(user_name)", |_| "user_name");
+        let user = scope
+            .users
+            .as_ref()
+            .map_or("min(user_name)", |_| "user_name");
         let sql = Sql::new("SELECT address, series, ").then(user).then(
             ", count(*) FROM claims c CROSS JOIN targets t WHERE t.target_key = c.target_key AND ",
         );
-        let sql = sql.append(of_holder(holder)).then(" GROUP BY address, series");
+        let sql = sql
+            .append(of_holder(holder))
+            .then(" GROUP BY address, series");
         let sql = sql.then(scope.users.as_ref().map_or("", |_| ", user_name"));
-        let rows = self.rows::<(String, String, String, i64)>(sql).await?.into_iter();
+        let rows = self
+            .rows::<(String, String, String, i64)>(sql)
+            .await?
+            .into_iter();
         let counts = rows.filter_map(|(address, series, user, count)| {
-            let id = TargetId::parse(&address).ok()?.grant(&UserName::parse(&user).ok()?);
-            scope.allows_grant(&id, naming(&series)).then_some(count as usize)
+            let id = TargetId::parse(&address)
+                .ok()?
+                .grant(&UserName::parse(&user).ok()?);
+            scope
+                .allows_grant(&id, naming(&series))
+                .then_some(count as usize)
         });
         Ok(counts.sum())
     }
