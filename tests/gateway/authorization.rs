@@ -1,4 +1,4 @@
-//! Every operation against no token, too low a role, and a token for other targets.
+//! Every operation against no token, too low a role, a token for other targets, and each limit.
 
 use std::collections::BTreeSet;
 
@@ -16,45 +16,110 @@ enum Outsider {
     Served,
 }
 
+/// What a token gets whose limit the operation's example goes beyond.
+#[derive(Clone, Copy)]
+enum Limited {
+    Forbidden,
+    /// The user is left out of the answer, and left alone.
+    Hidden,
+    /// The limit does not apply, for this reason, so the token fares like one without it.
+    Moot(&'static str),
+}
+
+use Limited::*;
 use Outsider::*;
+
+const READS: Limited = Moot("it writes no claim");
+const ENDS: Limited = Moot("it only takes away");
+const REPAIRS: Limited = Moot("it enforces the claims that stand, and makes none");
+const NO_USER: Limited = Moot("it shows nobody's access");
+const REASONED: Limited = Moot("every request has a reason");
+
+const ROLES: [&str; 5] = ["provisioner", "requester", "reader", "writer", "admin"];
 
 const OPEN: [&str; 4] = ["get_health", "get_readiness", "get_metrics", "get_openapi"];
 
-const OPERATIONS: &[(&str, &str, Outsider)] = &[
-    ("list_grants", "reader", Filtered),
-    ("create_grant", "writer", Refused),
-    ("get_grant", "reader", Refused),
-    ("put_grant", "writer", Refused),
-    ("release_grant", "writer", Refused),
-    ("revoke_grant", "admin", Refused),
-    ("abandon_grant", "admin", Refused),
-    ("apply_changes", "writer", Refused),
-    ("list_targets", "reader", Filtered),
-    ("get_target", "reader", Refused),
-    ("reconcile_target", "admin", Refused),
-    ("list_controllers", "reader", Filtered),
-    ("get_policy", "reader", Refused),
-    ("put_policy", "writer", Refused),
-    ("delete_policy", "writer", Refused),
-    ("import_target", "admin", Refused),
-    ("get_user", "reader", Filtered),
-    ("get_user_grants", "reader", Filtered),
-    ("put_user_grants", "writer", Refused),
-    ("offboard_user", "admin", Refused),
-    ("unblock_user", "admin", Refused),
-    ("list_sets", "reader", Filtered),
-    ("get_set", "reader", NotFound),
-    ("put_set", "writer", Refused),
-    ("delete_set", "writer", Refused),
-    ("transfer_set", "admin", Refused),
-    ("list_groups", "reader", Served),
-    ("get_group", "reader", Served),
-    ("put_group", "admin", Refused),
-    ("delete_group", "admin", Refused),
-    ("put_member", "admin", Refused),
-    ("delete_member", "admin", Refused),
-    ("list_audit", "reader", Filtered),
+/// The least role, and what comes of other targets and of `users`, `max_ttl` and `require_reason`.
+#[rustfmt::skip]
+const OPERATIONS: &[(&str, &str, Outsider, [Limited; 3])] = &[
+    ("list_grants", "reader", Filtered, [Hidden, READS, READS]),
+    ("create_grant", "writer", Refused, [Forbidden; 3]),
+    ("get_grant", "reader", Refused, [Forbidden, READS, READS]),
+    ("put_grant", "writer", Refused, [Forbidden; 3]),
+    ("release_grant", "writer", Refused, [Forbidden, ENDS, ENDS]),
+    ("revoke_grant", "admin", Refused, [Forbidden, ENDS, ENDS]),
+    ("abandon_grant", "admin", Refused, [Forbidden, ENDS, ENDS]),
+    ("apply_changes", "writer", Refused, [Forbidden; 3]),
+    ("list_targets", "reader", Filtered, [NO_USER, READS, READS]),
+    ("get_target", "reader", Refused, [Hidden, READS, READS]),
+    ("reconcile_target", "admin", Refused, [Hidden, REPAIRS, REPAIRS]),
+    ("list_controllers", "reader", Filtered, [NO_USER, READS, READS]),
+    ("get_policy", "reader", Refused, [Hidden, READS, READS]),
+    ("put_policy", "writer", Refused, [Forbidden; 3]),
+    ("delete_policy", "writer", Refused, [Hidden, ENDS, ENDS]),
+    ("import_target", "admin", Refused, [Hidden, Forbidden, Forbidden]),
+    ("get_user", "reader", Filtered, [Forbidden, READS, READS]),
+    ("get_user_grants", "reader", Filtered, [Forbidden, READS, READS]),
+    ("put_user_grants", "writer", Refused, [Forbidden; 3]),
+    ("offboard_user", "admin", Refused, [Forbidden; 3]),
+    ("unblock_user", "admin", Refused, [Forbidden; 3]),
+    ("list_sets", "reader", Filtered, [Hidden, READS, READS]),
+    ("get_set", "reader", NotFound, [Hidden, READS, READS]),
+    ("put_set", "writer", Refused, [Forbidden; 3]),
+    ("delete_set", "writer", Refused, [Forbidden; 3]),
+    ("transfer_set", "admin", Refused, [Forbidden; 3]),
+    ("list_groups", "reader", Served, [Hidden, READS, READS]),
+    ("get_group", "reader", Served, [Hidden, READS, READS]),
+    ("put_group", "admin", Refused, [Forbidden; 3]),
+    ("delete_group", "admin", Refused, [Forbidden; 3]),
+    ("put_member", "admin", Refused, [Forbidden; 3]),
+    ("delete_member", "admin", Refused, [Forbidden; 3]),
+    ("list_audit", "reader", Filtered, [Hidden, READS, READS]),
+    ("create_request", "requester", Refused, [Forbidden, Forbidden, REASONED]),
+    ("list_requests", "requester", Filtered, [Hidden, READS, READS]),
+    ("get_request", "requester", NotFound, [Hidden, READS, READS]),
+    ("approve_request", "requester", NotFound, [Hidden, Forbidden, REASONED]),
+    ("deny_request", "requester", NotFound, [Hidden, ENDS, ENDS]),
+    ("withdraw_request", "requester", NotFound, [Hidden, ENDS, ENDS]),
+    ("get_me", "provisioner", Filtered, [NO_USER, READS, READS]),
+    ("revoke_tokens", "admin", Refused, [Forbidden; 3]),
 ];
+
+const ENTITLEMENT: &str = "[[entitlements]]
+    name = 'on-call'
+    targets = ['model~prod~alice~*']
+    levels = ['admin']
+    max_ttl = '4h'
+    requesters = { users = ['bob', 'dave'] }
+    approvers = { users = ['dave'] }";
+
+/// A token of the manager `local:ops` for dave, who may both ask and approve.
+fn dave(app: &TestApp, role: &str, limits: Value) -> Client {
+    let mut claims = limits;
+    (claims["sub"], claims["user"]) = ("ops".into(), "dave".into());
+    claims["role"] = role.into();
+    app.anonymous.bearing(&token(claims))
+}
+
+/// The spec's examples, with a waiting request of bob's wherever they name a request.
+async fn examples_for(app: &TestApp) -> Vec<(String, String, String, String)> {
+    let bob = token(json!({"sub": "bob", "role": "requester", "user": "bob"}));
+    let asking = json!({"target": "model~prod~alice~web", "access": "admin", "ttl": "1h", "reason": "INC-7"});
+    let request = app
+        .anonymous
+        .bearing(&bob)
+        .post("/v1/requests", asking)
+        .await
+        .created();
+    let mut examples = examples(&app.anonymous.get("/openapi.json").await.ok());
+    for (_, _, path, _) in &mut examples {
+        *path = path.replace(
+            "01900000-0000-7000-8000-000000000000",
+            request["id"].as_str().unwrap(),
+        );
+    }
+    examples
+}
 
 fn narrowed(app: &TestApp, targets: &[&str]) -> Client {
     app.anonymous.bearing(&token(
@@ -90,7 +155,7 @@ fn examples(spec: &Value) -> Vec<(String, String, String, String)> {
 
 #[tokio::test]
 async fn no_operation_escapes_the_table() {
-    let mut app = TestApp::start(Dialect::Juju36).await;
+    let mut app = TestApp::with(Dialect::Juju36, ENTITLEMENT).await;
     let _edge = app.add_edge(Dialect::Juju4).await;
     app.admin
         .put(
@@ -109,10 +174,10 @@ async fn no_operation_escapes_the_table() {
         .ok();
     app.scan().await;
     let (outsider, writes) = (
-        narrowed(&app, &["model~prod~alice~db"]),
+        dave(&app, "admin", json!({"targets": ["model~prod~alice~db"]})),
         app.juju.counts().writes,
     );
-    let examples = examples(&app.anonymous.get("/openapi.json").await.ok());
+    let examples = examples_for(&app).await;
     let listed = OPERATIONS.iter().map(|(id, ..)| *id).chain(OPEN);
     assert_eq!(
         BTreeSet::from_iter(examples.iter().map(|(id, ..)| id.as_str())),
@@ -121,7 +186,7 @@ async fn no_operation_escapes_the_table() {
 
     for (id, method, path, body) in &examples {
         let send = async |client: &Client| client.send(method, path, body.clone()).await;
-        let Some((_, role, outside)) = OPERATIONS.iter().find(|(known, ..)| known == id) else {
+        let Some((_, role, outside, _)) = OPERATIONS.iter().find(|(known, ..)| known == id) else {
             let open = send(&app.anonymous).await;
             assert_eq!(open.status, 200, "{id}");
             assert!(
@@ -135,11 +200,8 @@ async fn no_operation_escapes_the_table() {
         let anonymous = send(&app.anonymous).await;
         anonymous.problem(401, "unauthenticated");
         assert_eq!(anonymous.header("www-authenticate"), "Bearer");
-        for lower in ["provisioner", "reader", "writer"]
-            .into_iter()
-            .take_while(|lower| lower != role)
-        {
-            send(&app.anonymous.named("ops", lower))
+        for lower in ROLES.into_iter().take_while(|lower| lower != role) {
+            send(&dave(&app, lower, json!({})))
                 .await
                 .problem(403, "forbidden");
         }
@@ -165,10 +227,8 @@ async fn no_operation_escapes_the_table() {
         let role = OPERATIONS
             .iter()
             .find(|(known, ..)| known == id)
-            .map_or("reader", |(_, role, _)| role);
-        let answer = app
-            .anonymous
-            .named("ops", role)
+            .map_or("reader", |(_, role, ..)| role);
+        let answer = dave(&app, role, json!({}))
             .send(method, path, body.clone())
             .await;
         assert!(
@@ -177,6 +237,85 @@ async fn no_operation_escapes_the_table() {
             answer.text
         );
     }
+}
+
+#[tokio::test]
+async fn no_operation_ignores_a_limit() {
+    let app = TestApp::with(Dialect::Juju36, ENTITLEMENT).await;
+    app.juju.set_level(&web(), "bob", Some("read"));
+    let on_web = ["model~prod~alice~web"];
+    for (path, body) in [
+        (BOB_ON_WEB, access("read")),
+        (&*format!("{BOB_ON_WEB}?set=for-bob"), access("read")),
+        (WEB_POLICY, policy(&[("write", "bob")])),
+        ("/v1/groups/web-team", json!({"members": ["bob", "carol"]})),
+        (
+            "/v1/sets/web",
+            json!({"bindings": [{"targets": on_web, "users": ["bob"], "access": "read"}]}),
+        ),
+    ] {
+        let answer = app.admin.put(path, body).await;
+        assert!(answer.status < 300, "{}", answer.text);
+    }
+    app.scan().await;
+    let examples = examples_for(&app).await;
+    let unlimited = dave(&app, "admin", json!({}));
+    let limits = [
+        json!({"users": ["carol"]}),
+        json!({"max_ttl": "30m"}),
+        json!({"require_reason": true}),
+    ];
+    let traces = async || (app.juju.counts().writes, app.actions("user=bob").await);
+    let before = traces().await;
+
+    for (id, method, path, body) in examples
+        .iter()
+        .filter(|(id, ..)| !OPEN.contains(&id.as_str()))
+    {
+        let row = OPERATIONS.iter().find(|(known, ..)| known == id);
+        let (.., outcomes) = row.unwrap_or_else(|| panic!("{id} has no row"));
+        let body = body.replace(r#""reason":"OPS-12""#, r#""reason":null"#);
+        let rehearsal = match method.as_str() {
+            "GET" => path.clone(),
+            _ => format!("{path}?dry_run=true"),
+        };
+        let free = unlimited.send(method, &rehearsal, body.clone()).await;
+        assert!(
+            [200, 404, 409].contains(&free.status),
+            "{id}: {}",
+            free.text
+        );
+        for (limit, outcome) in limits.iter().zip(outcomes) {
+            println!("{id} with {limit}");
+            let client = dave(&app, "admin", limit.clone());
+            let send = async |path: &str| client.send(method, path, body.clone()).await;
+            match outcome {
+                Forbidden => {
+                    for path in [&rehearsal, path] {
+                        send(path).await.problem(403, "forbidden");
+                    }
+                }
+                Hidden => {
+                    assert!(free.text.contains("bob"), "nothing to hide: {}", free.text);
+                    for path in [&rehearsal, path] {
+                        let Answer { status, text, .. } = send(path).await;
+                        assert!(
+                            [200, 404].contains(&status) && !text.contains("bob"),
+                            "{text}"
+                        );
+                    }
+                }
+                Moot(why) => {
+                    let Answer { status, text, .. } = send(&rehearsal).await;
+                    assert_eq!(status, free.status, "{why}: {text}");
+                    let has_users = !limit["users"].is_null();
+                    assert!(!(has_users && text.contains("bob")), "{why}: {text}");
+                }
+            }
+            assert_eq!(traces().await, before);
+        }
+    }
+    assert_eq!(app.level(&web(), "bob"), "write");
 }
 
 #[tokio::test]

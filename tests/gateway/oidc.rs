@@ -124,6 +124,25 @@ impl Issuer {
         TestApp::with(Dialect::Juju36, &settings).await
     }
 
+    /// Each rule is for the tokens whose claim `rule` is its name.
+    fn settings(&self, rules: &[(&str, &str)]) -> String {
+        let issuer = format!(
+            "[[auth.issuers]]\nname = 'corp'\nurl = '{}'\naudience = 'gateway'\n",
+            self.url
+        );
+        rules.iter().fold(issuer, |all, (name, keys)| {
+            format!("{all}[[auth.rules]]\nissuer = 'corp'\nclaims = {{ rule = '{name}' }}\nrole = 'writer'\n{keys}\n")
+        })
+    }
+
+    fn claims_for(&self, rule: &str, mut claims: Value) -> Value {
+        for name in ["iss", "aud", "sub", "exp"] {
+            claims[name] = self.claims()[name].clone();
+        }
+        claims["rule"] = rule.into();
+        claims
+    }
+
     fn claims(&self) -> Value {
         json!({
             "iss": self.url, "aud": ["portal", "gateway"], "sub": "ann", "exp": get_current_timestamp() + 600,
@@ -262,4 +281,158 @@ async fn an_issuer_that_is_down_stops_neither_cached_keys_nor_local_tokens() {
         probe(&app, &cached.sign(&claims)).await.status == 200
     })
     .await;
+}
+
+#[tokio::test]
+async fn a_rules_limits_hold_whatever_the_token_says() {
+    let key = Key::new("one", Algorithm::ES256);
+    let issuer = Issuer::start(&key).await;
+    let rule =
+        "max_ttl = '1h'\nrequire_reason = true\nusers = ['self', 'b*']\nuser_claim = 'email'";
+    let app = TestApp::with(Dialect::Juju36, &issuer.settings(&[("capped", rule)])).await;
+    let bearer = |is_verified: bool| {
+        let claims = json!({
+            "email": "ann@example.com", "email_verified": is_verified,
+            "user": "carol", "users": ["*"], "max_ttl": "30d", "require_reason": false,
+        });
+        app.anonymous
+            .bearing(&key.sign(&issuer.claims_for("capped", claims)))
+    };
+    let grant = async |is_verified: bool, user: &str, ttl: Option<&str>, reason: Option<&str>| {
+        let terms = json!({"access": "read", "ttl": ttl, "reason": reason});
+        bearer(is_verified)
+            .put(&cases::Target::web().grant(user), terms)
+            .await
+    };
+    let (hour, why) = (Some("1h"), Some("OPS-12"));
+    for (is_verified, user, ttl, reason, limit) in [
+        (true, "bob", None, why, "`max_ttl`"),
+        (true, "bob", Some("2h"), why, "`max_ttl`"),
+        (true, "bob", hour, None, "`require_reason`"),
+        (true, "carol", hour, why, "`users`"),
+        (false, "ann@example.com", hour, why, "`users`"),
+    ] {
+        let detail = grant(is_verified, user, ttl, reason)
+            .await
+            .problem(403, "forbidden");
+        assert!(detail.contains(limit), "{detail}");
+    }
+    assert_eq!(app.juju.counts().writes, 0);
+    for user in ["bob", "ann@example.com"] {
+        grant(true, user, hour, why).await.created();
+        assert_eq!(app.level(&web(), user), "read");
+    }
+}
+
+#[tokio::test]
+async fn a_bearers_own_name_has_a_domain_and_can_be_believed() {
+    let key = Key::new("one", Algorithm::ES256);
+    let issuer = Issuer::start(&key).await;
+    let settings = issuer.settings(&[
+        ("none", ""),
+        ("email", "user_claim = 'email'"),
+        ("trusted", "user_claim = 'email'\ntrust_email = true"),
+        ("login", "user_claim = 'login'"),
+        ("domain", "user_claim = 'login'\nuser_domain = 'external'"),
+    ]);
+    let app = TestApp::with(Dialect::Juju36, &settings).await;
+    let ann = "ann@example.com";
+    for (rule, claims, own) in [
+        (
+            "none",
+            json!({"user": ann, "email": ann, "email_verified": true}),
+            None,
+        ),
+        (
+            "email",
+            json!({"email": ann, "email_verified": true}),
+            Some(ann),
+        ),
+        (
+            "email",
+            json!({"email": ann, "email_verified": "true"}),
+            Some(ann),
+        ),
+        (
+            "email",
+            json!({"email": ann, "email_verified": false}),
+            None,
+        ),
+        ("email", json!({"email": ann}), None),
+        ("trusted", json!({"email": ann}), Some(ann)),
+        ("login", json!({"login": ann}), Some(ann)),
+        ("login", json!({"login": "bob"}), None),
+        ("login", json!({"login": "bob@local"}), None),
+        ("login", json!({"login": "everyone@external"}), None),
+        ("domain", json!({"login": "bob"}), Some("bob@external")),
+        (
+            "domain",
+            json!({"login": "bob@external"}),
+            Some("bob@external"),
+        ),
+        ("domain", json!({"login": ann}), None),
+        ("domain", json!({"login": "bob@local"}), None),
+        ("domain", json!({"login": "Everyone"}), None),
+        ("domain", json!({"login": " bob"}), None),
+        ("domain", json!({"login": ["bob"]}), None),
+        ("domain", json!({}), None),
+    ] {
+        let claims = issuer.claims_for(rule, claims);
+        let me = app
+            .anonymous
+            .bearing(&key.sign(&claims))
+            .get("/v1/me")
+            .await
+            .ok();
+        assert_eq!(
+            (me["actor"].as_str(), me["user"].as_str()),
+            (Some("corp:ann"), own),
+            "{claims}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_rule_with_a_bad_limit_is_refused_by_its_key() {
+    let issuer = Issuer::start(&Key::new("one", Algorithm::ES256)).await;
+    for (keys, at_fault) in [
+        ("max_ttl = 'soon'", "`max_ttl`"),
+        ("users = ['two words']", "`users`"),
+        ("users = ['self']", "`users`"),
+        ("user_domain = 'external'", "`user_claim`"),
+        ("trust_email = true", "`user_claim`"),
+        (
+            "user_claim = 'login'\nuser_domain = 'local'",
+            "`user_domain`",
+        ),
+        ("manager = 'entitlement:on-call'", "`manager`"),
+    ] {
+        let setup = Setup::new(Dialect::Juju36, &issuer.settings(&[("bad", keys)])).await;
+        let (passed, said) = output(setup.command("check")).await;
+        assert!(
+            !passed && said.contains("auth.rules[0]") && said.contains(at_fault),
+            "{keys}: {said}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn revoking_an_issuers_actor_spares_a_local_namesake_and_a_new_sign_in() {
+    let key = Key::new("one", Algorithm::ES256);
+    let issuer = Issuer::start(&key).await;
+    let (app, mut claims) = (issuer.gateway().await, issuer.claims());
+    claims["iat"] = get_current_timestamp().into();
+    probe(&app, &key.sign(&claims)).await.ok();
+    app.admin
+        .act("/v1/actors/corp:ann/revoke-tokens")
+        .await
+        .ok();
+    probe(&app, &key.sign(&claims))
+        .await
+        .problem(401, "unauthenticated");
+    probe(&app, &token(json!({"sub": "ann", "role": "reader"})))
+        .await
+        .ok();
+    claims["iat"] = (get_current_timestamp() + 1).into();
+    probe(&app, &key.sign(&claims)).await.ok();
 }
