@@ -117,6 +117,16 @@ async fn each_recipe_does_what_it_says() {
             "model~prod~frank~warehouse",
             "carol=read frank=admin grace=admin heidi=write judy@example.com=read",
         ),
+        (
+            "model~prod~frank~etl",
+            "carol=read dave=read frank=admin grace=admin heidi=write judy@example.com=read",
+        ),
+        (
+            "model~prod~frank~etl",
+            "carol=read dave=read frank=admin grace=write heidi=write judy@example.com=read",
+        ),
+        ("model~prod~alice~db", "alice=admin carol=write"),
+        ("model~prod~alice~db", "alice=admin"),
     ];
     let recipes = Vec::from_iter(blocks);
     assert_eq!(recipes.len(), outcomes.len());
@@ -124,4 +134,36 @@ async fn each_recipe_does_what_it_says() {
         run(&format!("{preamble}\n{recipe}")).await;
         assert_eq!(holders(&exports, target).await, expected, "{recipe}");
     }
+}
+
+#[tokio::test]
+async fn the_bots_token_is_capped_and_then_revoked_as_the_recipes_say() {
+    let (_demo, exports) = demo().await;
+    let manual = include_str!("../../docs/recipes.md");
+    let block_under = |heading: &str| {
+        let (_, section) = manual.split_once(heading).unwrap();
+        let (_, rest) = section.split_once("```sh\n").unwrap();
+        rest.split("```").next().unwrap()
+    };
+    let claim = |ttl: &str| {
+        let body = format!(
+            r#"{{"kind": "model", "target": "alice/db", "user": "dave", "access": "read", "ttl": "{ttl}", "reason": "OPS-32"}}"#
+        );
+        format!(
+            r#"curl -s -o /dev/null -w '{{"answered": %{{http_code}}}}\n' -H "Authorization: Bearer $BOT_TOKEN" $GATEWAY/v1/grants -d '{body}'"#
+        )
+    };
+    let (too_long, within) = (claim("9h"), claim("8h"));
+    let script = [
+        exports.as_str(),
+        block_under("# Recipes"),
+        block_under("## Cap a bot's token"),
+        too_long.as_str(),
+        within.as_str(),
+        block_under("## Deal with a leaked token"),
+        within.as_str(),
+    ];
+    let answers = run(&script.join("\n")).await;
+    let statuses = answers.iter().filter_map(|one| one["answered"].as_u64());
+    assert_eq!(Vec::from_iter(statuses), [403, 201, 401]);
 }

@@ -1,4 +1,4 @@
-"""A grant and a team through a generated client. With GATEWAY and TOKEN from the demo:
+"""A grant, a team and a request through a generated client. With the demo's variables:
 
 openapi-python-client generate --path openapi/openapi.json --meta none --output-path gateway_client
 PYTHONPATH=. python examples/clients/python/life_cycle.py
@@ -9,15 +9,26 @@ from typing import TypeVar
 
 from gateway_client import AuthenticatedClient
 from gateway_client.api.audit import list_audit
+from gateway_client.api.callers import get_me, revoke_tokens
 from gateway_client.api.grants import create_grant, get_grant, put_grant, release_grant
 from gateway_client.api.groups import delete_group, delete_member, put_group
+from gateway_client.api.requests import (
+    approve_request,
+    create_request,
+    deny_request,
+    get_request,
+    list_requests,
+    withdraw_request,
+)
 from gateway_client.api.sets import delete_set, put_set
 from gateway_client.models import (
     GrantTerms,
     NewGrant,
     NewGroup,
+    NewRequest,
     NewSet,
     Problem,
+    Reasoned,
     SetBinding,
     TimedMember,
 )
@@ -73,12 +84,41 @@ def team(client: AuthenticatedClient) -> None:
     succeeded(delete_group.sync("guests", client=client))
 
 
-def main() -> None:
-    client = AuthenticatedClient(
-        os.environ["GATEWAY"], os.environ["TOKEN"], raise_on_unexpected_status=True
+def request(requester: AuthenticatedClient, approver: AuthenticatedClient) -> None:
+    offered = succeeded(get_me.sync(client=requester)).entitlements[0]
+    wanted = NewRequest(target=offered.targets[0], access="admin", ttl="1h", reason="INC-7")
+    asked = succeeded(create_request.sync(client=requester, body=wanted))
+    waiting = succeeded(list_requests.sync(client=approver, to_approve=True))
+    assert [one.id for one in waiting.items] == [asked.id]
+
+    granted = succeeded(approve_request.sync(asked.id, client=approver, body=Reasoned()))
+    assert granted.state == "granted" and granted.changes[0].after == "admin"
+    over = Reasoned(reason="INC-7 is over")
+    withdrawn = succeeded(withdraw_request.sync(asked.id, client=requester, body=over))
+    assert withdrawn.changes[0].after == "write"
+
+    again = succeeded(create_request.sync(client=requester, body=wanted))
+    succeeded(deny_request.sync(again.id, client=approver, body=over))
+    assert succeeded(get_request.sync(again.id, client=requester)).state == "denied"
+
+
+def leak(client: AuthenticatedClient) -> None:
+    revoked = succeeded(revoke_tokens.sync("local:leaked", client=client, reason="It was in a log"))
+    assert revoked.actor == "local:leaked" and not revoked.frozen
+
+
+def client_with(token_variable: str) -> AuthenticatedClient:
+    return AuthenticatedClient(
+        os.environ["GATEWAY"], os.environ[token_variable], raise_on_unexpected_status=True
     )
-    grant(client)
-    team(client)
+
+
+def main() -> None:
+    admin = client_with("TOKEN")
+    grant(admin)
+    team(admin)
+    request(client_with("REQUESTER_TOKEN"), client_with("APPROVER_TOKEN"))
+    leak(admin)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-// A grant and a team through generated types. With GATEWAY and TOKEN from the demo, in this folder:
+// A grant, a team and a request through generated types. With the demo's variables, in this folder:
 //
 //   npm ci
 //   npx openapi-typescript ../../../openapi/openapi.json --output gateway.d.ts
@@ -8,10 +8,9 @@ import assert from "node:assert/strict";
 import createClient from "openapi-fetch";
 import type { paths } from "./gateway.js";
 
-const gateway = createClient<paths>({
-  baseUrl: process.env.GATEWAY,
-  headers: { Authorization: `Bearer ${process.env.TOKEN}` },
-});
+const clientWith = (token?: string) =>
+  createClient<paths>({ baseUrl: process.env.GATEWAY, headers: { Authorization: `Bearer ${token}` } });
+const gateway = clientWith(process.env.TOKEN);
 const user = "a.b+c@example.com";
 
 const made = await gateway.POST("/v1/grants", {
@@ -57,3 +56,32 @@ assert.deepEqual(left.data?.changes, [{ id: "model~prod~alice~db~bob", before: "
 const deleted = await gateway.DELETE("/v1/sets/{set}", { params: { path: set } });
 assert.equal(deleted.data?.changes.length, 1);
 await gateway.DELETE("/v1/groups/{group}", { params: { path: group } });
+
+const requester = clientWith(process.env.REQUESTER_TOKEN);
+const approver = clientWith(process.env.APPROVER_TOKEN);
+const me = await requester.GET("/v1/me");
+assert(me.data, me.error?.detail);
+const wanted = { target: me.data.entitlements[0].targets[0], access: "admin", ttl: "1h", reason: "INC-7" };
+const asked = await requester.POST("/v1/requests", { body: wanted });
+assert(asked.data, asked.error?.detail);
+const waiting = await approver.GET("/v1/requests", { params: { query: { to_approve: true } } });
+assert.equal(waiting.data?.items[0].id, asked.data.id);
+
+const first = { path: { id: asked.data.id } };
+const granted = await approver.POST("/v1/requests/{id}/approve", { params: first, body: {} });
+assert.equal(granted.data?.changes[0].after, "admin", granted.error?.detail);
+const over = { reason: "INC-7 is over" };
+const withdrawn = await requester.POST("/v1/requests/{id}/withdraw", { params: first, body: over });
+assert.equal(withdrawn.data?.changes[0].after, "write", withdrawn.error?.detail);
+
+const again = await requester.POST("/v1/requests", { body: wanted });
+assert(again.data, again.error?.detail);
+const second = { path: { id: again.data.id } };
+await approver.POST("/v1/requests/{id}/deny", { params: second, body: over });
+const denied = await requester.GET("/v1/requests/{id}", { params: second });
+assert.equal(denied.data?.state, "denied");
+
+const revoked = await gateway.POST("/v1/actors/{actor}/revoke-tokens", {
+  params: { path: { actor: "local:leaked" }, query: { reason: "It was in a log" } },
+});
+assert.deepEqual(revoked.data?.frozen, [], revoked.error?.detail);
