@@ -79,6 +79,14 @@ impl Delta {
         })
     }
 
+    /// The requests whose claim it stores. A roll-back or a new spelling can bring back one that ended.
+    pub fn claiming_requests(&self) -> impl Iterator<Item = &SetName> {
+        let claims = self.grants.iter().flat_map(|grant| &grant.claims);
+        let stored =
+            claims.filter(|(holder, claim)| claim.is_some() && is_an_entitlements(&holder.manager));
+        stored.map(|(holder, _)| &holder.set)
+    }
+
     /// The claims that an admin has ended over their holder's head, in sets that may be declared.
     pub fn overruled(&self) -> impl Iterator<Item = (Happening, &Holder, &TargetKey, &UserName)> {
         self.audit.iter().filter_map(|record| {

@@ -1,7 +1,9 @@
 //! A role and its limits, which a local token and an issuer's rule give in the same words.
 
+use jsonwebtoken::get_current_timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::CLOCK_SKEW_SECONDS;
 use crate::access::requests::require_ordinary_manager;
 use crate::access::{
     Caller, Error, Level, Pattern, Role, Scope, Text, Time, UserName, UserPattern, free_text,
@@ -124,7 +126,10 @@ impl Powers {
             role: self.role,
             scope: self.scope,
             user,
-            issued_at: issued_at.and_then(|seconds| Time::from_timestamp(seconds as i64, 0)),
+            // A time yet to come would put the token beyond every recall.
+            issued_at: issued_at
+                .filter(|seconds| *seconds as u64 <= get_current_timestamp() + CLOCK_SKEW_SECONDS)
+                .and_then(|seconds| Time::from_timestamp(seconds as i64, 0)),
         }
     }
 }

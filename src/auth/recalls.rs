@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::Mutex;
-use tokio::time::{Instant, timeout};
+use tokio::time::Instant;
 
 use super::rejected;
 use crate::access::{Caller, Error, Recalls};
@@ -12,18 +12,17 @@ use crate::ledger::Ledger;
 use crate::runtime::Guarded;
 
 const FRESH_FOR: Duration = Duration::from_secs(2);
-/// A ledger that does not answer can change nothing either, so what was last read will do.
-const LONGEST_READ: Duration = Duration::from_secs(2);
 
 pub struct RecallWatch {
     ledger: Arc<Ledger>,
-    known: Guarded<(Arc<Recalls>, Instant)>,
+    /// With when the reading began, or when it failed.
+    known: Guarded<(Result<Recalls, Error>, Instant)>,
     reading: Mutex<()>,
 }
 
 impl RecallWatch {
     pub async fn start(ledger: Arc<Ledger>) -> Result<Self, Error> {
-        let known = (ledger.teams().recalls().await?.into(), Instant::now());
+        let known = (Ok(ledger.teams().recalls().await?), Instant::now());
         Ok(Self {
             ledger,
             known: Guarded::new(known),
@@ -31,27 +30,33 @@ impl RecallWatch {
         })
     }
 
-    /// Reads them again, unless that has been begun since.
+    /// Reads them again, unless that has been begun or has failed since.
     pub async fn refresh(&self, since: Instant) {
         let _turn = self.reading.lock().await;
         if self.known.lock().1 > since {
             return;
         }
         let began = Instant::now();
-        match timeout(LONGEST_READ, self.ledger.teams().recalls()).await {
-            Ok(Ok(recalls)) => *self.known.lock() = (recalls.into(), began),
-            Ok(Err(_)) | Err(_) => self.known.lock().1 = Instant::now(),
-        }
+        let read = self.ledger.teams().recalls().await;
+        let at = if read.is_ok() { began } else { Instant::now() };
+        *self.known.lock() = (read, at);
     }
 
+    /// While they cannot be read, no token is believed.
     pub async fn require_standing(&self, caller: &Caller) -> Result<(), Error> {
-        let read_at = self.known.lock().1;
-        if read_at.elapsed() > FRESH_FOR {
-            self.refresh(read_at).await;
+        let outdated = match &*self.known.lock() {
+            (Ok(_), at) if at.elapsed() <= FRESH_FOR => None,
+            (_, at) => Some(*at),
+        };
+        if let Some(at) = outdated {
+            self.refresh(at).await;
         }
-        match self.known.lock().0.cover(&caller.actor, caller.issued_at) {
-            true => Err(rejected("has been revoked")),
-            false => Ok(()),
+        match &self.known.lock().0 {
+            Ok(recalls) if recalls.cover(&caller.actor, caller.issued_at) => {
+                Err(rejected("has been revoked"))
+            }
+            Ok(_) => Ok(()),
+            Err(error) => Err(error.clone()),
         }
     }
 }

@@ -31,6 +31,8 @@ struct Tokens {
     directory: String,
     requester: String,
     approver: String,
+    /// What signs them.
+    secret: String,
 }
 
 pub(super) async fn run(listen: &str) -> anyhow::Result<()> {
@@ -60,6 +62,7 @@ pub(super) async fn run(listen: &str) -> anyhow::Result<()> {
         directory: issue("directory", "provisioner", None)?,
         requester: issue("grace", "requester", Some("grace"))?,
         approver: issue("frank", "requester", Some("frank"))?,
+        secret,
     };
     serve(&config, async |gateway| {
         let mut address = gateway.address();
@@ -129,6 +132,7 @@ fn guide(address: SocketAddr, tokens: &Tokens) -> String {
         directory,
         requester,
         approver,
+        secret,
     } = tokens;
     let curl = format!("curl -s -w '\\n' -H 'Authorization: Bearer {token}'");
     let url = format!("http://{address}");
@@ -150,6 +154,9 @@ export JUJU_GATEWAY_URL=$GATEWAY JUJU_GATEWAY_TOKEN=$TOKEN
 
 # A token for SCIM
 export DIRECTORY_TOKEN={directory}
+
+# What this demo signs tokens with, for trying the `token` command
+export DEMO_SECRET={secret}
 
 # grace may ask for admin on frank's models, and frank approves. Play both, in two terminals:
 #   JUJU_GATEWAY_TOKEN=$REQUESTER_TOKEN juju-access-gateway request frank/etl --access admin --ttl 1h --reason INC-7

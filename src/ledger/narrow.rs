@@ -29,8 +29,8 @@ pub(super) struct Pace(Mutex<Duration>);
 /// One page's search.
 pub(super) struct Search<'a> {
     patterns: Vec<Covering>,
-    /// By address and series.
     users: Scope,
+    /// By address and series.
     verdicts: HashMap<(String, String), bool>,
     pace: &'a Pace,
     /// `None` at first, since most pages are full after one statement and need not wait.

@@ -3,7 +3,8 @@
 use super::{Call, Requests, rider};
 use crate::access::requests::{AccessRequest, Entitlement, RequestState};
 use crate::access::{
-    Action, Caller, Declared, Error, Happening, Kind, Options, Origin, Request, Role, Time, Wish,
+    Action, Caller, Code, Declared, Error, Happening, Kind, Options, Origin, Request, Role, Time,
+    Wish,
 };
 use crate::write::{Outcome, Rider, Slice};
 
@@ -61,9 +62,14 @@ impl Requests {
             is_urgent: false,
             failure: None,
         };
-        self.writer
-            .apply_slice(&acting(call, request, role), slice)
-            .await
+        let acting = acting(call, request, role);
+        let outcome = self.writer.apply_slice(&acting, slice).await;
+        outcome.map_err(|error| match error.code {
+            Code::Forbidden if is_by_pattern => Error::forbidden(format!(
+                "No pattern covers the controller model. You may ask for: {entitlement}."
+            )),
+            _ => error,
+        })
     }
 
     /// Stores `closed` in the place of `open`. It works while Juju is down.
@@ -87,6 +93,8 @@ impl Requests {
             .remove(&asked_for.key);
         let release = Declared {
             releases: vec![open.asked.requester.user.clone()],
+            // Under whatever spelling the claim now is.
+            ends_policy: true,
             ..Declared::default()
         };
         let slice = Slice {

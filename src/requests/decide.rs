@@ -159,6 +159,12 @@ impl Requests {
     ) -> Result<Handled, Error> {
         let requester = self.standing(&waiting.asked.requester.user);
         let (requester, recalls) = tokio::try_join!(requester, self.ledger.teams().recalls())?;
+        if approver.is_recalled(&recalls) {
+            return Err(Error::new(
+                Code::Unauthenticated,
+                "The bearer token has been revoked.",
+            ));
+        }
         if let Some(flaw) = waiting.flaw(Some(entitlement), &requester, &recalls) {
             let ended = self
                 .end(

@@ -16,7 +16,7 @@ pub use settings::{EntitlementSettings, entitlements};
 pub use show::{Listing, Offered};
 
 use crate::access::requests::{AccessRequest, Entitlement, Standing};
-use crate::access::{AuditRecord, Caller, Error, Extent, Origin, SetName, UserName};
+use crate::access::{AuditRecord, Caller, Error, Extent, Origin, SetName, Time, UserName};
 use crate::directory::Directory;
 use crate::ledger::teams::{Edit, Guard, TeamWrite};
 use crate::ledger::{Commit, Lease, Ledger};
@@ -32,6 +32,8 @@ pub struct Requests {
     writer: Arc<Writer>,
     clock: Clock,
     entitlements: Vec<Entitlement>,
+    /// When this replica read its entitlements.
+    started_at: Time,
 }
 
 /// Who calls, and how.
@@ -92,6 +94,7 @@ impl Requests {
             directory,
             ledger,
             writer,
+            started_at: clock.now(),
             clock,
             entitlements,
         }
@@ -103,15 +106,16 @@ impl Requests {
 
     async fn standing(&self, user: &UserName) -> Result<Standing, Error> {
         let (now, extent) = (self.clock.now(), Extent::of([user]));
-        let (memberships, blocks) = tokio::try_join!(
+        let (memberships, is_deactivated, blocks) = tokio::try_join!(
             self.ledger.teams().memberships(user),
+            self.ledger.teams().is_deactivated(user),
             self.ledger.blocked(&extent)
         )?;
         let present = memberships.iter().filter(|one| one.member.counts(now));
         Ok(Standing {
             user: user.clone(),
             groups: present.map(|one| one.group.key()).collect(),
-            is_blocked: !blocks.is_empty(),
+            is_blocked: !blocks.is_empty() || is_deactivated,
         })
     }
 

@@ -1,8 +1,10 @@
 //! Which requests and entitlements a caller sees.
 
 use super::Requests;
-use crate::access::requests::{AccessRequest, Entitlement, RequestState, Standing};
-use crate::access::{Caller, Code, Error, Naming, Role, Scope, SetName, TargetId, UserName};
+use crate::access::requests::{AccessRequest, Entitlement, Identity, RequestState, Standing};
+use crate::access::{
+    Caller, Code, Error, Naming, Origin, Role, Scope, SetName, TargetId, UserName,
+};
 use crate::backend::Gap;
 use crate::ledger::Page;
 use crate::ledger::teams::RequestFilter;
@@ -110,22 +112,17 @@ impl Requests {
             };
             filter.concerning = Some((user, approved.clone()));
         }
+        let own = Identity::of(caller, &Origin::system("requests"), "Approving").ok();
+        let recalls = self.ledger.teams_to_show().recalls().await?;
         let awaits_caller = |request: &AccessRequest| {
-            let mut people = request
-                .asked
-                .approvals
-                .iter()
-                .map(|one| &one.approver)
-                .chain([&request.asked.requester]);
+            let givers = request.asked.approvals.iter().map(|one| &one.approver);
+            let givers = givers.filter(|one| !one.is_recalled(&recalls));
+            let mut people = givers.chain([&request.asked.requester]);
             request.state_at(now) == RequestState::Waiting
                 && approved.contains(&request.asked.entitlement)
-                && !people.any(|one| {
-                    one.actor == caller.actor
-                        || caller
-                            .user
-                            .as_ref()
-                            .is_some_and(|own| own.matches_in_any_case(&one.user))
-                })
+                && own
+                    .as_ref()
+                    .is_some_and(|own| !people.any(|one| one.may_be(own)))
         };
         loop {
             let found = self

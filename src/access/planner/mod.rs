@@ -89,15 +89,7 @@ impl<'a> Planner<'a> {
             Action::Expand(declared) => self.expand(declared),
             Action::Transfer(to) => self.transfer(to),
             Action::Import => self.import(),
-            Action::Reconcile => {
-                let may_name = self.may_name();
-                for (user, grant_move) in &mut self.target_state.moves {
-                    if may_name(user) {
-                        grant_move.reconcile(&self.request.origin, self.now);
-                    }
-                }
-                Ok(())
-            }
+            Action::Reconcile => self.reconcile(),
             Action::Resume { .. } | Action::Scan { .. } => Ok(()),
         }
     }
@@ -115,6 +107,26 @@ impl<'a> Planner<'a> {
     fn may_name(&self) -> impl Fn(&UserName) -> bool + use<'a> {
         let (request, naming) = (self.request, self.target_state.target().naming);
         move |user| request.caller.scope.allows_user(user, naming)
+    }
+
+    fn reconcile(&mut self) -> Result<(), Error> {
+        let (may_name, scope) = (self.may_name(), &self.request.caller.scope);
+        let is_capped = scope.max_ttl.is_some() || scope.require_reason;
+        for (user, grant_move) in &mut self.target_state.moves {
+            if !may_name(user) {
+                continue;
+            }
+            // It may put back only what it could have claimed itself.
+            let grant = grant_move.grant();
+            let raising = grant
+                .leading_claim()
+                .filter(|_| is_capped && grant.claimed() > grant.live);
+            if let Some((_, claim)) = raising {
+                scope.require_terms(&claim.terms, self.now.time)?;
+            }
+            grant_move.reconcile(&self.request.origin, self.now);
+        }
+        Ok(())
     }
 
     fn own_claim(&self, user: &UserName) -> Option<Claim> {
@@ -161,6 +173,11 @@ impl<'a> Planner<'a> {
             self.warn(&wish.user, Caution::ClaimKept, detail);
         }
         let terms = first.terms;
+        // It would otherwise put back what another token of its manager has claimed.
+        self.request
+            .caller
+            .scope
+            .require_terms(&terms, wish.asked_at)?;
         self.claim(
             &Wish {
                 terms,

@@ -35,6 +35,10 @@ impl Planner<'_> {
             self.take_exclusivity(&allowed)?;
         }
         if is_changed {
+            let allows = (!allowed.is_empty()).then(|| format!("allows {}", listing(&allowed)));
+            let reason = allows
+                .map(|allows| origin.after_reason(allows))
+                .or(origin.reason.clone());
             self.target_state.record.allow_managers = allowed;
             let happening = if exclusive {
                 Happening::ExclusiveSet
@@ -42,9 +46,13 @@ impl Planner<'_> {
                 Happening::ExclusiveCleared
             };
             self.target_state.record.exclusive = exclusive.then(|| holder.clone());
-            self.target_state
-                .events
-                .push(Event::new(happening, origin.clone()));
+            self.target_state.events.push(Event::new(
+                happening,
+                Origin {
+                    reason,
+                    ..origin.clone()
+                },
+            ));
         }
         if exclusive {
             for grant_move in self.target_state.moves.values_mut() {

@@ -35,6 +35,7 @@ pub struct Standing {
     pub user: UserName,
     /// The keys of the groups in which they count.
     pub groups: HashSet<String>,
+    /// Offboarded, or deactivated in the directory.
     pub is_blocked: bool,
 }
 

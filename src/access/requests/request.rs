@@ -176,7 +176,7 @@ impl AccessRequest {
         } = &self.asked;
         let user = &requester.user;
         match entitlement {
-            _ if requester.is_blocked => Some(format!("{user} was offboarded.")),
+            _ if requester.is_blocked => Some(format!("{user} was offboarded or deactivated.")),
             Some(one) if !one.requesters.has(requester) => {
                 Some(format!("{user} may no longer ask for {name}."))
             }

@@ -7,7 +7,7 @@ use axum::response::{IntoResponse, Response};
 
 use super::written::no_etag;
 use crate::access::requests::RequestState;
-use crate::access::{Error, Origin, SetName, Text, UserName, free_text};
+use crate::access::{Caution, Error, Origin, Role, SetName, Text, UserName, free_text};
 use crate::api::bodies::{NewRequest, Reasoned};
 use crate::api::incoming::Requester;
 use crate::api::params::{Cursor, Paging, Recording, Remark, RequestPath, query};
@@ -63,6 +63,12 @@ fn calling<P, Q>(
 
 fn answer<P, Q>(call: &Requester<P, Q>, dry_run: bool, handled: Handled) -> Response {
     let (plan, warnings) = handled.outcome.map(|one| (one.plan, one.warnings)).unzip();
+    let (caller, mut warnings) = (&call.caller, warnings.unwrap_or_default());
+    // These tell of other users and other claims.
+    let sees_grants = caller.role >= Role::Reader && caller.scope.users.is_none();
+    warnings.retain(|one| {
+        sees_grants || ![Caution::OtherSpelling, Caution::HigherAccessRemains].contains(&one.code)
+    });
     let pending = !dry_run && plan.as_ref().is_some_and(|plan| plan.is_pending());
     let is_made = handled.is_new && !dry_run;
     let status = match (pending, is_made) {
@@ -82,7 +88,7 @@ fn answer<P, Q>(call: &Requester<P, Q>, dry_run: bool, handled: Handled) -> Resp
             request: AccessRequest::new(&handled.request, call.app.clock.now()),
             pending,
         },
-        effects: Effects::new(dry_run, states, warnings.unwrap_or_default()),
+        effects: Effects::new(dry_run, states, warnings),
     };
     (status, location, Json(result)).into_response()
 }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use serde::Serialize;
 use sqlx::AnyConnection;
 
-use super::requests::{close, follow_claims, request_row};
+use super::requests::{follow_claims, request_row, shift};
 use super::sets::{DECLARATION, MATCHES, SKIPPED, of_holder};
 use super::{
     DeclaredSet, GROUPS, MEMBER_ACCOUNTS, MEMBERSHIPS, PEOPLE, RECALLS, SET_NAMES, SET_PARTS,
@@ -117,7 +117,7 @@ pub(in crate::ledger) async fn store(
 ) -> sqlx::Result<bool> {
     let TeamWrite { guards, edits } = &commit.teams;
     let has_effects =
-        commit.delta.overruled().next().is_some() || commit.delta.ended_requests().next().is_some();
+        commit.delta.overruled().next().is_some() || follow_claims(commit).next().is_some();
     if guards.is_empty() && edits.is_empty() && !has_effects {
         return Ok(true);
     }
@@ -297,10 +297,10 @@ impl Edit {
                 insert(RECALLS, once(vec![text(actor), time(*at)]), later)
             }
             Self::Request(request) => request_row(request),
-            Self::EndRequest(id, outcome) => one(close(
+            Self::EndRequest(id, outcome) => one(shift(
                 id,
                 (RequestState::Waiting, RequestState::Ended),
-                outcome,
+                Some(outcome),
             )),
         }
     }

@@ -55,17 +55,21 @@ pub(super) fn request_row(request: &AccessRequest) -> Statements<'_> {
 }
 
 /// It does nothing to a request that has meanwhile left the state `from`.
-pub(super) fn close(id: &SetName, (from, to): (RequestState, RequestState), outcome: &str) -> Sql {
+pub(super) fn shift(
+    id: &SetName,
+    (from, to): (RequestState, RequestState),
+    outcome: Option<&str>,
+) -> Sql {
     Sql::new("UPDATE requests SET revision = revision + 1")
         .given(", state = ", Some(text(to)))
-        .given(", outcome = ", Some(text(outcome)))
+        .given(", outcome = ", Some(optional(outcome)))
         .given(" WHERE request_id = ", Some(text(id)))
         .given(" AND state = ", Some(text(from)))
 }
 
-/// However a request's claim ends, the same commit ends the request.
+/// However a request's claim ends or comes back, the request follows in the same commit.
 pub(super) fn follow_claims(commit: &Commit) -> Statements<'_> {
-    Box::new(commit.delta.ended_requests().map(|(id, cause)| {
+    let closes = commit.delta.ended_requests().map(|(id, cause)| {
         let (state, outcome) =
             match cause.map(|event| (event.happening, event.origin.reason.as_deref())) {
                 Some((Happening::Refused, why)) => (
@@ -79,8 +83,11 @@ pub(super) fn follow_claims(commit: &Commit) -> Statements<'_> {
                 ),
                 None => (RequestState::Ended, "Its claim was ended.".into()),
             };
-        close(id, (RequestState::Granted, state), &outcome)
-    }))
+        shift(id, (RequestState::Granted, state), Some(&outcome))
+    });
+    let reopens = commit.delta.claiming_requests();
+    let reopens = reopens.map(|id| shift(id, (RequestState::Ended, RequestState::Granted), None));
+    Box::new(closes.chain(reopens))
 }
 
 impl TeamReader<'_> {
@@ -129,6 +136,13 @@ impl TeamReader<'_> {
     pub async fn count_requests(self, user: &UserName) -> Result<usize, Error> {
         let sql = Sql::new("SELECT count(*) FROM requests WHERE name_key = ");
         self.count(sql.bind(text(user.folded()))).await
+    }
+
+    /// Whether the directory has the user, and only as inactive.
+    pub async fn is_deactivated(self, user: &UserName) -> Result<bool, Error> {
+        let sql = Sql::new("SELECT active FROM people WHERE name_key = ").bind(text(user.folded()));
+        let found = self.rows::<(i64,)>(sql).await?;
+        Ok(found.into_iter().max() == Some((0,)))
     }
 
     pub async fn recalls(self) -> Result<Recalls, Error> {

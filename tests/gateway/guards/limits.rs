@@ -190,7 +190,7 @@ async fn drift_is_shown_and_repaired_only_for_the_tokens_users() {
     Target::web().set_by_hand(&app, "carol", "-");
     app.scan().await;
     for (list, users) in [
-        ("/v1/grants?limit=1", "carol dave"),
+        ("/v1/grants?limit=1&kind=model", "carol dave"),
         ("/v1/grants?limit=1&state=drifted", "carol"),
     ] {
         assert_eq!(column(&client.all(list).await, "user"), users);
@@ -305,4 +305,26 @@ async fn a_pattern_matches_whole_names_and_never_everyone() {
         answer.expect(if level == "-" { 403 } else { 201 });
         assert_eq!(app.level(&web(), user), level, "{pattern}");
     }
+}
+
+#[tokio::test]
+async fn a_capped_token_puts_back_no_claim_that_it_could_not_have_made() {
+    let app = TestApp::start(Dialect::Juju36).await;
+    let body = |ttl: &str| json!({"target": "model~prod~alice~web", "user": "bob", "access": "admin", "ttl": ttl});
+    app.admin.post("/v1/grants", body("365d")).await.created();
+    Target::web().set_by_hand(&app, "bob", "-");
+    let claims = json!({"sub": "ops", "role": "admin", "max_ttl": "1h"});
+    let (capped, reconcile) = (
+        app.anonymous.bearing(&token(claims)),
+        format!("{WEB}/reconcile"),
+    );
+    for answer in [
+        capped.act(&reconcile).await,
+        capped.post("/v1/grants", body("1h")).await,
+    ] {
+        assert!(answer.problem(403, "forbidden").contains("max_ttl"));
+    }
+    assert_eq!(app.level(&web(), "bob"), "-");
+    app.admin.act(&reconcile).await.ok();
+    assert_eq!(app.level(&web(), "bob"), "admin");
 }

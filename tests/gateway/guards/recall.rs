@@ -137,3 +137,20 @@ async fn another_replica_refuses_them_within_five_seconds() {
         .problem(401, "unauthenticated");
     assert_eq!(setup.juju.level(&web(), "bob"), None);
 }
+
+#[tokio::test]
+async fn a_time_of_issue_that_is_yet_to_come_escapes_nothing() {
+    let app = TestApp::start(Dialect::Juju36).await;
+    let in_milliseconds = jsonwebtoken::get_current_timestamp() * 1000;
+    let claims = json!({"sub": "bot", "role": "writer", "iat": in_milliseconds});
+    let bot = app.anonymous.bearing(&token(claims));
+    bot.get(WEB).await.ok();
+    app.admin
+        .act("/v1/actors/local:bot/revoke-tokens")
+        .await
+        .ok();
+    bot.put(BOB_ON_WEB, access("read"))
+        .await
+        .problem(401, "unauthenticated");
+    assert_eq!(app.level(&web(), "bob"), "-");
+}

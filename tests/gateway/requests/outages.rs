@@ -1,0 +1,60 @@
+//! Requests while Juju is down, and through crashes.
+
+use super::*;
+
+#[tokio::test]
+async fn while_juju_is_down_an_approval_waits_and_a_withdrawal_does_not() {
+    let app = entitled(Dialect::Juju36).await;
+    let request = ask(&app, "write").await;
+    app.juju.set_down(true);
+    decide(&app, "dave", &request, "approve")
+        .await
+        .problem(503, "juju-unavailable");
+    app.juju.set_down(false);
+    retries(&app).await;
+    assert_eq!(outcome(&app, &request).await, "waiting -");
+    decide(&app, "dave", &request, "approve").await.ok();
+
+    app.juju.set_down(true);
+    assert_eq!(
+        decide(&app, "bob", &request, "withdraw").await.expect(202)["pending"],
+        true
+    );
+    app.juju.set_down(false);
+    retries(&app).await;
+    assert_eq!(outcome(&app, &request).await, "withdrawn -");
+    assert_eq!(app.admin.get(&request).await.ok()["pending"], false);
+}
+
+#[tokio::test]
+async fn a_crash_at_any_call_leaves_it_waiting_with_no_claim_or_granted_with_one() {
+    let mut seen = std::collections::BTreeSet::new();
+    for (number, fault) in each(&[1, 2, 3, 4], &[&Fault::HangUpBefore, &Fault::HangUpAfter]) {
+        let mut app = entitled(Dialect::Juju36).await;
+        let request = ask(&app, "write").await;
+        let (crash, fault, mut calls) = (app.gateway().kill_switch(), fault.clone(), 0);
+        app.juju.set_hook(move |_| {
+            calls += 1;
+            if calls < number {
+                return Fault::None;
+            }
+            crash.cancel();
+            fault.clone()
+        });
+        _ = person(&app, "dave")
+            .attempt("POST", &format!("{request}/approve"), "")
+            .await;
+        app.juju.clear_hook();
+        app.restart().await;
+        let claims = count_claims(&app.admin, &request).await;
+        seen.insert(format!("{} {claims}", state(&app.admin, &request).await));
+        retries(&app).await;
+        assert_eq!(
+            outcome(&app, &request).await,
+            ["waiting -", "granted write"][claims]
+        );
+        app.after(3601).await;
+        assert_eq!(app.level(&web(), "bob"), "-");
+    }
+    assert_eq!(Vec::from_iter(seen), ["granted 1", "waiting 0"]);
+}
