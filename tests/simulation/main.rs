@@ -1,5 +1,6 @@
 //! Seeded random histories with faults, through HTTP, the real ledger and the real client. `jaas/`
-//! has those on JAAS, `teams/` those of sets and groups on both, and the other files those on Juju.
+//! has those on JAAS, `teams/` those of sets and groups and `requests/` those of access on
+//! request on both, and the other files those on Juju.
 //!
 //! | Variable | Does |
 //! |---|---|
@@ -15,8 +16,12 @@ mod estate;
 mod history;
 mod http;
 mod jaas;
+mod levels;
+mod mishap;
 mod oracle;
 mod play;
+mod requests;
+mod run;
 mod seeds;
 mod shrink;
 #[path = "../gateway/support/mod.rs"]

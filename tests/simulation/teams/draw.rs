@@ -3,7 +3,8 @@
 use fastrand::Rng;
 
 use super::history::*;
-use crate::support::{Dialect, Fault};
+use crate::mishap::mishap;
+use crate::support::Dialect;
 
 pub fn history(seed: u64) -> History {
     let rng = &mut Rng::with_seed(seed);
@@ -110,23 +111,4 @@ fn bindings(rng: &mut Rng) -> Vec<Binding> {
         }
     };
     (0..count).map(binding).collect()
-}
-
-fn mishap(rng: &mut Rng) -> Option<Mishap> {
-    let (message, code) = ("database is locked".to_owned(), String::new());
-    let failure = Fault::Fail { message, code };
-    let fault = rng.choice([
-        Fault::HangUpBefore,
-        Fault::HangUpAfter,
-        Fault::HangUpAfterItems(1),
-        failure,
-    ])?;
-    let is_at_write = rng.bool();
-    let mishap = Mishap {
-        number: rng.usize(..if is_at_write { 2 } else { 8 }),
-        is_at_write,
-        fault,
-        is_crash: rng.bool(),
-    };
-    (rng.usize(..3) == 0).then_some(mishap)
 }

@@ -1,6 +1,8 @@
 //! What a history of teams is made of. Users, models, groups and sets are numbers.
 
-use crate::support::{Dialect, Fault};
+pub use crate::levels::{LEVELS, Level, level_of};
+use crate::mishap::Mishap;
+use crate::support::Dialect;
 
 pub const USERS: usize = 4;
 /// On Juju, the users below this are local, and no directory knows them.
@@ -20,14 +22,10 @@ pub const PATTERNS: [(&str, &[usize]); 3] = [
 pub const GROUPS: [&str; 3] = ["web", "ops", "scim:Staff"];
 pub const DIRECTORYS: usize = 2;
 pub const SETS: usize = 2;
-pub const LEVELS: [&str; 4] = ["-", "read", "write", "admin"];
 
 /// In seconds. A step is past the longest wait between retries, and no step ends near an expiry.
 pub const STEP: u64 = 310;
 pub const TTL: u64 = 1000;
-
-/// A position in [`LEVELS`].
-pub type Level = usize;
 
 #[derive(Clone, Debug)]
 pub struct History {
@@ -86,21 +84,4 @@ pub struct Binding {
 pub enum Selector {
     Model(usize),
     Pattern(usize),
-}
-
-#[derive(Clone, Debug)]
-pub struct Mishap {
-    /// At which call, counting only writes or all of them.
-    pub number: usize,
-    pub is_at_write: bool,
-    pub fault: Fault,
-    pub is_crash: bool,
-}
-
-/// The name of a step, request or fault, for counting.
-pub fn name_of(value: &impl std::fmt::Debug) -> String {
-    format!("{value:?}")
-        .chars()
-        .take_while(char::is_ascii_alphabetic)
-        .collect()
 }

@@ -5,15 +5,9 @@ use std::time::Duration;
 
 use super::history::*;
 use super::oracle::{Bounds, Grant, Oracle, Reckoning};
-use crate::support::{Fault, Place, Setup, TestApp, Value, json};
-
-#[derive(Default)]
-pub struct Verdict {
-    pub failure: Option<String>,
-    pub log: Vec<String>,
-    /// What it met, and what it excused.
-    pub counted: Vec<String>,
-}
+use crate::mishap::{Mishap, recover};
+use crate::run::{Verdict, name_of};
+use crate::support::{Place, Setup, TestApp, Value, json};
 
 pub struct Play {
     pub app: TestApp,
@@ -162,7 +156,7 @@ impl Play {
             Step::Send(request, mishap) => {
                 self.arrange(mishap);
                 let status = self.send(request).await;
-                self.recover().await;
+                recover(&mut self.app, &mut self.verdict).await;
                 self.conclude(&[(request, status)]).await;
             }
             Step::Together(one, other) => {
@@ -220,30 +214,9 @@ impl Play {
     }
 
     fn arrange(&mut self, mishap: &Option<Mishap>) {
-        let Some(mishap) = mishap.clone() else { return };
-        self.has_waited = true;
-        self.verdict.counted.push(name_of(&mishap.fault));
-        let (crash, mut calls) = (self.app.gateway().kill_switch(), 0);
-        self.app.juju.set_hook(move |call| {
-            let counts = !call.is_login() && (call.is_write() || !mishap.is_at_write);
-            calls += usize::from(counts);
-            if !counts || calls != mishap.number + 1 {
-                return Fault::None;
-            }
-            if mishap.is_crash {
-                crash.cancel();
-            }
-            mishap.fault.clone()
-        });
-    }
-
-    async fn recover(&mut self) {
-        self.app.juju.clear_hook();
-        if self.app.gateway().kill_switch().is_cancelled() {
-            self.verdict.counted.push("Crash".into());
-            self.app.stop().await;
-            self.app.juju.drop_connections();
-            self.app.restart().await;
+        if let Some(mishap) = mishap {
+            self.has_waited = true;
+            mishap.arrange(&self.app, &mut self.verdict);
         }
     }
 
@@ -264,7 +237,7 @@ impl Play {
             }
         };
         gateway.kill_switch().run_until_cancelled(working).await;
-        self.recover().await;
+        recover(&mut self.app, &mut self.verdict).await;
         self.conclude(&[]).await;
     }
 
@@ -377,11 +350,4 @@ impl Play {
             .values()
             .any(|uuid| record["target_uuid"] == *uuid)
     }
-}
-
-fn level_of(name: Option<&str>) -> Level {
-    LEVELS
-        .iter()
-        .position(|&level| Some(level) == name)
-        .unwrap_or(0)
 }
