@@ -23,7 +23,7 @@ async fn each_route_takes_the_parameters_that_its_spec_names() {
     for (route, operations) in paths.iter().filter(|(route, _)| route.starts_with("/v1/")) {
         for (method, operation) in operations.as_object().unwrap() {
             let (mut path, mut names) = (route.clone(), Vec::new());
-            for parameter in operation["parameters"].as_array().unwrap() {
+            for parameter in operation["parameters"].as_array().into_iter().flatten() {
                 let name = parameter["name"].as_str().unwrap();
                 if parameter["in"] == "query" {
                     names.push(name);
