@@ -284,10 +284,7 @@ fn a_pattern_matches_within_one_part() {
         ("model~prod~*~web-1*1", false, false),
         ("offer~*~*~*~*", false, false),
     ] {
-        let scope = Scope {
-            targets: Some(vec![Pattern::parse(pattern).unwrap()]),
-            levels: None,
-        };
+        let scope = Scope::of_targets([Pattern::parse(pattern).unwrap()]);
         let allowed = (
             scope.allows(&id, Naming::AnyCase),
             scope.allows(&id, Naming::Exact),
