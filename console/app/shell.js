@@ -1,0 +1,110 @@
+// The frame around the screens, and which of them each address and role gets.
+
+import { accessScreen } from "./access.js";
+import { address, followLink, params } from "./address.js";
+import { attentionScreen } from "./attention.js";
+import { auditScreen } from "./audit.js";
+import { fill, h } from "./dom.js";
+import { button, heading } from "./layout.js";
+import { requestScreen, requestsScreen } from "./requests.js";
+import { end, hasRole, me } from "./session.js";
+import { refresh } from "./states.js";
+import { groupScreen, setScreen } from "./teams.js";
+import { showExactTimes, updateTimes } from "./time.js";
+
+/** @import { Content } from "./dom.js" */
+
+const POLL_MS = 5000;
+
+/** @type {{name: string, role: string, draw: (params: Params) => Content[], tab?: string, under?: string, polls?: boolean}[]} */
+const VIEWS = [
+  { name: "access", tab: "Access", role: "reader", draw: accessScreen },
+  { name: "requests", tab: "Requests", role: "requester", draw: requestsScreen, polls: true },
+  { name: "attention", tab: "Attention", role: "reader", draw: attentionScreen },
+  { name: "audit", tab: "Audit", role: "reader", draw: auditScreen },
+  { name: "request", under: "requests", role: "requester", draw: requestScreen, polls: true },
+  { name: "group", under: "access", role: "reader", draw: groupScreen },
+  { name: "set", under: "access", role: "reader", draw: setScreen },
+];
+
+const currentView = () => VIEWS.find(({ name }) => address(name) === location.pathname.replace(/\/$/, ""));
+const tabs = () => VIEWS.filter(({ tab, role }) => tab && hasRole(role));
+
+function screen() {
+  const [view, [home]] = [currentView(), tabs()];
+  if (view && hasRole(view.role)) return view.draw(params());
+  const way = home ? h("a", { href: address(home.name) }, `Go to ${home.tab}`) : "Sign in with another token.";
+  if (view || !home) return [heading("Not open to you", [`The role ${me().role} cannot see this. `, way])];
+  return [heading("No such page", ["The address may be mistyped. ", way])];
+}
+
+function signOut() {
+  end();
+  location.assign("/console");
+}
+
+export function showShell() {
+  const nav = h("nav", { "aria-label": "Screens" });
+  const main = h("main", { class: "stack" });
+  const exact = h("input", { type: "checkbox" });
+  exact.addEventListener("change", () => showExactTimes(exact.checked));
+  const toHeading = () => main.querySelector("h1")?.focus({ preventScroll: true });
+  fill(
+    document.body,
+    h(
+      "header",
+      {},
+      button("Skip to the content", toHeading, "skip"),
+      h(
+        "span",
+        { class: "brand" },
+        h("img", { src: "/console/assets/icon.svg", alt: "", width: "24", height: "24" }),
+        "Juju access",
+      ),
+      nav,
+      h(
+        "div",
+        { class: "viewer" },
+        h("span", {}, me().user ?? me().actor, " ", h("span", { class: "tag" }, me().role)),
+        button("Sign out", signOut),
+      ),
+    ),
+    main,
+    h(
+      "footer",
+      {},
+      h("label", { class: "check" }, exact, "Exact times, in UTC"),
+      h("a", { href: "/docs" }, "API reference"),
+    ),
+  );
+
+  function draw() {
+    const [home] = tabs();
+    if (home && /^\/console\/?$/.test(location.pathname)) history.replaceState(null, "", address(home.name));
+    const view = currentView();
+    fill(
+      nav,
+      tabs().map(({ name, tab }) =>
+        h("a", { href: address(name), "aria-current": name === (view?.under ?? view?.name) && "page" }, tab),
+      ),
+    );
+    fill(main, ...screen());
+    document.title = `${main.querySelector("h1")?.textContent} · Juju access`;
+  }
+  addEventListener("popstate", () => {
+    const focused = document.activeElement?.id;
+    for (const dialog of document.querySelectorAll("dialog")) dialog.close();
+    draw();
+    const control = focused && document.getElementById(focused);
+    if (control) return control.focus();
+    scrollTo(0, 0);
+    toHeading();
+  });
+  addEventListener("click", followLink);
+  setInterval(updateTimes, 1000);
+  setInterval(() => {
+    const busy = document.hidden || document.querySelector("dialog, [role=alert]");
+    if (currentView()?.polls && !busy) refresh();
+  }, POLL_MS);
+  draw();
+}
