@@ -41,6 +41,24 @@ impl Client {
         (answer.status().as_u16(), answer.text().await.unwrap())
     }
 
+    /// Hands over each line of a list as CSV, without keeping the whole.
+    pub async fn export(&self, path: &str, mut each: impl FnMut(&str)) {
+        let request = self.http.get(format!("{}{path}", self.base));
+        let request = request
+            .bearer_auth(&self.token)
+            .header("accept", "text/csv");
+        let mut answer = request.send().await.unwrap().error_for_status().unwrap();
+        let mut unread = Vec::new();
+        while let Some(chunk) = answer.chunk().await.unwrap() {
+            unread.extend_from_slice(&chunk);
+            if let Some(end) = unread.iter().rposition(|byte| *byte == b'\n') {
+                let lines = std::str::from_utf8(&unread[..end]).unwrap().lines();
+                lines.for_each(&mut each);
+                unread.drain(..=end);
+            }
+        }
+    }
+
     /// The items of every page of a list, or the status that turned a page away.
     pub async fn list(&self, path: &str) -> Result<Vec<Value>, u16> {
         let (mut items, mut next) = (Vec::new(), path.to_owned());

@@ -4,6 +4,7 @@
 //! Juju 3 and on Juju 4, and the others on invented costs or none. `LEDGER=postgres` moves the
 //! rows that name no engine from SQLite to PostgreSQL.
 
+mod access;
 mod background;
 #[path = "../../tests/gateway/real_controller/bare.rs"]
 mod bare;
@@ -37,7 +38,7 @@ use profile::Profile;
 
 type Row = fn() -> LocalBoxFuture<'static, ()>;
 
-const ROWS: [(&str, Row); 31] = [
+const ROWS: [(&str, Row); 32] = [
     ("single", || {
         Box::pin(single::one_grant(Profile::Invented, 1.2))
     }),
@@ -46,6 +47,7 @@ const ROWS: [(&str, Row); 31] = [
     ("crowd", || Box::pin(load::many_clients())),
     ("scale", || Box::pin(load::larger_requests())),
     ("ledger", || Box::pin(ledger::large_ledger())),
+    ("access", || Box::pin(access::long_past())),
     ("juju-single", || {
         Box::pin(on_both(|profile| single::one_grant(profile, 1.25)))
     }),
