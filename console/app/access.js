@@ -13,6 +13,9 @@ import { moment } from "./time.js";
 import { timeline } from "./timeline.js";
 import { until, why } from "./why.js";
 
+/** These hold for a controller at all times, so as warnings they would drown the others. */
+const FOOTNOTES = ["hidden-grants", "inheritance-unknown"];
+
 /** @param {Query} query */
 async function read(query) {
   const { user, target_id, at } = query;
@@ -66,13 +69,14 @@ function draw({ page, grants, claims }, { user, target_id, at }) {
           "Check the spelling, or try fewer filters.",
         ),
     pager(page.next_cursor),
-    warnings(page.warnings),
+    warnings(page.warnings.filter(({ code }) => !FOOTNOTES.includes(code))),
     h(
       "small",
       {},
       "History starts ",
       moment(page.known_since),
       ". A change made by hand dates from when the gateway saw it.",
+      page.warnings.map(({ code, detail }) => FOOTNOTES.includes(code) && ` ${detail}`),
     ),
   ];
 }

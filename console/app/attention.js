@@ -5,6 +5,7 @@ import { get } from "./api.js";
 import { h } from "./dom.js";
 import {
   abandonButton,
+  awaitedConsents,
   changeableClaims,
   consentButton,
   releaseButton,
@@ -19,18 +20,19 @@ import { moment } from "./time.js";
 import { whyClaimed } from "./why.js";
 
 /** @import { Leaf } from "./dom.js" */
+/** @import { Holder } from "./grant-actions.js" */
 
 /** @param {Api.Grant} grant @param {Api.Claim[]} claims */
 const releases = (grant, claims) => claims.map((claim) => releaseButton(grant, claim));
 
-/** @type {{name: string, title: string, advice: string, actions: (grant: Api.Grant, claims: Api.Claim[]) => Leaf[]}[]} */
+/** @type {{name: string, title: string, advice: string, actions: (grant: Api.Grant, claims: Api.Claim[], releaser?: Holder) => Leaf[]}[]} */
 const TROUBLES = [
   {
     name: "pending",
     title: "Pending",
     advice:
       "Juju has yet to confirm a change. Mend the cause and the gateway finishes it. If it never can, an admin can abandon it.",
-    actions: (grant) => [consentButton(grant), abandonButton(grant)],
+    actions: (grant, _, releaser) => [releaser && consentButton(grant, releaser), abandonButton(grant)],
   },
   {
     name: "drifted",
@@ -80,7 +82,9 @@ async function read(params) {
       ),
     ),
   ]);
-  return { controllers: controllers.items, pages, claims: await changeableClaims(pages.flatMap(({ items }) => items)) };
+  const grants = pages.flatMap(({ items }) => items);
+  const [claims, consents] = await Promise.all([changeableClaims(grants), awaitedConsents(grants)]);
+  return { controllers: controllers.items, pages, claims, consents };
 }
 
 /** @param {Api.Grant} grant */
@@ -104,7 +108,7 @@ function detail(grant) {
 }
 
 /** @param {Awaited<ReturnType<typeof read>>} data @param {Params} params */
-function draw({ controllers, pages, claims }, params) {
+function draw({ controllers, pages, claims, consents }, params) {
   const down = controllers.filter(({ status }) => status !== "connected");
   const sections = TROUBLES.map(({ name, title, advice, actions }, index) => {
     const { items, next_cursor } = pages[index];
@@ -117,7 +121,7 @@ function draw({ controllers, pages, claims }, params) {
         observed_at && h("small", {}, moment(observed_at)),
       ],
       Wanted: detail,
-      Actions: hasRole("writer") && ((grant) => actions(grant, claims[grant.id])),
+      Actions: hasRole("writer") && ((grant) => actions(grant, claims[grant.id], consents[grant.id])),
     });
     return section(title, h("p", { class: "muted" }, advice), list, pager(next_cursor, name));
   }).filter(Boolean);

@@ -28,9 +28,9 @@ function subject({ user, target_id, group, manager, set }) {
 }
 
 /** @param {Api.AuditRecord} record */
-const detail = ({ before, after, access, expires_at, reason }) => [
+const detail = ({ action, before, after, access, expires_at, reason }) => [
   before !== after ? move(before, after) : access && level(access),
-  expires_at && [" until ", moment(expires_at)],
+  expires_at && ["claimed", "approved", "raised"].includes(action) && [" until ", moment(expires_at)],
   quote(reason),
 ];
 

@@ -22,16 +22,14 @@ import { failure, loading, refresh, warnings } from "./states.js";
  * @property {(result: Result) => string} [done]
  */
 
-/** By the code of the refusal that asks for it. @type {Record<string, {parameter: string, harm: string, consent: string}>} */
+/** By the code of the refusal that asks for it, which is also that of the warning that tells the harm. @type {Record<string, {parameter: string, consent: string}>} */
 const CONSENTS = {
   lockout: {
     parameter: "allow_lockout",
-    harm: "This takes away the model's last admin. Only a superuser could then give anyone access to it.",
     consent: "Leave the model with no admin",
   },
   "relations-in-use": {
     parameter: "allow_suspend",
-    harm: "This user has live relations to the offer. Juju will suspend them, and giving the access back does not resume them.",
     consent: "Suspend those relations",
   },
 };
@@ -147,13 +145,13 @@ export function propose(change) {
     show(loading("Working out the plan…"), leave("Cancel"));
     try {
       const { result } = await call(true);
-      const asked = Object.values(CONSENTS)
-        .filter(({ parameter }) => consents[parameter])
-        .map(({ harm, consent }) =>
+      const asked = Object.entries(CONSENTS)
+        .filter(([, { parameter }]) => consents[parameter])
+        .map(([harm, { consent }]) =>
           h(
             "div",
             { class: "notice bad" },
-            h("p", {}, harm),
+            result.warnings.map(({ code, detail }) => code === harm && h("p", {}, detail)),
             h("label", { class: "check" }, h("input", { type: "checkbox", required: true }), consent),
           ),
         );

@@ -8,6 +8,8 @@ import { button } from "./layout.js";
 import { isEntitlement, LEVELS, parseTarget } from "./names.js";
 import { hasRole, me } from "./session.js";
 
+/** @typedef {{manager: string, set: string}} Holder */
+
 const UNDECLARABLE = ["default", "policy", "user"];
 
 /** @param {string} kind */
@@ -26,6 +28,9 @@ function mayWrite(targetId) {
   return writableKinds().includes(kind) && (hasRole("admin") || kind !== "model" || model !== "controller");
 }
 
+/** @param {string} manager */
+const actsAs = (manager) => (hasRole("admin") || manager === me().manager) && !isEntitlement(manager);
+
 /** @param {Api.Grant} grant */
 const named = ({ user, target }) => `${user} on ${target}`;
 
@@ -42,7 +47,7 @@ export function grantButton(user, targetId) {
     const where = h("input", { name: "target", value: target?.spelling, ...name });
     const access = select("access", levelsFor(kind.value));
     kind.addEventListener("change", () => offer(access, levelsFor(kind.value)));
-    const lasts = max_ttl ? `At most ${max_ttl}.` : "Such as 8h or 7d. Empty is for good.";
+    const lasts = max_ttl ? `At most ${max_ttl}.` : "Such as 8h or 7d, or empty for no end.";
     propose({
       title: "Grant access",
       verb: "Grant",
@@ -86,14 +91,7 @@ export function grantButton(user, targetId) {
 export async function changeableClaims(grants) {
   /** @param {Api.Grant} grant */
   const candidates = ({ claims, target_id }) =>
-    claims.filter(
-      ({ manager, via }) =>
-        mayWrite(target_id) &&
-        (hasRole("admin") || manager === me().manager) &&
-        !isEntitlement(manager) &&
-        !via.group &&
-        !via.pattern,
-    );
+    claims.filter(({ manager, via }) => mayWrite(target_id) && actsAs(manager) && !via.group && !via.pattern);
   const managers = new Set(
     grants
       .flatMap(candidates)
@@ -107,7 +105,7 @@ export async function changeableClaims(grants) {
   return Object.fromEntries(grants.map((grant) => [grant.id, candidates(grant).filter(isFree)]));
 }
 
-/** @param {Api.Claim} claim */
+/** @param {Holder} holder */
 const holder = ({ manager, set }) => ({ set, manager: manager === me().manager ? null : manager });
 
 /** @param {Api.Grant} grant @param {Api.Claim} claim */
@@ -128,16 +126,30 @@ export const releaseButton = (grant, claim) =>
     }),
   );
 
-/** A pending lowering is sent again to give the consent that it lacks. @param {Api.Grant} grant */
-export const consentButton = (grant) =>
-  mayWrite(grant.target_id) &&
-  /allow_(lockout|suspend)/.test(grant.pending?.last_error ?? "") &&
+/**
+ * A release that waits for a consent is sent again, by the same manager and set. Only the audit trail names those.
+ * @param {Api.Grant[]} grants
+ * @returns {Promise<Record<string, Holder>>} By grant ID, for the releases that the viewer may repeat.
+ */
+export async function awaitedConsents(grants) {
+  const waiting = grants.filter(
+    ({ target_id, pending }) => mayWrite(target_id) && /allow_(lockout|suspend)/.test(pending?.last_error ?? ""),
+  );
+  const found = waiting.map(async ({ id, user, target_id }) => {
+    const { items } = await get("/v1/audit", { user, target_id, action: "released", order: "desc", limit: 1 });
+    return items.flatMap(({ manager, set }) => (manager && set && actsAs(manager) ? [[id, { manager, set }]] : []));
+  });
+  return Object.fromEntries((await Promise.all(found)).flat());
+}
+
+/** @param {Api.Grant} grant @param {Holder} releaser */
+export const consentButton = (grant, releaser) =>
   button("Give consent", () =>
     propose({
       title: "Finish a release",
       verb: "Release",
       removes: true,
-      call: () => ({ method: "DELETE", path: path`/v1/grants/${grant.id}` }),
+      call: () => ({ method: "DELETE", path: path`/v1/grants/${grant.id}`, query: holder(releaser) }),
       summary: () => `Finish lowering ${named(grant)}.`,
     }),
   );

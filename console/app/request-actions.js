@@ -21,6 +21,13 @@ const isMe = (user) => user.toLowerCase() === me().user?.toLowerCase();
 
 export const mayAsk = () => me().entitlements.some(({ targets }) => targets.length > 0);
 
+/** @param {Api.AccessRequest} request */
+export const awaitsMe = ({ state, user, entitlement, approvals }) =>
+  state === "waiting" &&
+  me().approves.includes(entitlement) &&
+  !isMe(user) &&
+  !approvals.some(({ user }) => isMe(user));
+
 export function ask() {
   const offered = me().entitlements.filter(({ targets }) => targets.length > 0);
   const entitlement = select(
@@ -73,7 +80,8 @@ export function ask() {
 }
 
 /** @param {Api.AccessRequest} request */
-export function requestButtons({ id, state, user, access, target_id, ttl, reason, entitlement, approvals }) {
+export function requestButtons(request) {
+  const { id, state, user, access, target_id, ttl, reason, entitlement } = request;
   /** @param {string} verb @param {string} action */
   function decide(verb, action) {
     const what = `${access} on ${parseTarget(target_id).spelling}`;
@@ -102,5 +110,5 @@ export function requestButtons({ id, state, user, access, target_id, ttl, reason
   if (state === "granted") return approves || withdraws ? [decide("End now", "withdraw")] : [];
   if (state !== "waiting") return [];
   if (!approves) return withdraws ? [decide("Withdraw", "withdraw")] : [];
-  return [...(approvals.some(({ user }) => isMe(user)) ? [] : [decide("Approve", "approve")]), decide("Deny", "deny")];
+  return [...(awaitsMe(request) ? [decide("Approve", "approve")] : []), decide("Deny", "deny")];
 }

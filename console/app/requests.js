@@ -6,7 +6,7 @@ import { h } from "./dom.js";
 import { filter, filters } from "./forms.js";
 import { button, heading, PAGE_SIZE, pager, section, table } from "./layout.js";
 import { level, quote, state, targetLink, userLink } from "./names.js";
-import { ask, mayAsk, requestButtons } from "./request-actions.js";
+import { ask, awaitsMe, mayAsk, requestButtons } from "./request-actions.js";
 import { hasRole, me } from "./session.js";
 import { empty, region, warnings } from "./states.js";
 import { moment, timeLeft } from "./time.js";
@@ -20,7 +20,7 @@ function progress({ state, approvals, approvals_needed, lapses_at, expires_at, o
 }
 
 /** @param {Api.AccessRequest[]} requests */
-const list = (requests) =>
+const list = (requests, buttons = requestButtons) =>
   table(requests, {
     Who: ({ user }) => userLink(user),
     "Asks for": ({ access, target_id, ttl, reason }) => [
@@ -32,7 +32,7 @@ const list = (requests) =>
     ],
     State: (request) => [state(request.state), h("small", {}, progress(request))],
     Asked: ({ id, created_at }) => h("a", { href: address("request", { id }) }, moment(created_at)),
-    Actions: requests.some((request) => requestButtons(request).length > 0) && requestButtons,
+    Actions: requests.some((request) => buttons(request).length > 0) && buttons,
   });
 
 /** @param {Params} params */
@@ -69,7 +69,7 @@ export function requestsScreen({ state, user, cursor, inbox }) {
         () => get("/v1/requests", { state, user, cursor, limit: PAGE_SIZE }),
         ({ items, next_cursor }) => [
           items.length
-            ? list(items)
+            ? list(items, (request) => (awaitsMe(request) ? [] : requestButtons(request)))
             : state || user
               ? empty("No request matches", "Try fewer filters.")
               : empty("No requests yet", advice),

@@ -30,10 +30,13 @@ const VIEWS = [
 const currentView = () => VIEWS.find(({ name }) => address(name) === location.pathname.replace(/\/$/, ""));
 const tabs = () => VIEWS.filter(({ tab, role }) => tab && hasRole(role));
 
+/** Access opens on models, which is what most people come for, unless the token may reach none. @param {string} name */
+const entrance = (name) => address(name, { kind: name === "access" && !me().targets && "model" });
+
 function screen() {
   const [view, [home]] = [currentView(), tabs()];
   if (view && hasRole(view.role)) return view.draw(params());
-  const way = home ? h("a", { href: address(home.name) }, `Go to ${home.tab}`) : "Sign in with another token.";
+  const way = home ? h("a", { href: entrance(home.name) }, `Go to ${home.tab}`) : "Sign in with another token.";
   if (view || !home) return [heading("Not open to you", [`The role ${me().role} cannot see this. `, way])];
   return [heading("No such page", ["The address may be mistyped. ", way])];
 }
@@ -80,12 +83,12 @@ export function showShell() {
 
   function draw() {
     const [home] = tabs();
-    if (home && /^\/console\/?$/.test(location.pathname)) history.replaceState(null, "", address(home.name));
+    if (home && /^\/console\/?$/.test(location.pathname)) history.replaceState(null, "", entrance(home.name));
     const view = currentView();
     fill(
       nav,
       tabs().map(({ name, tab }) =>
-        h("a", { href: address(name), "aria-current": name === (view?.under ?? view?.name) && "page" }, tab),
+        h("a", { href: entrance(name), "aria-current": name === (view?.under ?? view?.name) && "page" }, tab),
       ),
     );
     fill(main, ...screen());

@@ -58,7 +58,7 @@ export const setScreen = (params) => [
         "p",
         {},
         state(set.frozen ? "frozen" : set.state),
-        ` ${set.claims} claim${set.claims === 1 ? "" : "s"}. `,
+        `, with ${set.claims} claim${set.claims === 1 ? "" : "s"}. `,
         set.declared &&
           "The gateway keeps this document true as groups and targets change. To change the access, change the document or the group.",
       ),

@@ -142,7 +142,7 @@ test("lasting harm waits for a consent", async (t) => {
   const { gateway, page, dialog } = await withClaim(t, OFFER, "consume", [409]);
   await gateway.disturb(RELATE);
   await press(page, "Release");
-  await sees(dialog, "Juju will suspend them");
+  await sees(dialog, "granting again does not resume them");
   await inspect(page, "consent");
   await press(dialog, "Release");
   assert.equal(await gateway.held(OFFER, "user0"), "consume");

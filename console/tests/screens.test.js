@@ -36,6 +36,7 @@ test("every screen is accessible, and says why", async (t) => {
   await inspect(page, "group");
   for (const screen of ["Attention", "Audit", "Requests"]) {
     await follow(page.getByRole("banner"), screen);
+    await page.getByRole("table").first().waitFor();
     await inspect(page, screen.toLowerCase());
   }
   await row(page, "INC-3").locator("a:has(time)").click();

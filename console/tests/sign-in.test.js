@@ -81,7 +81,7 @@ test("a link's token is erased, and only the demo takes it", async (t) => {
   const [demo, gateway] = await Promise.all([startDemo(t), startServing(t)]);
   const page = await visit(t, browser, demo.links.admin);
   await sees(page, "local:demo");
-  assert.equal(page.url(), `${demo.url}/console/access`);
+  assert.equal(page.url(), `${demo.url}/console/access?kind=model`);
   assert.deepEqual(await page.context().storageState(), { cookies: [], origins: [] });
   await press(page, "Sign out");
   await page.getByLabel("Token").waitFor();
