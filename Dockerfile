@@ -3,6 +3,7 @@ WORKDIR /source
 COPY Cargo.toml Cargo.lock build.rs ./
 COPY .cargo .cargo
 COPY benches benches
+COPY console/app console/app
 COPY migrations migrations
 COPY src src
 RUN cargo build --release --locked

@@ -11,6 +11,7 @@ use prometheus_client::metrics::family::Family;
 use tokio::sync::watch;
 use tokio::time::Instant;
 
+use crate::access::effective::Tie;
 use crate::access::{
     AccountId, Answer, Capabilities, ControllerName, Edit, Error, Expectation, GrantId, Level,
     Naming, Path, Reading, Step, Target, TargetId, UserName,
@@ -66,6 +67,11 @@ pub trait Backend: Reader {
 
     /// With `has_groups`: all that the user gets anywhere, but by levels of their own on targets.
     async fn all_ways_in(&self, _user: &UserName) -> Result<Vec<WayIn>, Error> {
+        Ok(Vec::new())
+    }
+
+    /// With `has_groups`: every group and role, with its members and what it holds.
+    async fn ties(&self) -> Result<Vec<Tie>, Error> {
         Ok(Vec::new())
     }
 

@@ -65,6 +65,9 @@ pub struct Config {
     /// Where the settings came from, for messages.
     #[serde(skip)]
     pub(crate) source: String,
+    /// Only the `demo` command sets it.
+    #[serde(skip)]
+    pub(crate) is_demo: bool,
 }
 
 impl Default for Config {
@@ -86,6 +89,7 @@ impl Default for Config {
             cors: Default::default(),
             log: Default::default(),
             source: String::new(),
+            is_demo: false,
         }
     }
 }

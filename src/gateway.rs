@@ -128,6 +128,7 @@ impl Gateway {
                     .collect(),
             ),
             limits: config.limits,
+            is_demo: config.is_demo,
             tasks: tasks.clone(),
         };
         let router = api::router(services, &config.cors);

@@ -6,7 +6,7 @@ import { h } from "./dom.js";
 import { filter, filters } from "./forms.js";
 import { changeableClaims, grantButton, releaseButton, revokeButton } from "./grant-actions.js";
 import { csvButton, heading, PAGE_SIZE, pager, table } from "./layout.js";
-import { level, LEVELS, parseTarget, state, targetWithKind, userLink } from "./names.js";
+import { level, LEVELS, parseTarget, state, targetLink, targetWithKind, userLink } from "./names.js";
 import { searchBox } from "./search.js";
 import { empty, region, warnings } from "./states.js";
 import { moment } from "./time.js";
@@ -30,7 +30,7 @@ async function read(query) {
 }
 
 /** @param {Awaited<ReturnType<typeof read>>} data @param {Params} params */
-function draw({ page, grants, claims }, { user, target_id, at }) {
+function draw({ page, grants, claims }, { user, target_id, kind, at }) {
   /** @param {Api.Access} row */
   function actions(row) {
     const grant = grants.find(
@@ -54,7 +54,7 @@ function draw({ page, grants, claims }, { user, target_id, at }) {
     );
   const list = table(page.items, {
     Who: (!user || !!target_id) && ((row) => userLink(row.user)),
-    Target: !target_id && ((row) => targetWithKind(row.target_id)),
+    Target: !target_id && ((row) => (kind ? targetLink : targetWithKind)(row.target_id)),
     Level: ({ access }) => level(access),
     Why: why,
     [at ? "Unchanged until" : "Until"]: until,

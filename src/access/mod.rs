@@ -12,6 +12,7 @@ mod caller;
 mod capabilities;
 mod claim;
 mod consent;
+pub mod effective;
 mod error;
 mod finding;
 mod grant;

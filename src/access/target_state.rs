@@ -527,7 +527,9 @@ impl TargetState {
             *grant_move.stored = grant.clone();
         }
         let has_records = delta.grants.len() > first_grant || self.record.exclusive.is_some();
-        if self.stored.is_some() || has_records {
+        // Superusers and groups reach a target on which nobody has a grant of their own.
+        let was_listed = whole && self.snapshot().is_some();
+        if self.stored.is_some() || has_records || was_listed {
             delta
                 .audit
                 .extend(self.events.drain(..).map(|event| audit(None, event)));

@@ -28,6 +28,8 @@ pub struct Services {
     pub metrics: Metrics,
     pub limits: Limits,
     pub tasks: Tasks,
+    /// Whether the console may take a token from a link.
+    pub is_demo: bool,
 }
 
 pub(super) struct App {

@@ -56,7 +56,7 @@ impl<const ROLE: usize, P: Path, Q: Query> FromRequestParts<Arc<App>> for Incomi
         let segments = RawPathParams::from_request_parts(parts, app).await;
         let segments =
             segments.map_err(|_| Error::new(Code::MalformedId, "The path is not UTF-8."))?;
-        let query = Q::parse(parts.uri.query().unwrap_or_default())?;
+        let query = Q::parse(parts.uri.query().unwrap_or_default(), app.clock.now())?;
         let path = P::parse(segments.iter().map(|(_, value)| value))?;
         if let Some(user) = path.user() {
             caller.scope.require_user(user, Naming::AnyCase)?;

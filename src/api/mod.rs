@@ -5,6 +5,7 @@
 mod app;
 mod bearer;
 mod bodies;
+mod console;
 mod etag;
 mod export;
 mod incoming;
@@ -55,6 +56,7 @@ pub fn router(services: Services, cors: &CorsSettings) -> Router {
     let docs = utoipa_swagger_ui::Config::from("/openapi.json").validator_url("none");
     let mut router = Router::from(routes::all())
         .merge(scim::routes())
+        .merge(console::routes())
         .merge(SwaggerUi::new("/docs").config(docs))
         .fallback(problem::no_route)
         .method_not_allowed_fallback(problem::method_not_allowed)

@@ -83,7 +83,8 @@ fn complete(path: &str, method: &Method, operation: &mut Operation) {
     for status in Code::ALL.iter().map(|&code| status_of(code)) {
         let can_give = match status.as_u16() {
             _ if !is_api => path == "/readyz" && status == StatusCode::SERVICE_UNAVAILABLE,
-            404 | 422 | 502 => asks_juju,
+            404 | 502 => asks_juju,
+            422 => asks_juju || ["/v1/access", "/v1/audit", "/v1/grants"].contains(&path),
             405 => false,
             408 | 409 | 412 | 413 => writes,
             _ => true,

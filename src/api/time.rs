@@ -1,9 +1,11 @@
-//! Times as callers write them: RFC 3339, and what `date` prints.
+//! Times as callers write them: RFC 3339, and what `date` prints. A filter also takes a date or a
+//! duration.
 
 use chrono::format::{Parsed, StrftimeItems};
-use chrono::{DateTime, Datelike, FixedOffset};
+use chrono::{DateTime, Datelike, FixedOffset, TimeDelta};
 
 use crate::access::{Error, Time};
+use crate::settings::parse_duration;
 
 /// All that comes before the offset. A space in a layout stands for any number of them.
 const LAYOUTS: [&str; 12] = [
@@ -31,10 +33,28 @@ pub(super) fn parse_time(text: &str) -> Result<Time, Error> {
     read(text).ok_or_else(|| refusal(text.trim()))
 }
 
-/// A query string turns the `+` of an offset into a space.
-pub(super) fn parse_query_time(text: &str) -> Result<Time, Error> {
+/// A time, the start of a date in UTC, or a duration, which `counted` turns into a time.
+pub(super) fn parse_filter_time(
+    text: &str,
+    counted: impl FnOnce(TimeDelta) -> Time,
+) -> Result<Time, Error> {
+    // A query string turns the `+` of an offset into a space.
     let with_plus = |(time, offset)| read(&format!("{time}+{offset}"));
-    parse_time(text).or_else(|error| text.rsplit_once(' ').and_then(with_plus).ok_or(error))
+    let named = read(text)
+        .or_else(|| text.rsplit_once(' ').and_then(with_plus))
+        .or_else(|| read(&format!("{text}T00:00:00Z")));
+    if let Some(time) = named {
+        return Ok(time);
+    }
+    let is_like_duration = text.starts_with(char::is_numeric) && !text.contains(['-', ':', '/']);
+    match parse_duration(text) {
+        Ok(length) => Ok(counted(TimeDelta::milliseconds(length.as_millis() as i64))),
+        Err(cause) if is_like_duration => Err(Error::invalid(cause)),
+        Err(_) => Err(Error::invalid(format!(
+            "{} A filter also takes a date, such as 2030-01-31, or a duration, such as 7d.",
+            refusal(text).detail
+        ))),
+    }
 }
 
 /// Gives the time as the ledger will hold it, to the millisecond and with no leap second, and only

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
 use reqwest::{Client, Url};
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
@@ -34,12 +34,28 @@ pub(super) struct Settings {
     ca_cert: Option<String>,
     /// A JWK Set, in place of discovery.
     jwks: Option<String>,
+    /// The public client as which the console signs people in.
+    client_id: Option<String>,
+}
+
+/// What a browser needs to sign in at an issuer. None of it is secret.
+#[derive(Clone, Serialize)]
+pub struct SignIn {
+    name: String,
+    url: String,
+    client_id: String,
+    audience: String,
+    authorization_endpoint: String,
+    token_endpoint: String,
 }
 
 pub(super) struct Issuer {
     pub name: String,
     pub url: String,
     audience: String,
+    client_id: Option<String>,
+    /// As of the latest discovery.
+    sign_in: Guarded<Option<SignIn>>,
     /// `None` if the keys are configured, and so are never fetched.
     client: Option<Client>,
     keys: Guarded<Arc<KeySet>>,
@@ -68,6 +84,13 @@ fn trustworthy(text: &str) -> anyhow::Result<Url> {
         "{text:?} must use https, unless it is on loopback"
     );
     Ok(url)
+}
+
+/// `None` unless it can be trusted, and can stand in a content security policy as one source.
+fn origin_of(url: &str) -> Option<String> {
+    let origin = trustworthy(url).ok()?.origin().ascii_serialization();
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || ":/.-_[]".contains(c);
+    origin.chars().all(is_plain).then_some(origin)
 }
 
 fn client(url: &str, ca_cert: Option<&str>) -> anyhow::Result<Client> {
@@ -107,6 +130,8 @@ impl Issuer {
             !["", local::NAME].contains(&url),
             "`url`: set it to the `iss` of the issuer's tokens"
         );
+        let client_id = settings.client_id.as_deref().map(str::trim);
+        ensure!(client_id != Some(""), "`client_id`: it is empty");
         let (client, keys) = match &settings.jwks {
             Some(jwks) => (None, configured_keys(jwks).context("`jwks_file`")?),
             None => (
@@ -118,12 +143,50 @@ impl Issuer {
             name,
             url: url.to_owned(),
             audience: audience.to_owned(),
+            client_id: client_id.map(Into::into),
+            sign_in: Guarded::default(),
             client,
             keys: Guarded::default(),
             fetches: tokio::sync::Mutex::default(),
         };
         *issuer.keys.lock() = Arc::new(keys);
         Ok(issuer)
+    }
+
+    pub fn sign_in(&self) -> Option<SignIn> {
+        self.sign_in.lock().clone()
+    }
+
+    /// Those that a browser calls in order to sign in.
+    pub fn sign_in_origins(&self) -> impl Iterator<Item = String> {
+        let own = self.client_id.as_ref().map(|_| self.url.clone());
+        let urls = [own, self.sign_in().map(|one| one.token_endpoint)];
+        urls.into_iter().filter_map(|url| origin_of(&url?))
+    }
+
+    /// For after a discovery.
+    pub fn require_sign_in(&self) -> anyhow::Result<()> {
+        ensure!(
+            self.client_id.is_none() || self.sign_in().is_some(),
+            "it has a `client_id`, but the console cannot sign in there. That takes discovery, and \
+             not `jwks`, with an `authorization_endpoint` and a `token_endpoint` that use https."
+        );
+        Ok(())
+    }
+
+    fn sign_in_from(&self, discovery: &Value) -> Option<SignIn> {
+        let endpoint = |name: &str| {
+            let url = discovery[name].as_str()?;
+            origin_of(url).map(|_| url.to_owned())
+        };
+        Some(SignIn {
+            name: self.name.clone(),
+            url: self.url.clone(),
+            client_id: self.client_id.clone()?,
+            audience: self.audience.clone(),
+            authorization_endpoint: endpoint("authorization_endpoint")?,
+            token_endpoint: endpoint("token_endpoint")?,
+        })
     }
 
     /// The token's claims.
@@ -199,17 +262,23 @@ impl Issuer {
         struct Discovery {
             issuer: String,
             jwks_uri: String,
+            #[serde(flatten)]
+            rest: Value,
         }
         let Some(client) = &self.client else {
             return Ok(self.keys.lock().clone());
         };
         let base = self.url.trim_end_matches('/');
-        let Discovery { issuer, jwks_uri } =
-            get(client, &format!("{base}/.well-known/openid-configuration")).await?;
+        let Discovery {
+            issuer,
+            jwks_uri,
+            rest,
+        } = get(client, &format!("{base}/.well-known/openid-configuration")).await?;
         ensure!(
             issuer == self.url,
             "it calls itself {issuer:?}. Set `url` to exactly that."
         );
+        *self.sign_in.lock() = self.sign_in_from(&rest);
         let keys = KeySet::parse(&get(client, &jwks_uri).await?);
         Ok(Arc::new(keys.context(jwks_uri)?))
     }

@@ -20,7 +20,7 @@ use jsonwebtoken::{Algorithm, DecodingKey, Validation};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use issuer::Issuer;
+use issuer::{Issuer, SignIn};
 pub use local::{Local, TokenRequest};
 pub use powers::WrittenPowers;
 pub use recalls::RecallWatch;
@@ -80,6 +80,15 @@ impl Authenticator {
         }
     }
 
+    /// The issuers at which the console can sign people in.
+    pub fn sign_ins(&self) -> impl Iterator<Item = SignIn> {
+        self.issuers.iter().filter_map(|issuer| issuer.sign_in())
+    }
+
+    pub fn sign_in_origins(&self) -> impl Iterator<Item = String> {
+        self.issuers.iter().flat_map(|one| one.sign_in_origins())
+    }
+
     pub async fn authenticate(&self, token: &str) -> Result<Caller, Error> {
         #[derive(Deserialize)]
         struct Issued {
@@ -118,6 +127,7 @@ impl Authenticator {
         for issuer in &self.issuers {
             let finding = issuer.current_keys().await.and_then(|keys| {
                 keys.require_usable()?;
+                issuer.require_sign_in()?;
                 let has_rule = self.rules.iter().any(|rule| rule.issuer == issuer.name);
                 ensure!(
                     has_rule,

@@ -26,6 +26,7 @@ use login::Connection;
 pub use login::ServiceAccount;
 use session::Session;
 
+use crate::access::effective::Tie;
 use crate::access::{Answer, ControllerName, Error, Reading, Target, UserName};
 use crate::backend::{
     Backend, CallCounts, Diagnosis, FoundUser, Listing, Lowered, Order, Priority, Probe, Reader,
@@ -159,6 +160,10 @@ impl Backend for Jaas {
         }
         let session = self.session(Priority::Ordinary).await?;
         session.all_ways_in(user).await
+    }
+
+    async fn ties(&self) -> Result<Vec<Tie>, Error> {
+        self.session(Priority::Ordinary).await?.ties().await
     }
 
     fn scanner(&self) -> Box<dyn Reader + '_> {

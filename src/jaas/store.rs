@@ -115,6 +115,19 @@ impl Session<'_> {
         self.require_whole(listed)
     }
 
+    /// Walks all that JAAS stores. Only the `wanted` stay in memory.
+    pub async fn every_tuple(&self, wanted: impl Fn(&Tuple) -> bool) -> Result<Vec<Tuple>, Error> {
+        let (mut kept, mut page) = (Vec::new(), Page::default());
+        for _ in 0..MOST_PAGES {
+            page = self.go_on(Filter::ALL, Tags::Stored, page, 1).await?;
+            kept.extend(page.tuples.drain(..).filter(&wanted));
+            if page.is_last() {
+                break;
+            }
+        }
+        self.require_whole(page).map(|_| kept)
+    }
+
     /// Those of the first page, and all the rest.
     pub async fn tuples_from(&self, filter: Filter<'_>, first: Page) -> Result<Vec<Tuple>, Error> {
         let pages = if first.is_last() { 0 } else { MOST_PAGES };

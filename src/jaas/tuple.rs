@@ -38,6 +38,11 @@ pub(super) enum Holder {
 }
 
 impl<'a> Filter<'a> {
+    pub const ALL: Self = Self {
+        object: "",
+        target_object: "",
+    };
+
     pub fn on(target: &'a Tag) -> Self {
         Self {
             object: "",

@@ -10,10 +10,11 @@ use tokio::time::{Instant, sleep};
 
 use super::Jobs;
 use super::rota::Rota;
+use crate::access::effective::BlindSpot;
 use crate::access::{
     Code, Delta, Error, Kind, Reading, Scope, Target, TargetId, TargetKey, TargetRead,
 };
-use crate::backend::{Backend, Reader, Wanted};
+use crate::backend::{Backend, Gap, Reader, Wanted};
 use crate::directory::{Inventory, Reach, Subject};
 use crate::ledger::{Commit, Lease};
 
@@ -122,7 +123,31 @@ impl Scan<'_> {
         let unlisted = recorded.into_iter().map(|record| record.target);
         let unlisted = Vec::from_iter(unlisted.filter(|target| !self.seen.contains(&target.key)));
         self.compare(&unlisted).await?;
-        self.jobs.teams.survey(self.reader, outline).await
+        self.jobs.teams.survey(self.reader, outline).await?;
+        self.conclude(controller).await
+    }
+
+    /// Records the groups and roles, and that the whole controller has been gone through.
+    async fn conclude(&mut self, controller: &dyn Backend) -> Result<(), Error> {
+        let (Jobs { ledger, clock, .. }, name) = (self.jobs, controller.name());
+        let Some(server) = controller.status().server else {
+            return Ok(());
+        };
+        if server.capabilities.has_groups {
+            match controller.ties().await {
+                Ok(ties) => ledger.record_ties(name, ties, clock.now()).await?,
+                // What was last seen stands, and answers about access say that it may be old.
+                Err(error) => {
+                    let Gap { id, error, .. } = Gap::controller(name, error);
+                    self.skip(id, &error);
+                }
+            }
+        }
+        let blind_spot = BlindSpot::of(server.capabilities);
+        let unread = self.unread.len();
+        ledger
+            .record_scan(name, unread, blind_spot, clock.now())
+            .await
     }
 
     async fn compare_offers(&mut self, models: &[Target]) -> Result<(), Error> {

@@ -7,6 +7,7 @@ use tokio::sync::{mpsc, oneshot};
 
 use super::lease::{Tenure, confirm};
 use super::pool::Pool;
+use super::scans::ScanWrite;
 use super::store::store;
 use super::teams::{self, TeamWrite};
 use super::{Lease, Ledger, Offboarding, bounded, history, unavailable};
@@ -27,6 +28,7 @@ pub struct Commit {
     pub offboarded: Vec<(UserName, ControllerName)>,
     /// Targets that a scan, at `at`, found as the ledger has them. They need no lease.
     pub surveyed: Vec<TargetKey>,
+    pub scan: Option<ScanWrite>,
     pub teams: TeamWrite,
     /// Each webhook's name, and the last audit record that it is through with.
     pub delivered: Vec<(String, i64)>,

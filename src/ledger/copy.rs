@@ -11,10 +11,10 @@ use super::rows::{AUDIT, CLAIM, GRANT, OFFBOARDING, PERIOD, TARGET};
 use super::session::Purpose;
 use super::sql::{Sql, Value, insert, number, run_all, text};
 use super::time_line::CLOCK_JUMPS;
-use super::{Location, history, teams, webhooks};
+use super::{Location, history, scans, stays, teams, webhooks};
 
 /// Every table but `counters` and those of the leases, each after those that it refers to.
-const TABLES: [(&str, &str); 18] = [
+const TABLES: [(&str, &str); 21] = [
     ("targets", TARGET),
     ("grants", GRANT),
     ("claims", CLAIM),
@@ -22,6 +22,9 @@ const TABLES: [(&str, &str); 18] = [
     ("offboardings", OFFBOARDING),
     ("audit", AUDIT),
     ("periods", PERIOD),
+    stays::STAYS,
+    scans::TIES,
+    scans::SCANS,
     teams::GROUPS,
     teams::MEMBERSHIPS,
     teams::PEOPLE,
@@ -52,6 +55,7 @@ fn is_number(column: &str) -> bool {
             "frozen",
             "deleted",
             "needs_consent",
+            "unread",
         ]
         .contains(&column)
 }

@@ -15,7 +15,7 @@ use crate::access::{Happening, Time};
 
 /// The rows of `counters` that belong to the periods.
 pub(super) const COUNTERS: [&str; 2] = [KNOWN_SINCE, HISTORY_SEQ];
-const KNOWN_SINCE: &str = "known_since";
+pub(super) const KNOWN_SINCE: &str = "known_since";
 const HISTORY_SEQ: &str = "history_seq";
 
 /// Few, so that other replicas wait only briefly for their turn.

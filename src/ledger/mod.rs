@@ -3,6 +3,7 @@
 //!
 //! One set of queries serves SQLite and PostgreSQL. Every write goes through [`Ledger::commit`].
 
+mod access;
 mod commit;
 mod copy;
 mod decode;
@@ -17,15 +18,18 @@ mod page;
 mod periods;
 mod pool;
 mod rows;
+mod scans;
 mod schedule;
 mod server;
 mod session;
 mod sql;
+mod stays;
 mod store;
 pub mod teams;
 mod time_line;
 mod trail;
 mod turn;
+mod users;
 mod webhooks;
 
 use std::fs::File;
@@ -46,6 +50,7 @@ use pool::Pool;
 pub use schedule::{DueTarget, Offboarding, Urgency};
 use sql::{Sql, Stored};
 pub use trail::AuditFilter;
+pub use users::UserFilter;
 pub use webhooks::Subscription;
 
 use crate::access::{Code, Error};

@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use super::decode::{GRANT_WITH_CLAIM, JOIN_CLAIMS, Uninterpreted, gather_claims};
 use super::narrow::{STRETCH, Search};
-use super::sql::{LONGEST_LIST, Sql, number, text};
+use super::sql::{LONGEST_LIST, Sql, number, text, time};
 use super::{Ledger, load};
 use crate::access::{
-    Error, Grant, Kind, Naming, Scope, SetName, State, TargetId, TargetKey, TargetRecord, Text,
-    UserName,
+    ControllerName, Error, Grant, Kind, Level, Naming, Scope, SetName, State, TargetId, TargetKey,
+    TargetRecord, Text, Time, UserName,
 };
 
 pub struct Page<T> {
@@ -25,6 +25,11 @@ pub struct GrantFilter {
     pub manager: Option<Text>,
     pub set: Option<SetName>,
     pub state: Option<State>,
+    pub controller: Option<ControllerName>,
+    /// The least live level. Kinds that lack it never match.
+    pub access: Option<Level>,
+    /// With `manager` and `set`, it must hold of one claim.
+    pub expires_before: Option<Time>,
     pub scope: Scope,
     pub after: Option<(TargetKey, UserName)>,
 }
@@ -66,10 +71,21 @@ impl Sql {
 }
 
 impl GrantFilter {
+    fn kinds_with_level(&self) -> Vec<Kind> {
+        let has_it = |kind: &Kind| self.access.is_some_and(|one| kind.levels().contains(&one));
+        Kind::ALL.iter().copied().filter(has_it).collect()
+    }
+
     /// The keys of the next grants, walked from the table whose filter is likely the narrowest.
     /// `CROSS JOIN` fixes that order for SQLite, which has no statistics.
     fn keys(&self, sql: Sql, among: Option<&[String]>, limit: usize) -> Sql {
-        let by_claim = self.manager.is_some() || self.set.is_some();
+        let by_claim =
+            self.manager.is_some() || self.set.is_some() || self.expires_before.is_some();
+        let kinds = self.kinds_with_level();
+        let kind = match kinds[..] {
+            [only] => self.kind.or(Some(only)),
+            _ => self.kind,
+        };
         let gone = self.state == Some(State::TargetGone);
         let by_target = (
             "targets t CROSS JOIN grants g",
@@ -87,7 +103,7 @@ impl GrantFilter {
             _ if self.user.is_some() => by_grant,
             Some(State::Pending | State::Drifted | State::Unverified) => by_grant,
             _ if by_claim => (from_claims, "k.target_key", "k.user_name"),
-            _ if self.kind.is_some() || among.is_some() => by_target,
+            _ if kind.is_some() || self.controller.is_some() || among.is_some() => by_target,
             _ => by_grant,
         };
         let mut sql = sql
@@ -131,13 +147,25 @@ impl GrantFilter {
         if let Some(targets) = among {
             sql = sql.then(" AND ").then(key).then(" IN ").list(targets);
         }
-        let kind = match self.target {
-            Some(_) => " AND t.kind || '' = ",
-            None => " AND t.kind = ",
+        // Expressions keep these from being preferred to an index that is narrower, or in order.
+        if let Some(least) = self.access {
+            let levels = kinds.iter().flat_map(|kind| kind.levels());
+            let levels = Vec::from_iter(levels.filter(|&&level| level >= least));
+            sql = sql.then(" AND g.live IN ").list(&levels);
+            sql = sql.then(" AND t.kind || '' IN ").list(&kinds);
+        }
+        let (of_kind, on_controller) = match self.target {
+            Some(_) => (" AND t.kind || '' = ", " AND t.controller || '' = "),
+            None => (" AND t.kind = ", " AND t.controller = "),
         };
         sql.named("g.user_name", self.user.as_ref())
             .named("address", self.target.as_ref())
-            .given(kind, self.kind.map(text))
+            .given(of_kind, kind.map(text))
+            .given(on_controller, self.controller.as_ref().map(text))
+            .given(
+                " AND k.expires_at IS NOT NULL AND k.expires_at + 0 < ",
+                self.expires_before.map(time),
+            )
             .given(" AND k.manager = ", self.manager.as_ref().map(text))
             .given(" AND k.set_name = ", self.set.as_ref().map(text))
             .then(" ORDER BY 1, 2 LIMIT ")

@@ -28,6 +28,9 @@ struct PeriodClaim<'a> {
     set: &'a SetName,
     level: Level,
     reason: Option<&'a str>,
+    /// Left out if there is none, so that the periods of earlier releases still compare equal.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    group: Option<&'a str>,
 }
 
 impl Access {
@@ -43,6 +46,7 @@ impl Access {
             set: &holder.set,
             level: claim.terms.level,
             reason: claim.terms.reason.as_deref(),
+            group: claim.terms.group().map(|group| &**group),
         });
         Some(Self {
             account: grant

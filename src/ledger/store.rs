@@ -5,7 +5,7 @@ use sqlx::AnyConnection;
 use super::sql::{LONGEST_LIST, Sql, Statements, delete, insert, number, run_all, text, time};
 use super::teams::DIRECTORY;
 use super::turn::{self, Newest};
-use super::{Commit, history, rows, webhooks};
+use super::{Commit, history, rows, scans, stays, webhooks};
 
 const UPDATE_TARGET: &str = " ON CONFLICT (target_key) DO UPDATE SET \
     controller = excluded.controller, address = excluded.address, series = excluded.series, \
@@ -38,6 +38,7 @@ pub(super) async fn store(
     shared: bool,
 ) -> sqlx::Result<()> {
     run_all(connection, grants(commits)).await?;
+    stays::update(connection, commits).await?;
     for commit in commits {
         run_all(connection, blocks(commit)).await?;
         run_all(connection, webhooks::positions(commit)).await?;
@@ -54,12 +55,16 @@ pub(super) async fn store(
                 .await?;
         }
     }
-    let recorded =
-        |commit: &&Commit| !commit.delta.audit.is_empty() || !commit.delta.grants.is_empty();
+    let recorded = |commit: &&Commit| {
+        !commit.delta.audit.is_empty() || !commit.delta.grants.is_empty() || commit.scan.is_some()
+    };
     if commits.iter().any(recorded) {
         // Other replicas wait from here on, so it comes last.
         turn::take(connection, shared).await?;
         history::record(connection, commits).await?;
+        for commit in commits {
+            scans::store(connection, commit).await?;
+        }
     }
     if commits.iter().any(|commit| !commit.delta.audit.is_empty()) {
         let newest = turn::newest_record(connection).await?;

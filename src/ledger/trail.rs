@@ -5,7 +5,7 @@ use super::narrow::{STRETCH, Search};
 use super::rows::AUDIT;
 use super::sql::{LONGEST_LIST, Sql, number, text, time};
 use super::{Ledger, Page};
-use crate::access::{Error, Scope, TargetId, Text, Time, UserName};
+use crate::access::{Error, Happening, Scope, TargetId, Text, Time, UserName};
 
 #[derive(Clone, Debug, Default)]
 pub struct AuditFilter {
@@ -13,28 +13,64 @@ pub struct AuditFilter {
     pub target: Option<TargetId>,
     pub manager: Option<Text>,
     pub request_id: Option<Text>,
+    pub action: Option<Happening>,
+    pub actor: Option<Text>,
     pub since: Option<Time>,
     pub until: Option<Time>,
     pub scope: Scope,
-    pub after: i64,
+    pub newest_first: bool,
+    /// The number of the last record that was listed.
+    pub after: Option<i64>,
 }
 
 impl AuditFilter {
-    /// The records that match, whatever the scope, up to the number `last`.
+    /// The records that match, whatever the scope, from the cursor as far as the number `last`.
     fn select(&self, columns: &'static str, last: i64) -> Sql {
-        let narrower = self.user.is_some() || self.target.is_some() || self.request_id.is_some();
-        let manager = match narrower {
-            true => " AND manager || '' = ",
-            false => " AND manager = ",
+        let (past, up_to) = match self.newest_first {
+            true => (" AND seq < ", " FROM audit WHERE seq >= "),
+            false => (" AND seq > ", " FROM audit WHERE seq <= "),
         };
-        Sql::new("SELECT ")
+        let mut sql = Sql::new("SELECT ")
             .then(columns)
-            .given(" FROM audit WHERE seq > ", Some(number(self.after)))
-            .given(" AND seq <= ", Some(number(last)))
+            .given(up_to, Some(number(last)))
+            .given(past, self.after.map(number))
             .named("user_name", self.user.as_ref())
             .named("address", self.target.as_ref())
-            .given(manager, self.manager.as_ref().map(text))
-            .given(" AND request_id = ", self.request_id.as_ref().map(text))
+            .given(" AND request_id = ", self.request_id.as_ref().map(text));
+        // An expression keeps a column's index from being preferred to that of a narrower filter.
+        let mut has_index =
+            self.user.is_some() || self.target.is_some() || self.request_id.is_some();
+        for (column, value) in [
+            (" AND actor", self.actor.as_ref().map(text)),
+            (" AND manager", self.manager.as_ref().map(text)),
+            (" AND action", self.action.map(text)),
+        ] {
+            if let Some(value) = value {
+                let equals = if has_index { " || '' = " } else { " = " };
+                (sql, has_index) = (sql.then(column).then(equals).bind(value), true);
+            }
+        }
+        sql
+    }
+
+    fn first(&self, most: i64, sql: Sql) -> Sql {
+        let order = match self.newest_first {
+            true => " ORDER BY seq DESC LIMIT ",
+            false => " ORDER BY seq LIMIT ",
+        };
+        sql.then(order).bind(number(most))
+    }
+
+    /// Moves the cursor on to the span, if it is short of it, and gives the span's far end.
+    fn enter(&mut self, (oldest, newest): (i64, i64)) -> i64 {
+        if self.newest_first {
+            let edge = newest.saturating_add(1);
+            self.after = Some(self.after.map_or(edge, |after| after.min(edge)));
+            oldest
+        } else {
+            self.after = self.after.max(Some(oldest - 1));
+            newest
+        }
     }
 
     /// Moves past the records, and keeps those that pass. One that names no target does not.
@@ -45,7 +81,7 @@ impl AuditFilter {
         kept: &mut Vec<AuditEntry>,
     ) {
         for one in found {
-            self.after = one.seq;
+            self.after = Some(one.seq);
             if let Some(address) = &one.address
                 && search.covers_user(one.user_name.as_deref(), &one.series)
                 && search.covers(address, &one.series).await
@@ -62,11 +98,12 @@ impl Ledger {
         mut filter: AuditFilter,
         limit: usize,
     ) -> Result<Page<AuditEntry>, Error> {
-        let Some((first, last)) = self.audit_span(&filter).await? else {
+        let Some(span) = self.audit_span(&filter).await? else {
             return Ok(Page::of(Vec::new(), limit));
         };
-        filter.after = filter.after.max(first - 1);
-        let found = self.records(filter.select(AUDIT, last), limit + 1).await?;
+        let (last, most) = (filter.enter(span), limit as i64 + 1);
+        let first = filter.first(most, filter.select(AUDIT, last));
+        let found = self.listed(first).await?;
         let Some(mut search) = Search::within(&filter.scope, &self.searches) else {
             return Ok(Page::of(found, limit));
         };
@@ -91,29 +128,27 @@ impl Ledger {
                 if covered.len() <= LONGEST_LIST {
                     sql = sql.then(" AND address IN ").list(&covered);
                 }
-                let found = self.records(sql, limit + 1).await?;
+                let found = self.listed(filter.first(most, sql)).await?;
                 may_have_more = found.len() > limit;
                 filter.sift(found, &mut search, &mut items).await;
                 if items.len() > limit {
                     return Ok(Page::of(items, limit));
                 }
             }
-            filter.after = end;
+            filter.after = Some(end);
             search.take_turn().await;
         }
         Ok(Page::of(items, limit))
     }
 
-    async fn records(&self, sql: Sql, most: usize) -> Result<Vec<AuditEntry>, Error> {
-        self.listed(sql.given(" ORDER BY seq LIMIT ", Some(number(most as i64))))
-            .await
-    }
-
     /// `None` if no record is left.
     async fn end_of_stretch(&self, filter: &AuditFilter, last: i64) -> Result<Option<i64>, Error> {
-        let sql = Sql::new("SELECT max(seq) FROM (")
-            .append(filter.select("seq", last))
-            .given(" ORDER BY seq LIMIT ", Some(number(STRETCH)))
+        let farthest = match filter.newest_first {
+            true => "SELECT min(seq) FROM (",
+            false => "SELECT max(seq) FROM (",
+        };
+        let sql = Sql::new(farthest)
+            .append(filter.first(STRETCH, filter.select("seq", last)))
             .then(") AS stretch");
         let (end,) = self.listed(sql).await?.pop().unwrap_or((None,));
         Ok(end)

@@ -17,6 +17,8 @@ pub struct TargetFilter {
     pub owner: Option<UserName>,
     pub name: Option<String>,
     pub uuid: Option<String>,
+    /// Text within the ID or Juju's spelling, in any letter case.
+    pub search: Option<String>,
     pub after: Option<TargetId>,
 }
 
@@ -40,7 +42,13 @@ impl TargetFilter {
                 .as_ref()
                 .is_none_or(|wanted| own.is_some_and(|own| own.eq_ignore_ascii_case(wanted)))
         };
+        let is_found = |part: &String| {
+            let (names, part) = ([id.to_string(), id.spelling()], part.to_ascii_lowercase());
+            let mut names = names.iter();
+            names.any(|name| name.to_ascii_lowercase().contains(&part))
+        };
         self.kind.is_none_or(|kind| kind == id.kind())
+            && self.search.as_ref().is_none_or(is_found)
             && self.admits_owner(id, target.naming)
             && same(&self.name, Some(id.name()))
             && same(&self.uuid, target.uuid())

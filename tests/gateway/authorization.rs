@@ -37,7 +37,13 @@ const REASONED: Limited = Moot("every request has a reason");
 
 const ROLES: [&str; 5] = ["provisioner", "requester", "reader", "writer", "admin"];
 
-const OPEN: [&str; 4] = ["get_health", "get_readiness", "get_metrics", "get_openapi"];
+const OPEN: [&str; 5] = [
+    "get_index",
+    "get_health",
+    "get_readiness",
+    "get_metrics",
+    "get_openapi",
+];
 
 /// The least role, and what comes of other targets and of `users`, `max_ttl` and `require_reason`.
 #[rustfmt::skip]
@@ -58,6 +64,7 @@ const OPERATIONS: &[(&str, &str, Outsider, [Limited; 3])] = &[
     ("put_policy", "writer", Refused, [Forbidden; 3]),
     ("delete_policy", "writer", Refused, [Hidden, ENDS, ENDS]),
     ("import_target", "admin", Refused, [Hidden, Forbidden, Forbidden]),
+    ("list_users", "reader", Filtered, [Hidden, READS, READS]),
     ("get_user", "reader", Filtered, [Forbidden, READS, READS]),
     ("get_user_grants", "reader", Filtered, [Forbidden, READS, READS]),
     ("put_user_grants", "writer", Refused, [Forbidden; 3]),
@@ -74,6 +81,7 @@ const OPERATIONS: &[(&str, &str, Outsider, [Limited; 3])] = &[
     ("delete_group", "admin", Refused, [Forbidden; 3]),
     ("put_member", "admin", Refused, [Forbidden; 3]),
     ("delete_member", "admin", Refused, [Forbidden; 3]),
+    ("list_access", "reader", Filtered, [Hidden, READS, READS]),
     ("list_audit", "reader", Filtered, [Hidden, READS, READS]),
     ("create_request", "requester", Refused, [Forbidden, Forbidden, REASONED]),
     ("list_requests", "requester", Filtered, [Hidden, READS, READS]),

@@ -5,17 +5,20 @@
 #[macro_use]
 mod support;
 
+mod access;
 mod audit;
 mod authorization;
 mod backends;
 mod clouds;
 mod commands;
 mod connection;
+mod console;
 mod drift;
 mod edges;
 mod exclusivity;
 mod expiry;
 mod faults;
+mod filters;
 mod grants;
 mod guards;
 mod hidden;

@@ -78,7 +78,10 @@ impl Issuer {
         let url = format!("http://{}/realm", listener.local_addr().unwrap());
         let published = Arc::new(Mutex::new(Published::default()));
         published.lock().unwrap().keys = keys;
-        let discovery = json!({"issuer": url, "jwks_uri": format!("{url}/keys")});
+        let discovery = json!({
+            "issuer": url, "jwks_uri": format!("{url}/keys"),
+            "authorization_endpoint": format!("{url}/authorize"), "token_endpoint": format!("{url}/token")
+        });
         let keys = async |State(published): State<Arc<Mutex<Published>>>| {
             let mut published = published.lock().unwrap();
             published.fetches += 1;

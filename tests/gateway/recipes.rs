@@ -10,7 +10,7 @@ async fn demo() -> (Process, String) {
     let demo = Process::start(demo).await;
     eventually("the demo prints its guide", async || {
         demo.printed().contains("/v1/audit")
-            && demo.log().matches("the drift scan is done").count() == 2
+            && demo.log().matches("the drift scan is done").count() == 4
     })
     .await;
     let printed = demo.printed();
@@ -82,6 +82,32 @@ async fn the_demos_lines_work_as_pasted() {
         holders(&exports, "model~prod~alice~web").await,
         "alice=admin carol=read"
     );
+}
+
+#[tokio::test]
+async fn the_demo_has_a_link_for_each_role_and_something_to_show() {
+    let (demo, _) = demo().await;
+    let link = format!("{}/console#token=", demo.client.base());
+    let printed = demo.printed();
+    let tokens = printed.lines().filter_map(|line| line.strip_prefix(&link));
+    let callers = Vec::from_iter(tokens.map(|token| demo.client.bearing(token)));
+    let mut roles = Vec::new();
+    for caller in &callers {
+        roles.push(caller.get("/v1/me").await.ok()["role"].take());
+    }
+    assert_eq!(roles, ["admin", "reader", "requester", "requester"]);
+    let (reader, requester, approver) = (&callers[1], &callers[2], &callers[3]);
+    for (caller, path, field, expected) in [
+        (reader, "groups?", "name", "data-team payments-team"),
+        (reader, "grants?state=drifted", "user", "peggy"),
+        (reader, "grants?expires_before=7d", "user", "dave"),
+        (requester, "requests?", "state", "withdrawn"),
+        (approver, "requests?to_approve=true", "user", "heidi"),
+    ] {
+        let items = caller.all(&format!("/v1/{path}")).await;
+        assert_eq!(column(&items, field), expected, "{path}");
+    }
+    assert_eq!(reader.get("/console/config.json").await.ok()["demo"], true);
 }
 
 #[tokio::test]

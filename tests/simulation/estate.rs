@@ -152,6 +152,13 @@ impl Estate {
         site.rank(level.as_deref().filter(|_| at.exists))
     }
 
+    /// Of the model that the offer is in.
+    pub fn is_admin_of_db(&self, user: User) -> bool {
+        let juju = self.juju(self.site(Site::Offer).home);
+        let level = juju.level(&Place::model(&format!("{OWNER}/db")), user);
+        level.as_deref() == Some("admin")
+    }
+
     pub fn is_disabled(&self, (site, user): GrantKey) -> bool {
         self.disabled.contains(&(self.site(site).home, user))
     }

@@ -1,6 +1,6 @@
 //! A history's requests, and the gateway's answers, as they are on the wire.
 
-use chrono::{DateTime, Utc};
+use chrono::{DateTime, SecondsFormat, Utc};
 use serde::Deserialize;
 
 use super::history::*;
@@ -148,6 +148,28 @@ pub struct ListedClaim {
     pub set: String,
     pub access: String,
     pub expires_at: Option<DateTime<Utc>>,
+}
+
+pub fn access_at(moment: DateTime<Utc>) -> String {
+    let at = moment.to_rfc3339_opts(SecondsFormat::Millis, true);
+    format!("/v1/access?at={at}&limit=1000")
+}
+
+#[derive(Debug, Deserialize)]
+pub struct ListedAccess {
+    pub target_id: String,
+    pub target_uuid: Option<String>,
+    pub user: String,
+    pub access: String,
+    pub since: DateTime<Utc>,
+    pub until: Option<DateTime<Utc>>,
+    pub via: Vec<ListedWay>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct ListedWay {
+    pub source: String,
+    pub access: String,
 }
 
 #[derive(Deserialize)]

@@ -78,5 +78,9 @@ fn every_history_on_juju_keeps_the_ownership_rules() {
     assert_eq!(tally.failed, 0, "histories failed");
     if tally.histories >= DEFAULT_HISTORIES {
         assert_eq!(tally.missing_ingredients(), [""; 0], "these never occurred");
+        assert!(
+            tally.has_enough_exact_comparisons(),
+            "too much access was in doubt"
+        );
     }
 }

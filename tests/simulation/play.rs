@@ -9,7 +9,7 @@ use tempfile::TempDir;
 
 use super::estate::Estate;
 use super::history::*;
-use super::http::{Page, Reply, encode};
+use super::http::{Page, Reply, access_at, encode};
 use super::oracle::{Oracle, SETTLE, TIMEOUT, Verdict};
 use super::wire::Wire;
 use crate::support::{Client, Database, SECRET};
@@ -205,5 +205,16 @@ impl Play<'_> {
         self.rest(AN_HOUR).await;
         let trail = self.list("/v1/audit?limit=1000").await;
         self.wire().oracle.judge_audit_trail(&trail);
+        self.ask_about_the_past().await;
+    }
+
+    /// After a last scan, which must bring the present up to date and leave the past as it was.
+    async fn ask_about_the_past(&mut self) {
+        self.step(&Step::Work(Work::Scan, Vec::new())).await;
+        let (moments, mut answers) = (self.wire().oracle.moments(), Vec::new());
+        for moment in moments {
+            answers.push(self.list(&access_at(moment)).await);
+        }
+        self.wire().oracle.judge_access(&answers);
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{self, Display};
 
-use super::oracle::{Limit, Verdict};
+use super::oracle::{Comparison, Limit, Source, Verdict};
 
 /// Common enough that a run which lacks one has stopped drawing it.
 const MAIN_INGREDIENTS: &str = "PostGrant PutGrant Release Revoke Changes PutPolicy \
@@ -11,6 +11,9 @@ const MAIN_INGREDIENTS: &str = "PostGrant PutGrant Release Revoke Changes PutPol
     SetByHand Disable Enable Remove AddAgain Destroy MakeAgain Migrate BeginMigration Down \
     StickRaises CutOfferList LateArrival EventBetweenCalls Crash HangUpAfter FailItem \
     FailItemOnceStored StoreInstead";
+/// Of the ways in that are compared, the share that must have had only one right answer.
+const LEAST_EXACT_PERCENT: u64 = 25;
+const LEAST_EXACT_PER_SOURCE: u64 = 50;
 const SEEDS_SHOWN: usize = 4;
 
 #[derive(Default)]
@@ -19,6 +22,7 @@ pub struct Tally {
     pub failed: u64,
     ingredients: BTreeMap<String, u64>,
     excuses: BTreeMap<Limit, u64>,
+    comparisons: BTreeMap<Comparison, u64>,
     /// By the kind of each grant's first failure, since later ones may only follow from it.
     failing_seeds: BTreeMap<String, Vec<u64>>,
 }
@@ -31,6 +35,9 @@ impl Tally {
         }
         for (limit, count) in &verdict.excuses {
             *self.excuses.entry(*limit).or_default() += count;
+        }
+        for (comparison, count) in &verdict.comparisons {
+            *self.comparisons.entry(*comparison).or_default() += count;
         }
         if verdict.failures.is_empty() {
             return;
@@ -45,6 +52,15 @@ impl Tally {
             seeds.or_default().push(seed);
         }
         self.failed += 1;
+    }
+
+    /// Whether the doubts have left enough for a wrong answer about access to show.
+    pub fn has_enough_exact_comparisons(&self) -> bool {
+        let count = |source| self.comparisons.get(&Comparison::Exact(source)).copied();
+        let exact = Source::ALL.map(|source| count(source).unwrap_or(0));
+        let all: u64 = self.comparisons.values().sum();
+        exact.iter().all(|count| *count >= LEAST_EXACT_PER_SOURCE)
+            && exact.iter().sum::<u64>() * 100 >= all * LEAST_EXACT_PERCENT
     }
 
     pub fn missing_ingredients(&self) -> Vec<&'static str> {
@@ -66,6 +82,7 @@ impl Display for Tally {
             .iter()
             .map(|(limit, count)| format!("{limit:?} {count}"));
         writeln!(f, "Excuses: {}", Vec::from_iter(excuses).join(", "))?;
+        writeln!(f, "Ways in: {:?}", self.comparisons)?;
         for (kind, seeds) in &self.failing_seeds {
             let shown = &seeds[..seeds.len().min(SEEDS_SHOWN)];
             writeln!(f, "{:5} {kind} {shown:?}", seeds.len())?;

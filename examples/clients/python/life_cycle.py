@@ -1,4 +1,4 @@
-"""A grant, a team and a request through a generated client. With the demo's variables:
+"""A grant, a review, a team and a request through a generated client. With the demo's variables:
 
 openapi-python-client generate --path openapi/openapi.json --meta none --output-path gateway_client
 PYTHONPATH=. python examples/clients/python/life_cycle.py
@@ -8,7 +8,7 @@ import os
 from typing import TypeVar
 
 from gateway_client import AuthenticatedClient
-from gateway_client.api.audit import list_audit
+from gateway_client.api.audit import list_access, list_audit
 from gateway_client.api.callers import get_me, revoke_tokens
 from gateway_client.api.grants import create_grant, get_grant, put_grant, release_grant
 from gateway_client.api.groups import delete_group, delete_member, put_group
@@ -21,6 +21,7 @@ from gateway_client.api.requests import (
     withdraw_request,
 )
 from gateway_client.api.sets import delete_set, put_set
+from gateway_client.api.users import list_users
 from gateway_client.models import (
     GrantTerms,
     NewGrant,
@@ -68,6 +69,16 @@ def grant(client: AuthenticatedClient) -> None:
     print(f"{made.id}: {', '.join(record.action for record in trail.items)}")
 
 
+def review(client: AuthenticatedClient) -> None:
+    found = succeeded(list_users.sync(client=client, search="HEID"))
+    assert [(one.user, one.blocked) for one in found.items] == [("heidi", False)]
+
+    etl = "model~prod~frank~etl"
+    held = succeeded(list_access.sync(client=client, user="heidi", target_id=etl))
+    assert not isinstance(held, str) and held.items[0].access == "write"
+    assert [(way.source, way.group) for way in held.items[0].via] == [("claim", "data-team")]
+
+
 def team(client: AuthenticatedClient) -> None:
     members = NewGroup(members=["bob", TimedMember(user="dave", ttl="12h")])
     succeeded(put_group.sync("guests", client=client, body=members))
@@ -88,7 +99,7 @@ def request(requester: AuthenticatedClient, approver: AuthenticatedClient) -> No
     offered = succeeded(get_me.sync(client=requester)).entitlements[0]
     wanted = NewRequest(target=offered.targets[0], access="admin", ttl="1h", reason="INC-7")
     asked = succeeded(create_request.sync(client=requester, body=wanted))
-    waiting = succeeded(list_requests.sync(client=approver, to_approve=True))
+    waiting = succeeded(list_requests.sync(client=approver, to_approve=True, user="grace"))
     assert [one.id for one in waiting.items] == [asked.id]
 
     granted = succeeded(approve_request.sync(asked.id, client=approver, body=Reasoned()))
@@ -116,6 +127,7 @@ def client_with(token_variable: str) -> AuthenticatedClient:
 def main() -> None:
     admin = client_with("TOKEN")
     grant(admin)
+    review(admin)
     team(admin)
     request(client_with("REQUESTER_TOKEN"), client_with("APPROVER_TOKEN"))
     leak(admin)

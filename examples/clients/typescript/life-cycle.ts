@@ -1,4 +1,4 @@
-// A grant, a team and a request through generated types. With the demo's variables, in this folder:
+// A grant, a review, a team and a request through generated types. With the demo's variables, in this folder:
 //
 //   npm ci
 //   npx openapi-typescript ../../../openapi/openapi.json --output gateway.d.ts
@@ -40,6 +40,15 @@ const actions = trail.data.items.map((record) => record.action);
 assert.equal(actions.at(-1), "lowered");
 console.log(`${path.id}: ${actions.join(", ")}`);
 
+const found = await gateway.GET("/v1/users", { params: { query: { search: "HEID" } } });
+assert.deepEqual(found.data?.items, [{ user: "heidi", blocked: false }]);
+const held = await gateway.GET("/v1/access", {
+  params: { query: { user: "heidi", target_id: "model~prod~frank~etl" } },
+});
+assert(typeof held.data === "object", held.error?.detail);
+const [{ access, via }] = held.data.items;
+assert.deepEqual([access, via[0].source, via[0].group], ["write", "claim", "data-team"]);
+
 const [group, set] = [{ group: "guests" }, { set: "guests" }];
 await gateway.PUT("/v1/groups/{group}", {
   params: { path: group },
@@ -64,7 +73,7 @@ assert(me.data, me.error?.detail);
 const wanted = { target: me.data.entitlements[0].targets[0], access: "admin", ttl: "1h", reason: "INC-7" };
 const asked = await requester.POST("/v1/requests", { body: wanted });
 assert(asked.data, asked.error?.detail);
-const waiting = await approver.GET("/v1/requests", { params: { query: { to_approve: true } } });
+const waiting = await approver.GET("/v1/requests", { params: { query: { to_approve: true, user: "grace" } } });
 assert.equal(waiting.data?.items[0].id, asked.data.id);
 
 const first = { path: { id: asked.data.id } };

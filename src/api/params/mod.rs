@@ -5,6 +5,7 @@
 mod paging;
 mod path;
 pub(super) mod query;
+mod times;
 mod values;
 mod writes;
 
@@ -13,7 +14,8 @@ pub(super) use path::{
     ActorPath, GrantPath, GroupPath, MemberPath, Path, RequestPath, SetPath, TargetPath, UserPath,
 };
 pub(super) use query::{Query, query};
-pub(super) use values::Remark;
+pub(super) use times::{Deadline, TrailBound};
+pub(super) use values::{Order, Remark};
 pub(super) use writes::{
     Administering, Bodiless, Claiming, Conditional, Holding, Recording, Revalidating, WriteParts,
     WriteQuery, Writing,

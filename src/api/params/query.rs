@@ -6,7 +6,7 @@ use utoipa::openapi::Required;
 use utoipa::openapi::path::{Parameter, ParameterBuilder, ParameterIn};
 use utoipa::openapi::schema::{ObjectBuilder, Type};
 
-use crate::access::{Code, Error, listing};
+use crate::access::{Code, Error, Time, listing};
 
 /// A field of a query struct: one parameter, or a group of them, which ignores the field's name.
 pub(in crate::api) trait Field: Sized {
@@ -21,7 +21,7 @@ pub(in crate::api) trait Field: Sized {
 
 /// All that a route takes in its query string.
 pub(in crate::api) trait Query: Sized {
-    fn parse(query: &str) -> Result<Self, Error>;
+    fn parse(query: &str, now: Time) -> Result<Self, Error>;
 }
 
 /// A route that takes no parameter.
@@ -38,10 +38,10 @@ impl Field for () {
 }
 
 impl<T: Field> Query for T {
-    fn parse(query: &str) -> Result<Self, Error> {
+    fn parse(query: &str, now: Time) -> Result<Self, Error> {
         let mut accepted = Vec::new();
         Self::add_names("", &mut accepted);
-        Self::read("", &Sent::parse(query, &accepted)?)
+        Self::read("", &Sent::parse(query, &accepted, now)?)
     }
 }
 
@@ -84,10 +84,14 @@ macro_rules! query {
 pub(in crate::api) use query;
 
 /// The text of each parameter in a query string.
-pub(in crate::api) struct Sent(HashMap<String, String>);
+pub(in crate::api) struct Sent {
+    values: HashMap<String, String>,
+    /// What durations count from.
+    pub now: Time,
+}
 
 impl Sent {
-    fn parse(query: &str, accepted: &[&str]) -> Result<Self, Error> {
+    fn parse(query: &str, accepted: &[&str], now: Time) -> Result<Self, Error> {
         let mut values = HashMap::new();
         for (name, value) in form_urlencoded::parse(query.as_bytes()) {
             let complaint = if accepted.is_empty() {
@@ -107,7 +111,7 @@ impl Sent {
             };
             return Err(malformed(&name, Error::invalid(complaint)));
         }
-        Ok(Self(values))
+        Ok(Self { values, now })
     }
 
     pub(super) fn get<T>(
@@ -115,7 +119,7 @@ impl Sent {
         name: &str,
         parse: impl FnOnce(&str) -> Result<T, Error>,
     ) -> Result<Option<T>, Error> {
-        let value = self.0.get(name).map(|text| parse(text.trim()));
+        let value = self.values.get(name).map(|text| parse(text.trim()));
         value.transpose().map_err(|error| malformed(name, error))
     }
 }

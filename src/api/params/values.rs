@@ -1,15 +1,15 @@
 //! The types that one query parameter can have.
 
 use utoipa::openapi::path::{Parameter, ParameterIn};
-use utoipa::openapi::schema::{KnownFormat, ObjectBuilder, SchemaFormat, Type};
+use utoipa::openapi::schema::{ObjectBuilder, Type};
 use uuid::Uuid;
 
 use super::query::{Field, Sent, parameter, schema_of};
 use crate::access::requests::RequestState;
 use crate::access::{
-    ControllerName, Error, Kind, SetName, State, TargetId, Text, Time, UserName, free_text, listing,
+    ControllerName, Error, Happening, Kind, Level, SetName, State, TargetId, Text, UserName,
+    free_text, listing,
 };
-use crate::api::time::parse_query_time;
 
 /// What an optional parameter can hold.
 pub(in crate::api) trait Value: Sized {
@@ -35,17 +35,16 @@ impl<T: Value> Field for Option<T> {
     }
 }
 
-/// A flag, which is off if it is left out.
-impl Field for bool {
+/// A filter that can ask for either answer.
+impl Field for Option<bool> {
     fn read(name: &str, sent: &Sent) -> Result<Self, Error> {
-        let flag = sent.get(name, |text| match text.to_ascii_lowercase().as_str() {
+        sent.get(name, |text| match text.to_ascii_lowercase().as_str() {
             "true" | "1" => Ok(true),
             "false" | "0" => Ok(false),
             _ => Err(Error::invalid(format!(
                 "Write {name}=true or {name}=false."
             ))),
-        });
-        Ok(flag?.unwrap_or_default())
+        })
     }
 
     fn describe(name: &str, description: &str) -> Vec<Parameter> {
@@ -55,6 +54,34 @@ impl Field for bool {
             description,
             schema_of(Type::Boolean),
         )]
+    }
+}
+
+/// A flag, which is off if it is left out.
+impl Field for bool {
+    fn read(name: &str, sent: &Sent) -> Result<Self, Error> {
+        Ok(Option::read(name, sent)?.unwrap_or(false))
+    }
+
+    fn describe(name: &str, description: &str) -> Vec<Parameter> {
+        Option::<Self>::describe(name, description)
+    }
+}
+
+/// Which end of a list comes first.
+#[derive(Clone, Copy, PartialEq)]
+pub(in crate::api) enum Order {
+    Ascending,
+    Descending,
+}
+
+impl Value for Order {
+    fn from_text(text: &str) -> Result<Self, Error> {
+        match text.to_ascii_lowercase().as_str() {
+            "asc" => Ok(Self::Ascending),
+            "desc" => Ok(Self::Descending),
+            _ => Err(Error::invalid("Use one of: asc, desc.")),
+        }
     }
 }
 
@@ -79,13 +106,17 @@ impl Value for Text {
     }
 }
 
-impl Value for Time {
+impl Value for Level {
     fn from_text(text: &str) -> Result<Self, Error> {
-        parse_query_time(text)
+        Self::named(text)
+            .ok_or_else(|| Error::invalid(format!("Use one of: {}.", listing(Self::ALL))))
     }
+}
 
-    fn schema() -> ObjectBuilder {
-        schema_of(Type::String).format(Some(SchemaFormat::KnownFormat(KnownFormat::DateTime)))
+impl Value for Happening {
+    fn from_text(text: &str) -> Result<Self, Error> {
+        Self::named(text)
+            .ok_or_else(|| Error::invalid(format!("Use one of: {}.", listing(Self::ALL))))
     }
 }
 

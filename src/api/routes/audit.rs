@@ -6,11 +6,11 @@ use axum::Json;
 use axum::response::{IntoResponse, Response};
 use serde_json::json;
 
-use crate::access::{Error, TargetId, Text, Time, UserName};
+use crate::access::{Error, Happening, TargetId, Text, UserName};
 use crate::api::app::App;
 use crate::api::export;
 use crate::api::incoming::Reader;
-use crate::api::params::{Cursor, LARGEST_PAGE, Paging, query};
+use crate::api::params::{Cursor, LARGEST_PAGE, Order, Paging, TrailBound, query};
 use crate::api::views::{AuditPage, AuditRecord};
 use crate::ledger::AuditFilter;
 
@@ -46,9 +46,15 @@ query! {
         /// Only what this request did.
         request_id: Option<Text>,
         /// Only records at or after this time.
-        since: Option<Time>,
+        since: TrailBound,
         /// Only records before this time.
-        until: Option<Time>,
+        until: TrailBound,
+        /// Only this action, such as `raised`.
+        action: Option<Happening>,
+        /// Only what this actor did.
+        actor: Option<Text>,
+        /// `asc`, the default, or `desc` for the newest first.
+        order: Option<Order>,
         paging: Paging<i64>,
     }
 }
@@ -62,7 +68,7 @@ impl Cursor for i64 {
 
 /// Read the audit trail
 ///
-/// Oldest first. With `Accept: text/csv`, all records that match.
+/// Oldest first, unless `order` is `desc`. With `Accept: text/csv`, all records that match.
 #[utoipa::path(get, path = "/v1/audit", tag = "audit", params(AuditQuery),
     responses((status = 200, description = "A page of records.", content((AuditPage = "application/json"), (String = "text/csv")))),
 )]
@@ -73,11 +79,21 @@ pub(super) async fn list_audit(call: Reader<(), AuditQuery>) -> Result<Response,
         target: asked.target_id.clone(),
         manager: asked.manager.clone(),
         request_id: asked.request_id.clone(),
-        since: asked.since,
-        until: asked.until,
+        since: asked.since.0,
+        until: asked.until.0,
+        action: asked.action,
+        actor: asked.actor.clone(),
         scope: call.caller.scope.clone(),
-        after: asked.paging.after.unwrap_or_default(),
+        newest_first: asked.order == Some(Order::Descending),
+        after: asked.paging.after,
     };
+    if let Some((since, until)) = filter.since.zip(filter.until)
+        && since > until
+    {
+        return Err(Error::invalid(format!(
+            "`since` ({since}) is later than `until` ({until}). A duration counts back from now."
+        )));
+    }
     call.require_in_scope(filter.target.as_ref(), filter.user.as_ref())?;
     let (app, limit) = (call.app.clone(), asked.paging.limit);
     if export::is_wanted(&call.headers) {
@@ -91,7 +107,7 @@ pub(super) async fn list_audit(call: Reader<(), AuditQuery>) -> Result<Response,
         return export::stream(COLUMNS, filter, rows).await;
     }
     let (items, next) = page(app, filter, limit).await?;
-    let next_cursor = next.map(|filter| filter.after.to_string());
+    let next_cursor = next.and_then(|filter| Some(filter.after?.to_string()));
     Ok(Json(AuditPage { items, next_cursor }).into_response())
 }
 
@@ -102,7 +118,7 @@ async fn page(
     limit: usize,
 ) -> Result<(Vec<AuditRecord>, Option<AuditFilter>), Error> {
     let page = app.ledger.audit(filter.clone(), limit).await?;
-    filter.after = page.items.last().map_or(filter.after, |last| last.seq);
+    filter.after = page.items.last().map(|last| last.seq);
     let records = page.items.into_iter().map(AuditRecord::from);
     Ok((records.collect(), page.has_more.then_some(filter)))
 }

@@ -1,5 +1,6 @@
 //! Every route. A handler's first argument names the role, the path and the query that it takes.
 
+mod access;
 mod audit;
 mod callers;
 mod grants;
@@ -41,6 +42,7 @@ pub(super) fn all() -> OpenApiRouter<Arc<App>> {
             policies::delete_policy
         ))
         .routes(routes!(policies::import_target))
+        .routes(routes!(users::list_users))
         .routes(routes!(users::get_user))
         .routes(routes!(users::get_user_grants, users::put_user_grants))
         .routes(routes!(users::offboard_user, users::unblock_user))
@@ -61,7 +63,9 @@ pub(super) fn all() -> OpenApiRouter<Arc<App>> {
         .routes(routes!(requests::withdraw_request))
         .routes(routes!(callers::get_me))
         .routes(routes!(callers::revoke_tokens))
+        .routes(routes!(access::list_access))
         .routes(routes!(audit::list_audit))
+        .routes(routes!(service::get_index))
         .routes(routes!(service::get_health))
         .routes(routes!(service::get_readiness))
         .routes(routes!(service::get_metrics))

@@ -9,11 +9,14 @@ use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use serde_json::{Value, json};
 
 use super::written::DEFAULT_SET;
-use crate::access::{Error, Holder, Kind, SetName, State, TargetId, TargetKey, Text, UserName};
+use crate::access::{
+    ControllerName, Error, Holder, Kind, Level, Scope, SetName, State, TargetId, TargetKey, Text,
+    UserName,
+};
 use crate::api::app::App;
 use crate::api::export;
 use crate::api::incoming::Reader;
-use crate::api::params::{Cursor, LARGEST_PAGE, Paging, query};
+use crate::api::params::{Cursor, Deadline, LARGEST_PAGE, Paging, query};
 use crate::api::views::{Grant, GrantPage, Viewer};
 use crate::ledger::GrantFilter;
 
@@ -55,7 +58,31 @@ query! {
         kind: Option<Kind>,
         /// Only grants in this state.
         state: Option<State>,
+        /// Only grants whose live level is at least this, on the kinds that have it.
+        access: Option<Level>,
+        /// Only this controller.
+        controller: Option<ControllerName>,
+        /// Only grants with a claim that ends before this.
+        expires_before: Deadline,
         paging: Paging<(TargetKey, UserName)>,
+    }
+}
+
+impl GrantsQuery {
+    /// An empty list would pass for an answer.
+    fn require_consistent(&self) -> Result<(), Error> {
+        let target = self.target_id.as_ref();
+        if let Some((level, kind)) = self.access.zip(target.map(TargetId::kind).or(self.kind)) {
+            kind.level(level.as_str())
+                .map_err(|error| error.at("access"))?;
+        }
+        match target.zip(self.controller.as_ref()) {
+            Some((target, name)) if target.controller != *name => Err(Error::invalid(format!(
+                "`target_id` is on {}, and `controller` is {name}. Leave one out.",
+                target.controller
+            ))),
+            _ => Ok(()),
+        }
     }
 }
 
@@ -79,6 +106,12 @@ impl Cursor for (TargetKey, UserName) {
 )]
 pub(super) async fn list_grants(call: Reader<(), GrantsQuery>) -> Result<Response, Error> {
     let asked = &call.query;
+    asked.require_consistent()?;
+    if let Some(name) = &asked.controller
+        && !call.caller.scope.reaches(name)
+    {
+        return Err(Scope::refusal(name));
+    }
     let filter = GrantFilter {
         user: asked.user.clone(),
         target: asked.target_id.clone(),
@@ -86,6 +119,9 @@ pub(super) async fn list_grants(call: Reader<(), GrantsQuery>) -> Result<Respons
         manager: asked.manager.clone(),
         set: asked.set.clone(),
         state: asked.state,
+        access: asked.access,
+        controller: asked.controller.clone(),
+        expires_before: asked.expires_before.0,
         scope: call.caller.scope.clone(),
         after: asked.paging.after.clone(),
     };

@@ -9,7 +9,7 @@ use uuid::Uuid;
 use super::written::{DEFAULT_SET, Written, named_state, untagged};
 use crate::access::{Action, ControllerName, Error, Kind, TargetId, Text, UserName};
 use crate::api::incoming::{Admin, Reader};
-use crate::api::params::{Administering, Cursor, Holding, Paging, TargetPath, query};
+use crate::api::params::{Administering, Cursor, Holding, Paging, Remark, TargetPath, query};
 use crate::api::views::{
     Controller, ControllerPage, TargetAccess, TargetPage, TargetResult, notices,
 };
@@ -28,6 +28,8 @@ query! {
         name: Option<Text>,
         /// Only the target with this UUID.
         uuid: Option<Uuid>,
+        /// Only targets with this text in their ID or in Juju's spelling, in any letter case.
+        search: Remark,
         paging: Paging<TargetId>,
     }
 }
@@ -54,6 +56,7 @@ pub(super) async fn list_targets(
         owner: asked.owner.clone(),
         name: asked.name.as_deref().map(Into::into),
         uuid: asked.uuid.map(|uuid| uuid.to_string()),
+        search: asked.search.0.as_deref().map(Into::into),
         after: asked.paging.after.clone(),
     };
     let (page, gaps) = filter

@@ -9,12 +9,62 @@ use crate::access::{Caution, Error, Plan, Request, TargetState, UserName, Warnin
 use crate::api::bodies::NewUserGrants;
 use crate::api::etag::ETag;
 use crate::api::incoming::{Admin, Reader, Writer};
-use crate::api::params::{Administering, Claiming, Conditional, Holding, Revalidating, UserPath};
-use crate::api::views::{Effects, Offboarding, UserAccess, UserGrants, UserGrantsResult};
+use crate::api::params::{
+    Administering, Claiming, Conditional, Cursor, Holding, Paging, Remark, Revalidating, UserPath,
+};
+use crate::api::views::{
+    Effects, KnownUser, Offboarding, UserAccess, UserGrants, UserGrantsResult, UserPage,
+};
+use crate::ledger::UserFilter;
 use crate::query::{self, Holdings};
 use crate::write::Departure;
 
 const USER_SET: &str = "user";
+
+crate::api::params::query! {
+    pub(super) struct UsersQuery {
+        /// Only users who are offboarded, or only those who are not.
+        blocked: Option<bool>,
+        /// Only users with this text in their name, in any letter case.
+        search: Remark,
+        paging: Paging<UserName>,
+    }
+}
+
+impl Cursor for UserName {
+    fn decode(text: &str) -> Option<Self> {
+        Self::parse(&text.replace(' ', "+")).ok()
+    }
+}
+
+/// List users
+///
+/// Those whom the ledger knows, by name: from a grant now or in the past, a group, the directory or a
+/// block. A token for some targets sees only those with a grant on one of them.
+#[utoipa::path(get, path = "/v1/users", tag = "users", params(UsersQuery),
+    responses((status = 200, body = UserPage, description = "A page of users.")),
+)]
+pub(super) async fn list_users(call: Reader<(), UsersQuery>) -> Result<Json<UserPage>, Error> {
+    let asked = &call.query;
+    let filter = UserFilter {
+        search: asked.search.0.clone(),
+        blocked: asked.blocked,
+        scope: call.caller.scope.clone(),
+        case_counts: call.app.directory.counts_case_everywhere(),
+        after: asked.paging.after.clone(),
+    };
+    let (ledger, limit) = (&call.app.ledger, asked.paging.limit);
+    let page = ledger.known_users(&filter, limit).await?;
+    let last = page.items.last().filter(|_| page.has_more);
+    let users = page.items.iter().map(|one| KnownUser {
+        user: one.name.to_string(),
+        blocked: one.is_blocked,
+    });
+    Ok(Json(UserPage {
+        items: users.collect(),
+        next_cursor: last.map(|one| one.name.to_string()),
+    }))
+}
 
 /// Read everything that a user holds
 ///

@@ -6,7 +6,7 @@ use axum::response::{IntoResponse, Response};
 use serde_json::{Map, Value, json};
 
 use super::error::{MEDIA_TYPE, Refusal};
-use crate::access::Error;
+use crate::access::{Error, Time};
 use crate::api::incoming::Provisioner;
 use crate::api::params::{Path, Query};
 
@@ -30,7 +30,7 @@ impl Path for Id {
 }
 
 impl Query for Parameters {
-    fn parse(query: &str) -> Result<Self, Error> {
+    fn parse(query: &str, _: Time) -> Result<Self, Error> {
         let pairs = form_urlencoded::parse(query.as_bytes());
         Ok(Self(
             pairs

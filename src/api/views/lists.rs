@@ -32,6 +32,7 @@ pages! {
     RequestPage of AccessRequest {}
     SetPage of SetSummary {}
     GroupPage of Group {}
+    UserPage of KnownUser {}
     ControllerPage of Controller {}
     TargetPage of Target {
         /// The controllers and models that could not be listed.
@@ -107,6 +108,14 @@ impl From<AuditEntry> for AuditRecord {
             group: entry.group_name,
         }
     }
+}
+
+#[derive(Serialize, ToSchema)]
+pub(in crate::api) struct KnownUser {
+    #[schema(example = "bob")]
+    pub user: String,
+    /// Whether the user was offboarded, and can be given nothing.
+    pub blocked: bool,
 }
 
 #[derive(Serialize, ToSchema)]

@@ -1,6 +1,7 @@
 //! What answers hold. Levels, kinds, states, codes and actions are open strings, so that a new
 //! value breaks no generated client.
 
+mod access;
 mod effects;
 mod grant;
 mod group;
@@ -13,12 +14,14 @@ mod set;
 mod target;
 mod user;
 
+pub(super) use access::{AccessPage, EffectiveAccess};
 pub(super) use effects::Effects;
 pub(super) use grant::{Grant, GrantResult, GrantsResult, Viewer};
 pub(super) use group::{Group, GroupResult};
 pub use lists::AuditRecord;
 pub(super) use lists::{
-    AuditPage, Controller, ControllerPage, GrantPage, GroupPage, RequestPage, SetPage, TargetPage,
+    AuditPage, Controller, ControllerPage, GrantPage, GroupPage, KnownUser, RequestPage, SetPage,
+    TargetPage, UserPage,
 };
 pub(super) use me::{Me, TokenRevocation};
 pub(super) use notice::{Notice, notices};

@@ -3,6 +3,7 @@
 
 mod everywhere;
 mod on_targets;
+mod ties;
 
 use super::session::Session;
 use super::tuple::Tag;

@@ -107,7 +107,6 @@ async fn a_time_that_names_no_one_moment_is_refused_with_the_cause() {
     for (time, cause) in [
         ("2130-01-31T17:00:00", "no offset"),
         ("2130-01-31 17:00", "no offset"),
-        ("2130-01-31", "no time of day"),
         ("Tue Jan 31 17:00:00 IST 2130", "several offsets"),
         ("2130-01-31T17:00:00 CST", "several offsets"),
         ("2130-01-31T17-15", "RFC 3339"),
@@ -124,5 +123,9 @@ async fn a_time_that_names_no_one_moment_is_refused_with_the_cause() {
             assert!(detail.contains(cause), "{detail}");
         }
     }
+    let date = json!({"access": "read", "expires_at": "2130-01-31"});
+    let refused = app.portal.put(BOB_ON_WEB, date).await;
+    let detail = refused.problem(422, "invalid-request");
+    assert!(detail.contains("no time of day"), "{detail}");
     assert_eq!(app.level(&web(), "bob"), "-");
 }

@@ -50,6 +50,9 @@ async fn assert_sees(app: &TestApp, patterns: Vec<String>, models: &[usize], lim
     assert_eq!(list("grants?state=unmanaged&kind=model&").await, in_pairs);
     assert_eq!(list("audit?").await, models.repeat(2));
     assert_eq!(list("audit?user=bob&").await, models.repeat(2));
+    let backwards = Vec::from_iter(models.repeat(2).into_iter().rev());
+    assert_eq!(list("audit?order=desc&action=claimed&").await, backwards);
+    assert_eq!(list("grants?access=read&").await, in_pairs);
 }
 
 fn patterns_for(models: &[usize], idle: usize) -> Vec<String> {

@@ -25,6 +25,7 @@ struct Tally {
     failing_seeds: Vec<u64>,
     ingredients: BTreeMap<String, u64>,
     excuses: BTreeMap<&'static str, u64>,
+    comparisons: u64,
 }
 
 /// Drops each step that the failure does not need.
@@ -54,6 +55,7 @@ fn every_history_on_jaas_keeps_each_relation_with_its_giver() {
             {
                 let mut tally = tally.lock().unwrap();
                 tally.histories += 1;
+                tally.comparisons += verdict.comparisons;
                 tally
                     .failing_seeds
                     .extend(verdict.failure.as_ref().map(|_| seed));
@@ -72,8 +74,8 @@ fn every_history_on_jaas_keeps_each_relation_with_its_giver() {
     });
     let tally = tally.into_inner().unwrap();
     println!(
-        "Ingredients: {:?}\nExcuses: {:?}",
-        tally.ingredients, tally.excuses
+        "Ingredients: {:?}\nExcuses: {:?}\nLevels of access compared: {}",
+        tally.ingredients, tally.excuses, tally.comparisons
     );
     println!(
         "{} of {} histories failed",
@@ -81,6 +83,10 @@ fn every_history_on_jaas_keeps_each_relation_with_its_giver() {
         tally.histories
     );
     assert_eq!(tally.failing_seeds, [0; 0], "these seeds failed");
+    assert!(
+        tally.comparisons >= tally.histories,
+        "too little access was compared"
+    );
     let mut missing = MAIN_INGREDIENTS
         .split(' ')
         .filter(|name| !tally.ingredients.contains_key(*name));

@@ -3,13 +3,15 @@
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
+use chrono::{DateTime, Utc};
 use juju_access_gateway::harness::{Clock, Config, Gateway};
 use serde::de::DeserializeOwned;
 use tempfile::TempDir;
 
 use super::history::*;
-use super::oracle::{Oracle, Verdict};
-use crate::http::{Page, Reply};
+use super::oracle::{Allowed, Oracle, Verdict};
+use crate::http::{Page, Reply, access_at};
+use crate::oracle::MARGIN;
 use crate::support::{Client, Database, Fault, SECRET, Simulator};
 
 const SETTLE: u64 = 3600;
@@ -28,6 +30,7 @@ struct Play<'a> {
     gateway: Option<Gateway>,
     jaas: Simulator,
     oracle: Arc<Mutex<Oracle>>,
+    rests: Vec<(DateTime<Utc>, Allowed)>,
 }
 
 impl Stage {
@@ -55,6 +58,7 @@ impl Stage {
             gateway: None,
             oracle: Arc::new(Mutex::new(oracle)),
             jaas,
+            rests: Vec::new(),
         };
         let observer = Arc::downgrade(&play.oracle);
         play.jaas.on_relation(move |change| {
@@ -104,9 +108,7 @@ impl Play<'_> {
     }
 
     async fn list<T: DeserializeOwned>(&self, route: &str) -> Vec<T> {
-        let answer = self.stage.callers[0]
-            .get(&format!("{route}?limit=1000"))
-            .await;
+        let answer = self.stage.callers[0].get(route).await;
         let page: Page<T> = serde_json::from_value(answer.ok()).unwrap();
         assert!(page.next_cursor.is_none(), "{route} outgrew one page");
         page.items
@@ -157,7 +159,7 @@ impl Play<'_> {
             self.start_gateway().await;
         }
         self.jaas.clear_hook();
-        let listed = self.list("/v1/grants").await;
+        let listed = self.list("/v1/grants?limit=1000").await;
         self.oracle().end(work, &reply, &listed);
     }
 
@@ -194,7 +196,15 @@ impl Play<'_> {
             &[],
         )
         .await;
+        self.judge_rest();
+    }
+
+    fn judge_rest(&mut self) {
         self.oracle().judge_rest();
+        self.clock.advance(MARGIN);
+        let allowed = self.oracle().allowed();
+        self.rests.push((self.clock.now(), allowed));
+        self.clock.advance(MARGIN);
     }
 
     /// Releases every claim, so that whatever the gateway has got wrong shows.
@@ -204,8 +214,12 @@ impl Play<'_> {
         for release in releases {
             self.work(&Work::Request(release), &[]).await;
         }
-        self.oracle().judge_rest();
-        let trail = self.list("/v1/audit").await;
+        self.judge_rest();
+        let trail = self.list("/v1/audit?limit=1000").await;
         self.oracle().judge_audit_trail(&trail);
+        for (rest, (moment, allowed)) in self.rests.iter().enumerate() {
+            let rows = self.list(&access_at(*moment)).await;
+            self.oracle().judge_access(rest, allowed, &rows);
+        }
     }
 }

@@ -94,6 +94,10 @@ impl Oracle {
             _ => self.take_in_listing(listed),
         }
         let step = self.step.take().unwrap();
+        if !step.is_troubled {
+            self.dispel_doubts(has_scanned);
+        }
+        self.take_snapshot();
         let until = self.clock.now() + TIMEOUT + SETTLE;
         for key in self.keys(|_| true) {
             let is_read = has_scanned && !step.is_troubled && self.estate.is_in_reach(key.0);

@@ -68,6 +68,7 @@ impl Oracle {
             Event::Migrate(_) | Event::FinishMigration(_) => self.needs_scan |= self.step.is_some(),
             _ => {}
         }
+        self.doubt_whereabouts(event);
         self.take_in_hand_changes();
     }
 
@@ -205,6 +206,7 @@ impl Oracle {
             }
             self.note_hiding(key);
         }
+        self.follow_levels();
     }
 
     pub(super) fn note_hiding(&mut self, key: GrantKey) {

@@ -4,6 +4,7 @@
 //! widens them only under a named [`Limit`]. It takes the claims from the ledger's list, once it has
 //! checked them against the requests.
 
+mod access;
 mod answers;
 mod audit;
 mod events;
@@ -21,6 +22,8 @@ use juju_access_gateway::harness::Clock;
 
 use super::estate::{Estate, GrantKey, target_id};
 use super::history::*;
+use access::Past;
+pub use access::{Comparison, MARGIN, Source};
 use grant::{Grant, Time};
 pub use limits::Limit;
 pub use moves::{Fate, Order};
@@ -42,6 +45,7 @@ pub enum Breach {
     ClaimNeverMade,
     AbandonedBecameOutside,
     MoveNotAudited,
+    AccessUntrue,
     InternalError,
 }
 
@@ -57,6 +61,7 @@ pub struct Failure {
 pub struct Verdict {
     pub failures: Vec<Failure>,
     pub excuses: BTreeMap<Limit, u64>,
+    pub comparisons: BTreeMap<Comparison, u64>,
     pub ingredients: BTreeMap<String, u64>,
     pub log: Vec<String>,
 }
@@ -83,6 +88,7 @@ pub struct Oracle {
     /// When each call that is held back was sent, oldest first.
     held_calls: [VecDeque<Time>; 2],
     step: Option<CurrentStep>,
+    past: Past,
     needs_scan: bool,
     cloud_was_destroyed: bool,
 }
@@ -113,6 +119,7 @@ impl Oracle {
             listed_on: BTreeMap::new(),
             held_calls: Default::default(),
             step: None,
+            past: Past::default(),
             needs_scan: false,
             cloud_was_destroyed: false,
         };

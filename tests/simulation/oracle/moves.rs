@@ -1,5 +1,6 @@
 //! Judging each level that the gateway moves, as it moves it.
 
+use super::access::Doubt;
 use super::grant::{Grant, Move, Span};
 use super::{Breach, Limit, Oracle, SETTLE, TIMEOUT, protected_level};
 use crate::estate::GrantKey;
@@ -95,6 +96,7 @@ impl Oracle {
             Fate::Answered | Fate::Failed if has_crashed || is_down => Fate::Unanswered,
             fate => fate,
         };
+        self.past.widen(order.key, order.to, Doubt::NotConfirmed);
         let is_active = self.estate.is_active(order.key);
         let grant = self.grant(order.key);
         if let Some(trouble) = trouble.filter(|_| fate != Fate::Answered) {
@@ -183,6 +185,7 @@ impl Oracle {
             key.0, ladder[before], ladder[after]
         ));
         self.grant(key).level = after;
+        self.past.widen(key, after, Doubt::NotConfirmed);
         let fate = self.grants[&key].step.fate.filter(|_| !is_late);
         let excuse = match fate {
             _ if is_late => self.allow_for_late_arrival(key, at),

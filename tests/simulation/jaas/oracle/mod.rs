@@ -1,6 +1,7 @@
 //! Who gave each relation, from what was done by hand, asked and answered. It shares no code with
 //! the gateway, and takes from it only the list of claims, which `judge` holds to the answers.
 
+mod access;
 mod judge;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -10,6 +11,7 @@ use juju_access_gateway::simulator::{Call, RelationChange};
 
 use super::history::*;
 use crate::support::{Dialect, Fault, Simulator};
+pub use access::Allowed;
 
 const OUTAGES: [Outage; 3] = [Outage::OpenFga, Outage::Database, Outage::Controller];
 
@@ -20,6 +22,8 @@ pub struct Verdict {
     pub ingredients: Vec<String>,
     /// The limits of docs/ownership.md under which a relation's giver was left open.
     pub excuses: Vec<&'static str>,
+    /// How many levels `GET /v1/access` was held to.
+    pub comparisons: u64,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
