@@ -52,9 +52,19 @@ CREATE INDEX ties_by_holder ON ties (holder, place);
 CREATE TABLE scans (
     controller TEXT NOT NULL PRIMARY KEY,
     first_at BIGINT NOT NULL,
-    last_at BIGINT NOT NULL,
-    -- How much the last one could not read.
-    unread BIGINT NOT NULL,
+    -- From when the next one is overdue.
+    due_at BIGINT NOT NULL,
     -- What no scan of this controller can see.
     blind_spot TEXT NOT NULL
 );
+
+-- A row for each span of time in which a controller's scans were overdue, or left something unread.
+CREATE TABLE lapses (
+    controller TEXT NOT NULL,
+    -- The code of the warning that it causes.
+    doubt TEXT NOT NULL,
+    began_at BIGINT NOT NULL,
+    ended_at BIGINT,
+    PRIMARY KEY (controller, doubt, began_at)
+);
+CREATE UNIQUE INDEX lapses_open ON lapses (controller, doubt) WHERE ended_at IS NULL;

@@ -49,7 +49,7 @@ impl Gateway {
             .map(api::TlsSettings::load)
             .transpose()
             .with_context(source)?;
-        let ledger = Arc::new(Ledger::open(&config.database).await?);
+        let ledger = Arc::new(Ledger::open(&config.database, clock.now()).await?);
         let clock_lead = ledger.join_time_line(&clock).await?;
         for webhook in &webhooks {
             ledger.subscribe(&webhook.subscription).await?;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::metrics::Metrics;
 use super::settings::Limits;
-use crate::access::{Protection, Text};
+use crate::access::{ControllerName, Error, Protection, Scope, Text};
 use crate::auth::{Authenticator, RecallWatch};
 use crate::directory::Directory;
 use crate::ledger::Ledger;
@@ -30,6 +30,23 @@ pub struct Services {
     pub tasks: Tasks,
     /// Whether the console may take a token from a link.
     pub is_demo: bool,
+}
+
+impl Services {
+    /// For a filter on the ledger, where a mistyped name would pass for a controller with no access.
+    pub(super) async fn require_known(
+        &self,
+        name: &ControllerName,
+        scope: &Scope,
+    ) -> Result<(), Error> {
+        if !scope.reaches(name) {
+            return Err(Scope::refusal(name));
+        }
+        match self.directory.controller(name, scope) {
+            Err(error) if !self.ledger.knows_controller(name).await? => Err(error),
+            _ => Ok(()),
+        }
+    }
 }
 
 pub(super) struct App {

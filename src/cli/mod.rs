@@ -144,7 +144,7 @@ async fn execute(Arguments { config, command }: Arguments) -> anyhow::Result<Exi
         Command::Withdraw(arguments) => requests::decide("withdraw", arguments).await,
         Command::Schema => print(api::AccessFile::schema().trim_end()),
         Command::Demo { listen } => demo::run(&listen).await,
-        Command::Serve => serve(&config()?, async |_| Ok(())).await,
+        Command::Serve => serve(&config()?, Clock::default(), async |_| Ok(())).await,
         Command::Token(arguments) => print(token(&config()?, arguments)?),
         Command::Check => check::run(&config()?).await,
         Command::Backup { file } => ledger::backup(&config()?.database, &file).await,
@@ -211,11 +211,12 @@ fn token(config: &Config, arguments: TokenArguments) -> anyhow::Result<String> {
 /// Serves until the process is told to stop.
 async fn serve(
     config: &Config,
+    clock: Clock,
     started: impl AsyncFnOnce(&Gateway) -> anyhow::Result<()>,
 ) -> anyhow::Result<()> {
     telemetry::init(&config.log);
     let told_to_stop = stop_signal()?;
-    let gateway = Gateway::start(config, Clock::default()).await?;
+    let gateway = Gateway::start(config, clock).await?;
     gateway.start_jobs();
     tracing::info!(address = %gateway.address(), version = env!("CARGO_PKG_VERSION"), "listening");
     started(&gateway).await?;

@@ -16,11 +16,14 @@ use crate::access::{
 };
 use crate::backend::{Backend, Gap, Reader, Wanted};
 use crate::directory::{Inventory, Reach, Subject};
-use crate::ledger::{Commit, Lease};
+use crate::ledger::{Commit, Lease, ScanEnd};
 
 /// Few enough that the scan leaves most of a controller's calls in flight to requests.
 const MODELS_PER_STEP: usize = 8;
 const TARGETS_PER_READ: usize = 32;
+/// So that neither a slow scan nor a restart counts as a lapse.
+const ROUNDS_UNTIL_OVERDUE: u32 = 3;
+const SOONEST_OVERDUE: Duration = Duration::from_secs(15 * 60);
 
 /// What one controller's scans pass on to the next.
 #[derive(Default)]
@@ -90,8 +93,12 @@ impl Jobs {
 
 impl Scan<'_> {
     async fn run(&mut self, controller: &dyn Backend) -> Result<(), Error> {
-        let directory = &self.jobs.directory;
-        let outline = directory.list(self.reader, Wanted::ALL).await?.targets;
+        let (directory, started) = (&self.jobs.directory, Instant::now());
+        let listing = directory.list(self.reader, Wanted::ALL).await?;
+        let outline = listing.targets;
+        for omission in listing.omissions {
+            self.skip(omission.gap.id, &omission.gap.error);
+        }
         let (models, others): (Vec<_>, Vec<_>) = outline
             .iter()
             .cloned()
@@ -124,11 +131,17 @@ impl Scan<'_> {
         let unlisted = Vec::from_iter(unlisted.filter(|target| !self.seen.contains(&target.key)));
         self.compare(&unlisted).await?;
         self.jobs.teams.survey(self.reader, outline).await?;
-        self.conclude(controller).await
+        let sees_all = listing.out_of_sight.is_none();
+        self.conclude(controller, sees_all, started).await
     }
 
     /// Records the groups and roles, and that the whole controller has been gone through.
-    async fn conclude(&mut self, controller: &dyn Backend) -> Result<(), Error> {
+    async fn conclude(
+        &mut self,
+        controller: &dyn Backend,
+        sees_all: bool,
+        started: Instant,
+    ) -> Result<(), Error> {
         let (Jobs { ledger, clock, .. }, name) = (self.jobs, controller.name());
         let Some(server) = controller.status().server else {
             return Ok(());
@@ -143,11 +156,16 @@ impl Scan<'_> {
                 }
             }
         }
-        let blind_spot = BlindSpot::of(server.capabilities);
-        let unread = self.unread.len();
-        ledger
-            .record_scan(name, unread, blind_spot, clock.now())
-            .await
+        let (now, round) = (clock.now(), self.jobs.drift.interval + started.elapsed());
+        let end = ScanEnd {
+            left_some_unread: !self.unread.is_empty(),
+            blind_spot: match sees_all {
+                true => BlindSpot::of(server.capabilities),
+                false => BlindSpot::OthersTargets,
+            },
+            due_at: now + (round * ROUNDS_UNTIL_OVERDUE).max(SOONEST_OVERDUE),
+        };
+        ledger.record_scan(name, end, now).await
     }
 
     async fn compare_offers(&mut self, models: &[Target]) -> Result<(), Error> {

@@ -14,7 +14,7 @@ use super::time_line::CLOCK_JUMPS;
 use super::{Location, history, scans, stays, teams, webhooks};
 
 /// Every table but `counters` and those of the leases, each after those that it refers to.
-const TABLES: [(&str, &str); 21] = [
+const TABLES: [(&str, &str); 22] = [
     ("targets", TARGET),
     ("grants", GRANT),
     ("claims", CLAIM),
@@ -25,6 +25,7 @@ const TABLES: [(&str, &str); 21] = [
     stays::STAYS,
     scans::TIES,
     scans::SCANS,
+    scans::LAPSES,
     teams::GROUPS,
     teams::MEMBERSHIPS,
     teams::PEOPLE,
@@ -98,10 +99,10 @@ pub async fn copy_to_postgres(
     );
     require_file(from, "the ledger to copy must be a SQLite file")?;
     let _stopped = from.lock()?;
-    let (_, migrated) = from.migrate().await?;
+    let (_, migrated) = from.migrate(chrono::Utc::now()).await?;
     migrated.close().await;
     let mut source = from.connect(Purpose::Reading).await?.1.connection;
-    let (_, destination) = to.migrate().await?;
+    let (_, destination) = to.migrate(chrono::Utc::now()).await?;
 
     let mut transaction = destination.begin().await?;
     // A gateway that is already serving commits nothing meanwhile.

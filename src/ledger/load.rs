@@ -13,8 +13,8 @@ use super::rows::TARGET;
 use super::sql::{LONGEST_LIST, ROWS_PER_STATEMENT, Sql, number, text};
 use super::{Ledger, bounded, unavailable};
 use crate::access::{
-    ControllerName, Error, Extent, FoldedName, Grant, Holder, TargetId, TargetKey, TargetRecord,
-    UserName,
+    ControllerName, Error, Extent, FoldedName, Grant, Holder, Target, TargetId, TargetKey,
+    TargetRecord, UserName,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -196,6 +196,16 @@ impl Ledger {
              c.target_key = targets.target_key AND c.inert IS NULL))) AND controller = ",
         );
         self.rows(sql.bind(text(controller))).await
+    }
+
+    /// The existing targets whose IDs have this text, if any punctuation may stand for any other.
+    pub async fn targets_like(&self, part: &str) -> Result<Vec<Target>, Error> {
+        let part = part.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+        let sql = select_targets()
+            .then("gone_at IS NULL AND lower(address) LIKE ")
+            .bind(text(format!("%{}%", part.to_ascii_lowercase())));
+        let records: Vec<TargetRecord> = self.rows(sql).await?;
+        Ok(records.into_iter().map(|record| record.target).collect())
     }
 
     /// The targets with a record of the user, in any letter case; with `holder`, only its claims.

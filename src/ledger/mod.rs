@@ -47,6 +47,7 @@ pub use load::Records;
 pub use open::{Location, diagnose};
 pub use page::{GrantFilter, Page};
 use pool::Pool;
+pub use scans::ScanEnd;
 pub use schedule::{DueTarget, Offboarding, Urgency};
 use sql::{Sql, Stored};
 pub use trail::AuditFilter;

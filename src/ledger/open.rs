@@ -18,6 +18,7 @@ use super::pool::Pool;
 use super::server::Server;
 use super::session::{Purpose, Session};
 use super::{Ledger, commit, history, lookup};
+use crate::access::Time;
 
 /// The migrator's own lock ends before the transaction does. The number is "jag" in ASCII.
 const MIGRATION_LOCK: &str = "SELECT 1 FROM pg_advisory_xact_lock(6971751)";
@@ -83,7 +84,7 @@ impl Location {
     }
 
     /// Returns the server, and its pool for writing.
-    pub(super) async fn migrate(&self) -> anyhow::Result<(Arc<Server>, Arc<Pool>)> {
+    pub(super) async fn migrate(&self, now: Time) -> anyhow::Result<(Arc<Server>, Arc<Pool>)> {
         let (server, mut session) = self.connect(Purpose::Writing).await?;
         let writer = Pool::new(&server, Purpose::Writing);
         let mut migrator = sqlx::migrate!();
@@ -102,7 +103,7 @@ impl Location {
                 let connection = &mut session.connection;
                 migrator.run_direct(None, connection, false).await?;
             }
-            history::begin(&writer, chrono::Utc::now()).await?;
+            history::begin(&writer, now).await?;
             while history::catch_up(&writer).await {}
             session.connection.close().await
         };
@@ -141,9 +142,9 @@ impl std::fmt::Display for Location {
 }
 
 impl Ledger {
-    pub async fn open(location: &Location) -> anyhow::Result<Self> {
+    pub async fn open(location: &Location, now: Time) -> anyhow::Result<Self> {
         let file_lock = location.lock()?;
-        let (server, writer) = location.migrate().await?;
+        let (server, writer) = location.migrate(now).await?;
         let pool = |purpose| Pool::new(&server, purpose);
         let (looking_up, leasing) = (pool(Purpose::LookingUp), pool(Purpose::Leasing));
         let (commits, queue) = mpsc::unbounded_channel();

@@ -35,12 +35,20 @@ struct PeriodClaim<'a> {
 
 impl Access {
     /// `None` if Juju holds nothing.
-    fn of(grant: &Grant) -> Option<Self> {
+    fn of(grant: &Grant, before: Option<&Self>) -> Option<Self> {
         let level = grant.live_name()?;
         let claims = grant
             .claims
             .iter()
             .filter(|(_, claim)| claim.inert.is_none());
+        // A revoke forgets outside access at once, but that is what the level is until Juju lowers it.
+        let is_claimed = Level::named(&level)
+            .is_some_and(|live| claims.clone().any(|(_, claim)| claim.terms.level >= live));
+        let was_outside = before.is_some_and(|before| before.outside.as_ref() == Some(&level));
+        let outside = match was_outside && !is_claimed {
+            true => Some(level.clone()),
+            false => grant.outside_name(),
+        };
         let claims = claims.map(|(holder, claim)| PeriodClaim {
             manager: &holder.manager,
             set: &holder.set,
@@ -55,7 +63,7 @@ impl Access {
                 .as_ref()
                 .map(|one| one.as_str().to_owned()),
             level,
-            outside: grant.outside_name(),
+            outside,
             claims: serde_json::to_string(&Vec::from_iter(claims)).unwrap_or_default(),
         })
     }
@@ -97,10 +105,8 @@ impl Sighting<'_> {
     /// The rows that end the latest period and begin the next, as far as either is needed.
     fn rows(&self, latest: Option<&Period>) -> [Option<Row>; 2] {
         let open = latest.filter(|period| period.ended_at.is_none());
-        let (before, now) = (
-            open.map(|period| &period.access),
-            self.grant.and_then(Access::of),
-        );
+        let before = open.map(|period| &period.access);
+        let now = self.grant.and_then(|grant| Access::of(grant, before));
         let same_level =
             before.map(|access| &access.level) == now.as_ref().map(|access| &access.level);
         // Juju may yet refuse the claim that is being raised to.

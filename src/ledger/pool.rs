@@ -240,7 +240,7 @@ mod tests {
     async fn lists_that_have_all_their_connections_hold_up_no_write_or_expiry() {
         let folder = tempfile::tempdir().unwrap();
         let location = Location::Sqlite(folder.path().join("gateway.db"));
-        let ledger = Ledger::open(&location).await.unwrap();
+        let ledger = Ledger::open(&location, chrono::Utc::now()).await.unwrap();
         let listers = &ledger.listers;
         let taken = listers.places.acquire_many(listers.size).await.unwrap();
         let mut lists = pin!(select(

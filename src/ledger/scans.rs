@@ -7,15 +7,15 @@ use sqlx::AnyConnection;
 use super::decode::Millis;
 use super::sql::{Row, Sql, Value, for_rows, insert, number, run_all, text, time};
 use super::{Commit, Lease, Ledger};
-use crate::access::effective::{BlindSpot, Scanned, Tie};
+use crate::access::effective::{BlindSpot, Doubt, Scanned, Span, Tie};
 use crate::access::{ControllerName, Error, Time};
 
 pub(super) const TIES: (&str, &str) = (
     "ties",
     "place, controller, holder, level, began_at, ended_at",
 );
-pub(super) const SCANS: (&str, &str) =
-    ("scans", "controller, first_at, last_at, unread, blind_spot");
+pub(super) const SCANS: (&str, &str) = ("scans", "controller, first_at, due_at, blind_spot");
+pub(super) const LAPSES: (&str, &str) = ("lapses", "controller, doubt, began_at, ended_at");
 
 /// Few, so that an expiry's commit never waits long behind one.
 const TIES_PER_COMMIT: usize = 256;
@@ -33,10 +33,15 @@ pub struct ScanWrite {
 enum Change {
     Begun(Vec<StoredTie>),
     Ended(Vec<StoredTie>),
-    Done {
-        unread: usize,
-        blind_spot: BlindSpot,
-    },
+    Done(ScanEnd),
+}
+
+#[derive(Debug)]
+pub struct ScanEnd {
+    pub left_some_unread: bool,
+    pub blind_spot: BlindSpot,
+    /// From when the next scan is overdue.
+    pub due_at: Time,
 }
 
 fn stored(tie: Tie) -> StoredTie {
@@ -75,12 +80,10 @@ impl Ledger {
     pub async fn record_scan(
         &self,
         controller: &ControllerName,
-        unread: usize,
-        blind_spot: BlindSpot,
+        end: ScanEnd,
         at: Time,
     ) -> Result<(), Error> {
-        self.note(controller, Change::Done { unread, blind_spot }, at)
-            .await
+        self.note(controller, Change::Done(end), at).await
     }
 
     async fn note(
@@ -98,24 +101,68 @@ impl Ledger {
         self.commit(commit, &Lease::default()).await
     }
 
-    pub(super) async fn scans(&self) -> Result<Vec<Scanned>, Error> {
-        let sql = Sql::new("SELECT ").then(SCANS.1).then(" FROM scans");
-        let rows = self
-            .listed::<(String, Millis, Millis, i64, String)>(sql)
+    /// Each with the lapses that meet the window.
+    pub(super) async fn scans(&self, window: Span) -> Result<Vec<Scanned>, Error> {
+        let lapses = Sql::new("SELECT controller, doubt, min(began_at), ")
+            .then("CASE WHEN count(*) = count(ended_at) THEN max(ended_at) END FROM lapses")
+            .given(" WHERE began_at < ", Some(number(window.to)))
+            .given(
+                " AND (ended_at IS NULL OR ended_at > ",
+                Some(number(window.from)),
+            )
+            .then(") GROUP BY controller, doubt ORDER BY doubt");
+        let lapses = self
+            .listed::<(String, String, i64, Option<i64>)>(lapses)
             .await?;
-        let scans = rows
-            .into_iter()
-            .filter_map(|(name, first, last, unread, spot)| {
-                Some(Scanned {
-                    controller: ControllerName::parse(&name).ok()?,
-                    first_at: first.0,
-                    last_at: last.0,
-                    left_some_unread: unread > 0,
-                    blind_spot: BlindSpot::named(&spot),
-                })
+        let sql = Sql::new("SELECT ").then(SCANS.1).then(" FROM scans");
+        let rows = self.listed::<(String, Millis, Millis, String)>(sql).await?;
+        let scans = rows.into_iter().filter_map(|(name, first, due, spot)| {
+            let own = lapses.iter().filter(|(controller, ..)| *controller == name);
+            let own = own.filter_map(|(_, doubt, from, to)| {
+                Some((Doubt::named(doubt)?, Span::new(*from, *to)))
             });
+            Some(Scanned {
+                controller: ControllerName::parse(&name).ok()?,
+                first_at: first.0,
+                due_at: due.0,
+                lapses: own.collect(),
+                blind_spot: BlindSpot::named(&spot),
+            })
+        });
         Ok(scans.collect())
     }
+}
+
+fn end_scan(controller: &ControllerName, end: &ScanEnd, at: Time) -> [Sql; 3] {
+    let was_overdue = Sql::new("INSERT INTO lapses (")
+        .then(LAPSES.1)
+        .given(") SELECT controller, ", Some(text(Doubt::ScanOverdue)))
+        .given(", due_at, ", Some(time(at)))
+        .given(" FROM scans WHERE controller = ", Some(text(controller)))
+        .given(" AND due_at < ", Some(time(at)))
+        .then(" ON CONFLICT DO NOTHING");
+    let unread = match end.left_some_unread {
+        true => Sql::new("INSERT INTO lapses (controller, doubt, began_at) VALUES (")
+            .bind(text(controller))
+            .given(", ", Some(text(Doubt::PartlyScanned)))
+            .given(", ", Some(time(at)))
+            .then(") ON CONFLICT DO NOTHING"),
+        false => Sql::new("UPDATE lapses SET ended_at = ")
+            .bind(time(at))
+            .given(
+                " WHERE ended_at IS NULL AND controller = ",
+                Some(text(controller)),
+            ),
+    };
+    let done = Sql::new("INSERT INTO scans (")
+        .then(SCANS.1)
+        .given(") VALUES (", Some(text(controller)))
+        .given(", ", Some(time(at)))
+        .given(", ", Some(time(end.due_at)))
+        .given(", ", Some(text(end.blind_spot)))
+        .then(") ON CONFLICT (controller) DO UPDATE SET due_at = excluded.due_at, ")
+        .then("blind_spot = excluded.blind_spot");
+    [was_overdue, unread, done]
 }
 
 /// The transaction must have the turn, since replicas scan under no lease.
@@ -148,19 +195,7 @@ pub(super) async fn store(connection: &mut AnyConnection, commit: &Commit) -> sq
                 .then(")")
             },
         ),
-        Change::Done { unread, blind_spot } => {
-            let unread = number(i64::try_from(*unread).unwrap_or(i64::MAX));
-            let row = vec![
-                text(controller),
-                time(at),
-                time(at),
-                unread,
-                text(blind_spot),
-            ];
-            let again = " ON CONFLICT (controller) DO UPDATE SET last_at = excluded.last_at, \
-                unread = excluded.unread, blind_spot = excluded.blind_spot";
-            insert(SCANS, std::iter::once(row), again)
-        }
+        Change::Done(end) => Box::new(end_scan(controller, end, at).into_iter()),
     };
     run_all(connection, statements).await
 }

@@ -1,12 +1,12 @@
 //! Discovering targets, a page at a time. Offers cost a call for each model, so only those models
-//! are asked that the page reaches.
+//! are asked that the page reaches. A search comes with each keystroke, so it asks only the ledger.
 
 use futures_util::future::join_all;
 
 use crate::access::{ControllerName, Error, Kind, Naming, Scope, Target, TargetId, UserName};
 use crate::backend::{Gap, Reader, Wanted};
 use crate::directory::{Directory, Inventory};
-use crate::ledger::Page;
+use crate::ledger::{Ledger, Page};
 
 const MODELS_PER_STEP: usize = 32;
 
@@ -25,6 +25,11 @@ pub struct TargetFilter {
 /// Offers come last, in the order of their models.
 fn rank(id: &TargetId) -> (bool, &TargetId) {
     (id.kind() == Kind::Offer, id)
+}
+
+fn first(mut targets: Vec<Target>, limit: usize) -> Page<Target> {
+    targets.sort_by(|one, other| rank(&one.id).cmp(&rank(&other.id)));
+    Page::of(targets, limit)
 }
 
 impl TargetFilter {
@@ -61,6 +66,7 @@ impl TargetFilter {
     pub async fn page(
         &self,
         directory: &Directory,
+        ledger: &Ledger,
         scope: &Scope,
         limit: usize,
     ) -> Result<(Page<Target>, Vec<Gap>), Error> {
@@ -69,6 +75,17 @@ impl TargetFilter {
             Some(name) => vec![directory.controller(name, scope)?],
             None => directory.controllers(scope),
         };
+        if let Some(part) = &self.search {
+            let mut targets = ledger.targets_like(part).await?;
+            targets.retain(|target| {
+                controllers
+                    .iter()
+                    .any(|one| *one.name() == target.id.controller)
+                    && scope.allows(&target.id, target.naming)
+                    && self.admits(target)
+            });
+            return Ok((first(targets, limit), Vec::new()));
+        }
         let listings = controllers
             .iter()
             .map(|one| self.on(directory, &***one, scope, limit));
@@ -83,8 +100,7 @@ impl TargetFilter {
                 Err(error) => gaps.push(Gap::controller(controller.name(), error)),
             }
         }
-        targets.sort_by(|one, other| rank(&one.id).cmp(&rank(&other.id)));
-        Ok((Page::of(targets, limit), gaps))
+        Ok((first(targets, limit), gaps))
     }
 
     /// One controller's first matches: all of them, or more than the limit.

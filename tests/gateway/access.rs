@@ -343,6 +343,11 @@ async fn jaas_groups_and_roles_count_for_as_long_as_scans_saw_them() {
     assert_eq!(items(&app.admin, "").await, before);
     let warned = codes(&page(&app, "").await);
     assert_eq!(warned, "partly-scanned inheritance-unknown");
+    let unread = moment(&app);
+    app.juju.set_hook(|_| Fault::None);
+    app.scan().await;
+    assert_eq!(codes(&page(&app, &format!("at={unread}")).await), warned);
+    assert_eq!(codes(&page(&app, "").await), "inheritance-unknown");
 }
 
 #[tokio::test]
@@ -419,14 +424,139 @@ async fn a_narrowed_token_sees_only_its_targets_and_users() {
         );
     }
     assert_eq!(
-        column(&client.get("/v1/access").await.ok()["warnings"], "id"),
+        column(
+            &client.get("/v1/access?user=bob").await.ok()["warnings"],
+            "id"
+        ),
         "controller~prod"
     );
-    for query in ["user=alice", "target_id=model~prod~alice~db"] {
+    for query in [
+        "user=alice",
+        "target_id=model~prod~alice~db",
+        "controller=edge",
+    ] {
         client
             .get(&format!("/v1/access?{query}"))
             .await
             .problem(403, "forbidden");
+    }
+}
+
+#[tokio::test]
+async fn a_token_for_some_users_is_not_shown_the_claims_of_everyone() {
+    let app = TestApp::start(Dialect::Juju36).await;
+    let terms = json!({"access": "write", "reason": "OPS-1"});
+    let everyone = format!("/v1/grants/model~prod~alice~web~{EVERYONE}");
+    app.admin.put(&everyone, terms).await.created();
+    app.scan().await;
+    let client = app.anonymous.bearing(&token(
+        json!({"sub": "x", "role": "reader", "users": [BOB]}),
+    ));
+    let bob = items(&client, &format!("{ON_WEB}&user={BOB}")).await;
+    assert_eq!(
+        bob[0]["via"],
+        json!([{"source": "everyone", "access": "write"}])
+    );
+    let all = client.get(&format!("/v1/access?{ON_WEB}")).await.ok();
+    assert_eq!(codes(&all), "everyone-withheld hidden-grants");
+}
+
+#[tokio::test]
+async fn a_revoked_hand_grant_is_outside_access_until_juju_lowers_it() {
+    let app = TestApp::start(Dialect::Juju36).await;
+    Target::web().set_by_hand(&app, "bob", "admin");
+    app.scan().await;
+    app.juju.set_down(true);
+    let answer = app.admin.act(&format!("{BOB_ON_WEB}/revoke")).await;
+    assert_eq!(answer.status, 202);
+    let down = moment(&app);
+    app.juju.set_down(false);
+    eventually("the level is lowered", async || {
+        app.after(60).await;
+        app.level(&web(), "bob") == "-"
+    })
+    .await;
+    for when in ["since=1d".into(), format!("at={down}")] {
+        let query = format!("{ON_WEB}&user=bob&{when}");
+        assert_eq!(ways(&app, &query).await, ["bob admin: outside admin"]);
+    }
+    assert!(ways(&app, &format!("{ON_WEB}&user=bob")).await.is_empty());
+}
+
+#[tokio::test]
+async fn renaming_jaas_keeps_no_groups_access_alive() {
+    let mut app = backends::start(Dialect::Jaas).await;
+    let holds = "group-sre#member administrator model-alice@example.com/shop";
+    app.juju.add_group_or_role("group-sre");
+    app.juju
+        .set_tuple("user-bob@example.com member group-sre", true);
+    app.juju.set_tuple(holds, true);
+    app.scan().await;
+    app.setup.edit("controllers.prod", "controllers.main");
+    app.restart().await;
+    app.scan().await;
+    let bob = format!("user={BOB}&kind=model");
+    assert_eq!(
+        ways(&app, &bob).await,
+        [format!("{BOB} admin: jaas-group admin sre")]
+    );
+    app.juju.set_tuple(holds, false);
+    app.scan().await;
+    assert_eq!(ways(&app, &bob).await, [""; 0]);
+}
+
+#[tokio::test]
+async fn a_time_without_scans_stays_on_record() {
+    let app = TestApp::start(Dialect::Juju36).await;
+    app.scan().await;
+    let before = moment(&app);
+    app.after(3600).await;
+    assert_eq!(codes(&page(&app, "").await), "scan-overdue hidden-grants");
+    let during = moment(&app);
+    app.scan().await;
+    for (when, warned) in [
+        (format!("at={before}"), "hidden-grants"),
+        (format!("at={during}"), "scan-overdue hidden-grants"),
+        (format!("since={before}"), "scan-overdue hidden-grants"),
+        (String::new(), "hidden-grants"),
+    ] {
+        assert_eq!(codes(&page(&app, &when).await), warned, "{when}");
+    }
+}
+
+#[tokio::test]
+async fn an_account_that_is_not_a_superuser_says_so() {
+    let setup = Setup::new(Dialect::Juju36, "").await;
+    setup
+        .juju
+        .set_level(&Place::Controller, USERNAME, Some("login"));
+    setup.juju.set_level(&web(), USERNAME, Some("admin"));
+    let app = setup.start().await;
+    app.scan().await;
+    let warned = codes(&page(&app, &format!("{ON_WEB}&user=bob")).await);
+    assert!(warned.contains("not-superuser"), "{warned}");
+}
+
+#[tokio::test]
+async fn a_controller_that_is_not_configured_is_warned_of_or_refused() {
+    let mut app = TestApp::start(Dialect::Juju36).await;
+    let edge = app.add_edge(Dialect::Juju36).await;
+    edge.add_model("alice", "shop");
+    app.scan().await;
+    app.setup.edit(&edge.settings("edge"), "");
+    app.restart().await;
+    let left = page(&app, "controller=edge&user=alice&kind=model").await;
+    assert_eq!(column(&left["items"], "target_id"), "model~edge~alice~shop");
+    for page in [left, page(&app, "").await] {
+        assert!(codes(&page).contains("not-configured"), "{page}");
+    }
+    for path in [
+        "access?controller=prdo",
+        "access?target_id=controller~prdo",
+        "grants?controller=prdo",
+    ] {
+        let answer = app.admin.get(&format!("/v1/{path}")).await;
+        assert_eq!(answer.json["code"], "unknown-controller", "{path}");
     }
 }
 

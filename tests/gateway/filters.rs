@@ -180,9 +180,21 @@ async fn on_juju_4_each_spelling_is_a_user() {
 }
 
 #[tokio::test]
-async fn targets_are_found_by_part_of_either_name() {
+async fn targets_are_found_by_part_of_either_name_without_asking_juju() {
     let app = TestApp::start(Dialect::Juju36).await;
+    app.juju.add_model("alice", "old-web");
+    app.scan().await;
+    app.juju.destroy(&Place::model("alice/old-web"));
+    app.scan().await;
+    app.juju.set_down(true);
+    let claims = json!({"sub": "x", "role": "reader", "targets": ["model~prod~alice~w*"]});
+    let narrowed = app.anonymous.bearing(&token(claims));
+    assert_eq!(
+        listed(&narrowed, "targets?search=alice", "id").await,
+        "model~prod~alice~web"
+    );
     for (search, expected) in [
+        ("prod:Alice/w", "model~prod~alice~web"),
         ("WEB", "model~prod~alice~web"),
         ("alice/db.post", "offer~prod~alice~db~postgresql"),
         ("~db", "model~prod~alice~db offer~prod~alice~db~postgresql"),

@@ -1,5 +1,7 @@
 //! What an answer about access cannot know.
 
+use std::collections::BTreeSet;
+
 use super::question::{Question, spelled};
 use super::span::Span;
 use crate::access::{
@@ -11,9 +13,13 @@ spelled_enum! {
         BeforeHistory = "before-history",
         NotScanned = "not-scanned",
         PartlyScanned = "partly-scanned",
+        ScanOverdue = "scan-overdue",
+        NotConfigured = "not-configured",
+        NotSuperuser = "not-superuser",
         HiddenGrants = "hidden-grants",
         Unverified = "unverified",
         InheritanceUnknown = "inheritance-unknown",
+        EveryoneWithheld = "everyone-withheld",
     }
 }
 
@@ -23,6 +29,7 @@ spelled_enum! {
         ExternalUsers = "external-users",
         DisabledUsers = "disabled-users",
         ProviderGroups = "provider-groups",
+        OthersTargets = "others-targets",
     }
 }
 
@@ -37,10 +44,24 @@ pub struct Caveat {
 pub struct Scanned {
     pub controller: ControllerName,
     pub first_at: Time,
-    pub last_at: Time,
-    pub left_some_unread: bool,
+    /// From when the next is overdue.
+    pub due_at: Time,
+    /// For each kind of lapse that bears on the question, from the first one's start to the last one's end.
+    pub lapses: Vec<(Doubt, Span)>,
     pub blind_spot: Option<BlindSpot>,
 }
+
+/// How well the ledger knows each controller.
+pub struct Knowledge {
+    pub now: Time,
+    pub known_since: Time,
+    pub configured: Vec<ControllerName>,
+    /// The controllers on which the ledger has targets that it takes to exist.
+    pub recorded: Vec<ControllerName>,
+    pub scans: Vec<Scanned>,
+}
+
+type Remark = (Doubt, String);
 
 impl BlindSpot {
     pub fn of(capabilities: Capabilities) -> Self {
@@ -51,30 +72,31 @@ impl BlindSpot {
         }
     }
 
-    fn remark(self, name: &ControllerName, question: &Question) -> Option<(Doubt, String)> {
+    fn remark(self, name: &ControllerName, question: &Question) -> Option<Remark> {
         let is_local = question.user.as_ref().is_some_and(UserName::is_local);
-        let may_be_cut = question
-            .kind
-            .is_none_or(|kind| matches!(kind, Kind::Offer | Kind::Cloud));
         let (code, unseen) = match self {
             Self::ProviderGroups if is_local => return None,
-            Self::ExternalUsers if is_local && !may_be_cut => return None,
             Self::ProviderGroups => (
                 Doubt::InheritanceUnknown,
-                "who is in the identity provider's groups, so what they get is missing",
+                "who is in the identity provider's groups",
             ),
             Self::DisabledUsers => (
                 Doubt::HiddenGrants,
-                "disabled users' grants, nor what everyone@external has on offers and clouds, so \
-                 such access may be missing",
+                "disabled users' grants, nor what everyone@external has on offers and clouds",
             ),
             Self::ExternalUsers => (
                 Doubt::HiddenGrants,
-                "external users' access to the controller, nor always all users of an offer or \
-                 cloud, so such access may be missing",
+                "external or disabled users' access to the controller, nor always all users of \
+                 an offer or cloud",
+            ),
+            Self::OthersTargets => (
+                Doubt::NotSuperuser,
+                "its superusers, nor the targets that the gateway's account does not administer",
             ),
         };
-        Some((code, format!("Controller {name} does not list {unseen}.")))
+        let detail =
+            format!("Controller {name} does not list {unseen}, so such access may be missing.");
+        Some((code, detail))
     }
 }
 
@@ -101,63 +123,91 @@ impl Caveat {
     }
 }
 
-/// `controllers` are those that are configured, and that the token reaches.
-pub fn caveats(
-    question: &Question,
-    known_since: Time,
-    controllers: &[ControllerName],
-    scans: &[Scanned],
-) -> Vec<Caveat> {
-    let starts_before = |time: Time| question.window.from < time.timestamp_millis();
-    let mut caveats = Vec::from_iter(starts_before(known_since).then(|| Caveat {
-        id: String::new(),
-        code: Doubt::BeforeHistory,
-        detail: format!(
-            "History starts at {}. Nothing is known of access before that.",
-            spelled(known_since)
-        ),
-    }));
-    let asked = question.controller.as_ref();
-    for name in controllers
-        .iter()
-        .filter(|&name| asked.is_none_or(|asked| asked == name))
-    {
-        let missing = "Access that was given outside the gateway may be missing";
+impl Scanned {
+    fn remarks(&self, question: &Question, now: Time) -> Vec<Remark> {
+        let (name, window) = (&self.controller, question.window);
         let mut remarks = Vec::new();
-        match scans.iter().find(|scan| scan.controller == *name) {
-            None => {
-                let detail = format!("Controller {name} has not been scanned yet. {missing}.");
-                remarks.push((Doubt::NotScanned, detail));
-            }
-            Some(scan) => {
-                if starts_before(scan.first_at) {
-                    let first = spelled(scan.first_at);
-                    let detail = format!(
-                        "The first scan on record of controller {name} ended at {first}. \
-                         {missing} before that."
-                    );
-                    remarks.push((Doubt::NotScanned, detail));
-                }
-                let since_last = Span::new(scan.last_at.timestamp_millis(), None);
-                if scan.left_some_unread && question.window.meets(since_last) {
-                    let detail = format!(
-                        "The last scan could not read all of controller {name}, and the gateway's \
-                         log says why. {missing}."
-                    );
-                    remarks.push((Doubt::PartlyScanned, detail));
-                }
-                remarks.extend(scan.blind_spot.and_then(|spot| spot.remark(name, question)));
+        if window.from < self.first_at.timestamp_millis() {
+            let detail = format!(
+                "The first scan on record of controller {name} ended at {}. Access that was \
+                 given outside the gateway may be missing before that.",
+                spelled(self.first_at)
+            );
+            remarks.push((Doubt::NotScanned, detail));
+        }
+        let overdue = Span::new(self.due_at.timestamp_millis(), None);
+        let overdue = (self.due_at < now && window.meets(overdue)).then_some(overdue);
+        let lapses = self.lapses.iter().copied();
+        for (code, span) in lapses.chain(overdue.map(|span| (Doubt::ScanOverdue, span))) {
+            let trouble = match code {
+                Doubt::PartlyScanned => "left something unread",
+                _ => "were overdue",
+            };
+            let detail = format!(
+                "Between {} and {}, scans of controller {name} {trouble}. Changes that were made \
+                 outside the gateway may be missing or dated late.",
+                spelled(span.since()),
+                span.until().map_or("now".into(), spelled),
+            );
+            remarks.push((code, detail));
+        }
+        remarks.extend(self.blind_spot.and_then(|spot| spot.remark(name, question)));
+        remarks
+    }
+}
+
+impl Knowledge {
+    pub fn caveats(&self, question: &Question) -> Vec<Caveat> {
+        let mut general = Vec::new();
+        if question.window.from < self.known_since.timestamp_millis() {
+            let start = spelled(self.known_since);
+            let detail =
+                format!("History starts at {start}. Nothing is known of access before that.");
+            general.push((Doubt::BeforeHistory, detail));
+        }
+        if question.scope.users.is_some() && question.user.is_none() {
+            let detail = "This token does not reach everyone@external. Ask about one user to see \
+                all that they get from it.";
+            general.push((Doubt::EveryoneWithheld, detail.into()));
+        }
+        let mut remarks = vec![(String::new(), general)];
+        let asked = question.controller.as_ref();
+        for name in BTreeSet::from_iter(self.configured.iter().chain(&self.recorded)) {
+            if question.scope.reaches(name) && asked.is_none_or(|asked| asked == name) {
+                let id = TargetId {
+                    controller: name.clone(),
+                    path: Path::Controller,
+                };
+                remarks.push((id.to_string(), self.remarks_on(name, question)));
             }
         }
-        let id = TargetId {
-            controller: name.clone(),
-            path: Path::Controller,
-        };
-        caveats.extend(remarks.into_iter().map(|(code, detail)| Caveat {
-            id: id.to_string(),
-            code,
-            detail,
-        }));
+        let caveats = remarks.into_iter().flat_map(|(id, remarks)| {
+            remarks.into_iter().map(move |(code, detail)| Caveat {
+                id: id.clone(),
+                code,
+                detail,
+            })
+        });
+        caveats.collect()
     }
-    caveats
+
+    fn remarks_on(&self, name: &ControllerName, question: &Question) -> Vec<Remark> {
+        let mut remarks = match self.scans.iter().find(|scan| scan.controller == *name) {
+            Some(scan) => scan.remarks(question, self.now),
+            None => {
+                let detail = format!(
+                    "Controller {name} has not been scanned. Access that was given outside the \
+                     gateway may be missing."
+                );
+                vec![(Doubt::NotScanned, detail)]
+            }
+        };
+        if !self.configured.contains(name) {
+            let detail = format!(
+                "Controller {name} is no longer configured. Its access is listed as it was last seen."
+            );
+            remarks.push((Doubt::NotConfigured, detail));
+        }
+        remarks
+    }
 }

@@ -8,10 +8,10 @@ mod standing;
 mod tie;
 mod way;
 
-pub use caveats::{BlindSpot, Caveat, Scanned, caveats};
+pub use caveats::{BlindSpot, Caveat, Doubt, Knowledge, Scanned};
 pub use question::{Question, Times};
 pub use span::Span;
 pub use spell::{Position, Spell};
-pub use standing::{Facts, Period, Site, Stay};
+pub use standing::{Facts, Holding, Period, Site, Stay};
 pub use tie::{Party, Tie};
 pub use way::Way;

@@ -10,7 +10,6 @@ pub struct Span {
 }
 
 impl Span {
-    pub const ALWAYS: Self = Self::new(i64::MIN, None);
     /// It meets only what has not ended, whichever replica's clock dated that.
     pub const NOW: Self = Self::new(i64::MAX - 1, None);
 

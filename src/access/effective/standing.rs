@@ -40,6 +40,15 @@ pub struct Site {
     pub stays: Vec<Stay>,
 }
 
+/// A span in which a group or role had a level on a target.
+pub struct Holding {
+    /// The name that JAAS had, under which the party's members are kept.
+    pub controller: ControllerName,
+    pub party: Party,
+    pub span: Span,
+    pub level: Level,
+}
+
 /// What bears on some targets.
 #[derive(Default)]
 pub struct Facts {
@@ -49,7 +58,7 @@ pub struct Facts {
     /// Those of the controllers' superusers, and of the admins of the offers' models.
     pub above: HashMap<TargetKey, Vec<Period>>,
     /// What groups and roles hold on any of these.
-    pub holders: HashMap<TargetKey, Vec<(Span, Party, Level)>>,
+    pub holders: HashMap<TargetKey, Vec<Holding>>,
     pub members: HashMap<(ControllerName, Party), Vec<(Span, Party)>>,
 }
 
@@ -118,9 +127,13 @@ impl Facts {
             return ways;
         };
         let controller = &stay.id.controller;
-        for (span, party, level) in self.holders.get(&site.key).into_iter().flatten() {
-            let way = Way::new(Source::Outside, level.as_str());
-            self.spread(controller, party, span.shared_with(here), way, &mut ways);
+        let holdings = |key| {
+            let all = self.holders.get(key).into_iter().flatten();
+            all.filter(|holding| holding.controller == *controller)
+        };
+        for holding in holdings(&site.key) {
+            let way = Way::new(Source::Outside, holding.level.as_str());
+            self.spread(holding, here, way, &mut ways);
         }
         let mut above =
             Vec::from_iter(site.model.iter().map(|key| (key, here, Source::ModelAdmin)));
@@ -149,30 +162,17 @@ impl Facts {
                         .push((span, way));
                 }
             }
-            let holders = self.holders.get(key).into_iter().flatten();
-            for (span, party, _) in holders.filter(|(_, _, level)| *level >= Level::Admin) {
-                self.spread(
-                    controller,
-                    party,
-                    span.shared_with(within),
-                    way.clone(),
-                    &mut ways,
-                );
+            for holding in holdings(key).filter(|holding| holding.level >= Level::Admin) {
+                self.spread(holding, within, way.clone(), &mut ways);
             }
         }
         ways
     }
 
-    /// Gives a way to each user in `party`, for as long as they were in it. Groups can hold each other.
-    fn spread(
-        &self,
-        controller: &ControllerName,
-        party: &Party,
-        span: Option<Span>,
-        way: Way,
-        ways: &mut Ways,
-    ) {
-        let mut next = Vec::from_iter(span.map(|span| (party, span, way)));
+    /// Gives a way to each user in the party, for as long as they were in it. Groups can hold each other.
+    fn spread(&self, holding: &Holding, within: Span, way: Way, ways: &mut Ways) {
+        let (controller, span) = (&holding.controller, holding.span.shared_with(within));
+        let mut next = Vec::from_iter(span.map(|span| (&holding.party, span, way)));
         let mut seen = BTreeSet::new();
         while let Some((party, span, way)) = next.pop() {
             if let Party::User(user) = party {
@@ -208,10 +208,12 @@ fn spells_of(
     }
     let own = ways.get(user).map(Vec::as_slice).unwrap_or_default();
     let of_everyone = ways.get(&UserName::everyone()).filter(|_| user.inherits());
-    let of_everyone = of_everyone
-        .into_iter()
-        .flatten()
-        .map(|(span, way)| (*span, way.for_anyone()));
+    let of_everyone = of_everyone.into_iter().flatten().map(|(span, way)| {
+        let mut way = way.for_anyone();
+        // No token that is limited to some users reaches the claims of everyone@external.
+        way.claim.take_if(|_| question.scope.users.is_some());
+        (*span, way)
+    });
     let pieces = cut(own.iter().cloned().chain(of_everyone).collect()).into_iter();
     // Unless the user is asked for, the row of `everyone@external` stands for those with nothing more.
     let is_listed = |span: Span| {

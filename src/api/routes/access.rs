@@ -88,6 +88,7 @@ fn encode(Position { key, user, from }: Position) -> String {
 pub(super) async fn list_access(call: Reader<(), AccessQuery>) -> Result<Response, Error> {
     let (asked, app) = (&call.query, call.app.clone());
     call.require_in_scope(asked.target_id.as_ref(), asked.user.as_ref())?;
+    let now = app.clock.now();
     let times = Times {
         at: asked.at,
         since: asked.since,
@@ -99,13 +100,19 @@ pub(super) async fn list_access(call: Reader<(), AccessQuery>) -> Result<Respons
         kind: asked.kind,
         controller: asked.controller.clone(),
         level: asked.access,
-        window: times.window(app.clock.now())?,
+        window: times.window(now)?,
         scope: call.caller.scope.clone(),
     };
     let question = Arc::new(question.checked()?);
+    if let Some(name) = &question.controller {
+        app.require_known(name, &question.scope).await?;
+    }
     let controllers = app.directory.controllers(&question.scope);
     let configured = Vec::from_iter(controllers.iter().map(|one| one.name().clone()));
-    let (known_since, caveats) = app.ledger.access_caveats(&question, &configured).await?;
+    let (known_since, caveats) = app
+        .ledger
+        .access_caveats(&question, configured, now)
+        .await?;
     let start = asked.paging.after.clone();
     if export::is_wanted(&call.headers) {
         let rows = move |start| {

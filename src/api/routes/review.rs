@@ -10,8 +10,7 @@ use serde_json::{Value, json};
 
 use super::written::DEFAULT_SET;
 use crate::access::{
-    ControllerName, Error, Holder, Kind, Level, Scope, SetName, State, TargetId, TargetKey, Text,
-    UserName,
+    ControllerName, Error, Holder, Kind, Level, SetName, State, TargetId, TargetKey, Text, UserName,
 };
 use crate::api::app::App;
 use crate::api::export;
@@ -107,10 +106,8 @@ impl Cursor for (TargetKey, UserName) {
 pub(super) async fn list_grants(call: Reader<(), GrantsQuery>) -> Result<Response, Error> {
     let asked = &call.query;
     asked.require_consistent()?;
-    if let Some(name) = &asked.controller
-        && !call.caller.scope.reaches(name)
-    {
-        return Err(Scope::refusal(name));
+    if let Some(name) = &asked.controller {
+        call.app.require_known(name, &call.caller.scope).await?;
     }
     let filter = GrantFilter {
         user: asked.user.clone(),

@@ -28,7 +28,8 @@ query! {
         name: Option<Text>,
         /// Only the target with this UUID.
         uuid: Option<Uuid>,
-        /// Only targets with this text in their ID or in Juju's spelling, in any letter case.
+        /// Only targets with this text in their ID or in Juju's spelling, in any letter case. It
+        /// searches the ledger, which has a target once a scan or a write has met it.
         search: Remark,
         paging: Paging<TargetId>,
     }
@@ -42,7 +43,7 @@ impl Cursor for TargetId {
 
 /// List targets
 ///
-/// What is on the controllers now. Offers come last.
+/// What is on the controllers now, or with `search` what the ledger knows of. Offers come last.
 #[utoipa::path(get, path = "/v1/targets", tag = "targets", params(TargetsQuery),
     responses((status = 200, body = TargetPage, description = "A page of targets.")),
 )]
@@ -60,7 +61,12 @@ pub(super) async fn list_targets(
         after: asked.paging.after.clone(),
     };
     let (page, gaps) = filter
-        .page(&call.app.directory, &call.caller.scope, asked.paging.limit)
+        .page(
+            &call.app.directory,
+            &call.app.ledger,
+            &call.caller.scope,
+            asked.paging.limit,
+        )
         .await?;
     let last = page.items.last().filter(|_| page.has_more);
     Ok(Json(TargetPage {

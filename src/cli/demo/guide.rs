@@ -36,7 +36,7 @@ models on prod: frank/etl and frank/warehouse. dave was given admin on frank/etl
 for admin on frank/warehouse, and waits for frank.
 
 The set payments gives olivia and peggy write on alice/payments. peggy was then lowered by hand, so
-her grant has drifted.
+her grant has drifted. This history was played through the API, with the clock set back by five days.
 
 # An admin's token
 export GATEWAY={url}

@@ -16,6 +16,7 @@ use super::remote::Remote;
 use super::{local_issuer, print, serve};
 use crate::auth::{TokenRequest, WrittenPowers};
 use crate::config::Config;
+use crate::runtime::Clock;
 
 const TOKEN_LIFE: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 
@@ -23,8 +24,9 @@ pub(super) async fn run(listen: &str) -> anyhow::Result<()> {
     let (juju, jaas) = (furnished_juju().await?, furnished_jaas().await?);
     let folder = tempfile::tempdir()?;
     let secret = format!("{}{}", Uuid::new_v4().simple(), Uuid::new_v4().simple());
+    // Days pass between the story's scans, which must not count as overdue.
     let settings = format!(
-        "default_controller = 'prod'\nauth.local.secret = '{secret}'{}{}{ENTITLEMENT}",
+        "default_controller = 'prod'\ndrift.interval = '1d'\nauth.local.secret = '{secret}'{}{}{ENTITLEMENT}",
         juju.settings("prod"),
         jaas.settings("jaas")
     );
@@ -51,7 +53,9 @@ pub(super) async fn run(listen: &str) -> anyhow::Result<()> {
         secret,
     };
     let colleague = issue("heidi", "requester", Some("heidi"))?;
-    serve(&config, async |gateway| {
+    let clock = Clock::default();
+    clock.jump(-story::LENGTH);
+    serve(&config, clock.clone(), async |gateway| {
         let mut address = gateway.address();
         if address.ip().is_unspecified() {
             address.set_ip(Ipv4Addr::LOCALHOST.into());
@@ -62,9 +66,7 @@ pub(super) async fn run(listen: &str) -> anyhow::Result<()> {
             frank: Remote::on_this_machine(address, &tokens.approver)?,
             heidi: Remote::on_this_machine(address, &colleague)?,
         };
-        story::play(&cast, &juju).await?;
-        // The next scan, which would find the drift, is minutes away.
-        gateway.scan_once().await?;
+        story::play(&cast, &juju, gateway, &clock).await?;
         print(guide(address, &tokens))
     })
     .await

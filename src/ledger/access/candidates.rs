@@ -72,7 +72,7 @@ impl Ledger {
         for site in &facts.controllers {
             let mut holders = facts.holders.get(&site.key).into_iter().flatten();
             if facts.above.contains_key(&site.key)
-                || holders.any(|(_, party, _)| reach.parties.contains(&party.to_string()))
+                || holders.any(|one| reach.parties.contains(&one.party.to_string()))
             {
                 let names = site.stays.iter().map(|stay| stay.id.controller.clone());
                 let asked = question.controller.as_ref();

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use sqlx::FromRow;
 use sqlx::any::AnyRow;
 
-use crate::access::effective::{Facts, Party, Period, Position, Question, Site, Span};
+use crate::access::effective::{Facts, Holding, Party, Period, Position, Question, Site, Span};
 use crate::access::{ControllerName, Error, Level, TargetKey, UserName, Via};
 use crate::ledger::Ledger;
 use crate::ledger::decode::{GrantKey, Millis, parsed};
@@ -281,7 +281,12 @@ impl Ledger {
                     let span = Span::new(row.began_at, row.ended_at);
                     if let Some(level) = Level::named(&row.level) {
                         let holders = facts.holders.entry(TargetKey::from_stored(row.place));
-                        holders.or_default().push((span, holder.clone(), level));
+                        holders.or_default().push(Holding {
+                            controller: controller.clone(),
+                            party: holder.clone(),
+                            span,
+                            level,
+                        });
                     } else if let Some(party) = Party::from_stored(&row.place)
                         // Another JAAS can have a group of the same name.
                         && some.contains(&(row.place, Some(controller.clone())))

@@ -14,7 +14,7 @@ use super::history::KNOWN_SINCE;
 use super::narrow::Search;
 use super::sql::{Sql, text};
 use super::{GrantFilter, Ledger, Page};
-use crate::access::effective::{Caveat, Position, Question, Site, Spell, caveats};
+use crate::access::effective::{Caveat, Knowledge, Position, Question, Site, Spell};
 use crate::access::{ControllerName, Error, Kind, Pattern, Scope, State, Time, UserName};
 
 /// Most pages are full by then, and need not wait for other searches.
@@ -109,16 +109,41 @@ impl Ledger {
         }
     }
 
-    /// When history starts, and what the answer cannot know of these controllers.
+    /// Whether any target has ever been on a controller of this name.
+    pub async fn knows_controller(&self, name: &ControllerName) -> Result<bool, Error> {
+        let sql = Sql::new("SELECT 1 WHERE EXISTS (SELECT 1 FROM targets WHERE controller = ")
+            .bind(text(name))
+            .then(") OR EXISTS (SELECT 1 FROM stays WHERE ended_at IS NOT NULL AND controller = ")
+            .bind(text(name))
+            .then(")");
+        Ok(!self.listed::<(i32,)>(sql).await?.is_empty())
+    }
+
+    /// When history starts, and what the answer cannot know.
     pub async fn access_caveats(
         &self,
         question: &Question,
-        controllers: &[ControllerName],
+        configured: Vec<ControllerName>,
+        now: Time,
     ) -> Result<(Time, Vec<Caveat>), Error> {
         let start = Sql::new("SELECT value FROM counters WHERE name = ").bind(text(KNOWN_SINCE));
         let start = self.listed::<(Millis,)>(start).await?.pop();
         let known_since = start.map(|(start,)| start.0).unwrap_or_default();
-        let mut caveats = caveats(question, known_since, controllers, &self.scans().await?);
+        // Only a superuser's scan records the controller itself as a target.
+        let recorded = Sql::new(
+            "SELECT controller FROM targets WHERE kind = 'controller' AND gone_at IS NULL \
+             UNION SELECT controller FROM scans WHERE EXISTS \
+             (SELECT 1 FROM targets t WHERE t.controller = scans.controller AND t.gone_at IS NULL)",
+        );
+        let recorded = self.listed::<(String,)>(recorded).await?.into_iter();
+        let knowledge = Knowledge {
+            now,
+            known_since,
+            configured,
+            recorded: Vec::from_iter(recorded.flat_map(|(name,)| ControllerName::parse(&name))),
+            scans: self.scans(question.window).await?,
+        };
+        let mut caveats = knowledge.caveats(question);
         let filter = GrantFilter {
             user: question.user.clone(),
             target: question.target.clone(),

@@ -17,7 +17,8 @@ async fn replicas<const N: usize>() -> (Database, [Ledger; N]) {
     variable("TEST_POSTGRES_URL");
     let database = Database::create("".as_ref()).await;
     let location = Location::try_from(database.url.clone()).unwrap();
-    let ledgers = join_all((0..N).map(async |_| Ledger::open(&location).await.unwrap())).await;
+    let open = async |_| Ledger::open(&location, chrono::Utc::now()).await.unwrap();
+    let ledgers = join_all((0..N).map(open)).await;
     (database, ledgers.try_into().ok().unwrap())
 }
 
