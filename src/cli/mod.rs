@@ -5,20 +5,18 @@ mod demo;
 mod files;
 mod remote;
 mod requests;
+mod serve;
+mod token;
 
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::time::Duration;
 
-use anyhow::Context;
 use clap::{Parser, Subcommand};
 
-use crate::auth::{Local, TokenRequest, WrittenPowers};
 use crate::config::{Config, FILE_VARIABLE};
-use crate::gateway::Gateway;
 use crate::runtime::Clock;
-use crate::{api, ledger, settings, telemetry};
+use crate::{api, ledger};
 
 /// Grants and revokes access to Juju, and never disturbs access that it did not give.
 #[derive(Parser)]
@@ -46,7 +44,7 @@ enum Command {
     /// Migrate the ledger and serve the API
     Serve,
     /// Print a token of the local issuer
-    Token(TokenArguments),
+    Token(token::TokenArguments),
     /// Say what is wrong with the configuration and each controller, and how to fix it
     Check,
     /// Copy a SQLite ledger to a new file, even while it is being served
@@ -73,40 +71,6 @@ enum Command {
     Deny(requests::DecisionArguments),
     /// Take a request back, or end a granted one early
     Withdraw(requests::DecisionArguments),
-}
-
-#[derive(clap::Args)]
-struct TokenArguments {
-    /// Who the token is for. Its actor is local:SUBJECT
-    #[arg(long)]
-    subject: String,
-    /// requester, reader, writer, admin or provisioner
-    #[arg(long)]
-    role: String,
-    /// A shared name that owns the token's claims, in place of its actor
-    #[arg(long)]
-    manager: Option<String>,
-    /// How long the token lasts
-    #[arg(long, default_value = "24h", value_parser = settings::parse_duration)]
-    ttl: Duration,
-    /// Limit it to the target IDs that match, such as 'model~prod~alice~*'. May be repeated
-    #[arg(long = "target", value_name = "PATTERN")]
-    targets: Option<Vec<String>>,
-    /// Limit it to claiming this level. May be repeated
-    #[arg(long = "level", value_name = "LEVEL")]
-    levels: Option<Vec<String>>,
-    /// Limit it to the users that match, such as '*@example.com', or to `self`. May be repeated
-    #[arg(long = "user", value_name = "PATTERN")]
-    users: Option<Vec<String>>,
-    /// Each claim that it writes must end within this
-    #[arg(long, value_name = "DURATION")]
-    max_ttl: Option<String>,
-    /// Each claim that it writes must have a reason
-    #[arg(long)]
-    require_reason: bool,
-    /// Its bearer's own Juju name, for asking and approving
-    #[arg(long = "as", value_name = "USER")]
-    user: Option<String>,
 }
 
 /// Runs the command that the process was started with.
@@ -144,8 +108,8 @@ async fn execute(Arguments { config, command }: Arguments) -> anyhow::Result<Exi
         Command::Withdraw(arguments) => requests::decide("withdraw", arguments).await,
         Command::Schema => print(api::AccessFile::schema().trim_end()),
         Command::Demo { listen } => demo::run(&listen).await,
-        Command::Serve => serve(&config()?, Clock::default(), async |_| Ok(())).await,
-        Command::Token(arguments) => print(token(&config()?, arguments)?),
+        Command::Serve => serve::serve(&config()?, Clock::default(), async |_| Ok(())).await,
+        Command::Token(arguments) => print(token::issue(&config()?, arguments)?),
         Command::Check => check::run(&config()?).await,
         Command::Backup { file } => ledger::backup(&config()?.database, &file).await,
         Command::CopyLedger { file } => {
@@ -180,72 +144,4 @@ fn remark(text: impl std::fmt::Display) {
 /// Unlike `println!`, does not panic on a closed pipe.
 fn print(text: impl std::fmt::Display) -> anyhow::Result<()> {
     Ok(writeln!(std::io::stdout(), "{text}")?)
-}
-
-fn local_issuer(config: &Config) -> anyhow::Result<Local> {
-    let settings = config
-        .auth
-        .local
-        .as_ref()
-        .context("auth.local.secret: it is not set");
-    settings.and_then(Local::new).context(config.source.clone())
-}
-
-fn token(config: &Config, arguments: TokenArguments) -> anyhow::Result<String> {
-    let request = TokenRequest {
-        subject: arguments.subject,
-        user: arguments.user,
-        powers: WrittenPowers {
-            role: arguments.role,
-            manager: arguments.manager,
-            targets: arguments.targets,
-            levels: arguments.levels,
-            users: arguments.users,
-            max_ttl: arguments.max_ttl,
-            require_reason: arguments.require_reason,
-        },
-    };
-    local_issuer(config)?.issue(request, arguments.ttl)
-}
-
-/// Serves until the process is told to stop.
-async fn serve(
-    config: &Config,
-    clock: Clock,
-    started: impl AsyncFnOnce(&Gateway) -> anyhow::Result<()>,
-) -> anyhow::Result<()> {
-    telemetry::init(&config.log);
-    let told_to_stop = stop_signal()?;
-    let gateway = Gateway::start(config, clock).await?;
-    gateway.start_jobs();
-    tracing::info!(address = %gateway.address(), version = env!("CARGO_PKG_VERSION"), "listening");
-    started(&gateway).await?;
-    told_to_stop.await;
-    tracing::info!("stopping once the requests under way are answered");
-    // A second signal stops at once, which loses nothing: the ledger has the unfinished work.
-    tokio::select! {
-        () = gateway.stop() => {}
-        () = stop_signal()? => {}
-    }
-    Ok(())
-}
-
-#[cfg(unix)]
-fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
-    use tokio::signal::unix::{SignalKind, signal};
-    let (mut interrupt, mut terminate) = (
-        signal(SignalKind::interrupt())?,
-        signal(SignalKind::terminate())?,
-    );
-    Ok(async move {
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-        }
-    })
-}
-
-#[cfg(not(unix))]
-fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
-    Ok(async { _ = tokio::signal::ctrl_c().await })
 }

@@ -157,7 +157,7 @@ impl Requests {
         }));
         let reach = Scope::of_targets(own.iter().flat_map(|one| one.targets.clone()));
         let (page, mut gaps) = TargetFilter::default()
-            .page(&self.directory, &reach, MOST_TARGETS)
+            .page(&self.directory, &self.ledger, &reach, MOST_TARGETS)
             .await?;
         let mut targets = page.items;
         targets.retain(|one| caller.scope.allows(&one.id, one.naming));

@@ -396,7 +396,7 @@ async fn pages_and_the_export_miss_nobody_on_many_and_large_targets() {
     assert_eq!(csv.text.lines().count(), 1 + count.sum::<usize>());
     assert_eq!(
         csv.text
-            .matches(r#",claim,read,local:portal,default,,"'=1+1, ""a""","#)
+            .matches(r#",claim,read,local:portal,policy,,"'=1+1, ""a""","#)
             .count(),
         1100
     );

@@ -11,14 +11,23 @@ type Module = Vec<String>;
 type Graph = BTreeMap<Module, BTreeSet<Module>>;
 
 #[test]
-fn no_module_is_in_an_import_cycle() {
-    let mut graph = Graph::new();
-    for (from, imports) in imports(&crate_sources()) {
-        let top = |module: &Module| Vec::from_iter(module.first().cloned());
-        let others = imports.iter().map(top).filter(|to| *to != top(&from));
-        graph.entry(top(&from)).or_default().extend(others);
+fn a_module_imports_only_from_those_below_it_in_the_manual() {
+    let manual = include_str!("../../docs/architecture.md").lines();
+    let table = manual.skip_while(|line| !line.starts_with("| Under `src/`"));
+    let rows = Vec::from_iter(table.map_while(|line| line.split('|').nth(1)));
+    let row = |name: &str| {
+        let spellings = [format!("`{name}/`"), format!("`{name}.rs`")];
+        let row = rows
+            .iter()
+            .position(|row| spellings.iter().any(|one| row.contains(one)));
+        row.unwrap_or_else(|| panic!("{name} is not in the table"))
+    };
+    for (file, imports) in imports(&crate_sources()) {
+        let Some(from) = file.first() else { continue };
+        for to in imports.iter().filter_map(|module| module.first()) {
+            assert!(to == from || row(from) < row(to), "{file:?} imports {to}");
+        }
     }
-    assert_eq!(cycle(&graph), None);
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::question::{Question, spelled};
 use super::span::Span;
 use crate::access::{
-    Capabilities, ControllerName, GrantId, Kind, Path, TargetId, Time, UserName, spelled_enum,
+    Capabilities, ControllerName, GrantId, Path, TargetId, Time, UserName, spelled_enum,
 };
 
 spelled_enum! {

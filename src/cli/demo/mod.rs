@@ -12,8 +12,10 @@ use uuid::Uuid;
 use estate::{ENTITLEMENT, furnished_jaas, furnished_juju};
 use guide::{Tokens, guide};
 
+use super::print;
 use super::remote::Remote;
-use super::{local_issuer, print, serve};
+use super::serve::serve;
+use super::token::local_issuer;
 use crate::auth::{TokenRequest, WrittenPowers};
 use crate::config::Config;
 use crate::runtime::Clock;

@@ -1,14 +1,16 @@
 //! One target's records beside what Juju shows of it.
 
+mod observe;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::delta::{Delta, GrantDelta};
 use super::grant_move::Event as MoveEvent;
-use super::requests::is_an_entitlements;
 use super::{
-    Absence, AuditRecord, Capabilities, Claim, Code, Error, Event, Extent, Finding, Grant,
-    GrantMove, GrantRules, Happening, Holder, Kind, Level, Migration, Moment, Origin, Protection,
-    Reading, SetName, Snapshot, State, Target, TargetKey, TargetRecord, UserName,
+    Absence, AuditRecord, Capabilities, Claim, Error, Event, Extent, Grant, GrantMove, GrantRules,
+    Holder, Kind, Level, Migration, Moment, Protection, Reading, Snapshot, Target, TargetRecord,
+    UserName,
 };
 
 /// The ledger's records for a target, and a read of it that began at `read_at`.
@@ -35,82 +37,6 @@ pub struct TargetState {
     /// The admins of a model whose lowering was unfinished before this plan, and whether it is sure to
     /// come: it has consent, or has been sent.
     pub(super) departing: BTreeMap<UserName, bool>,
-}
-
-/// What a commit must write.
-#[derive(Debug, Default)]
-pub struct Delta {
-    pub targets: BTreeMap<TargetKey, TargetRecord>,
-    pub grants: Vec<GrantDelta>,
-    pub audit: Vec<AuditRecord>,
-}
-
-#[derive(Debug)]
-pub struct GrantDelta {
-    pub target: TargetKey,
-    pub user: UserName,
-    /// `None` deletes the record.
-    pub grant: Option<Grant>,
-    /// `None` keeps it out of lists.
-    pub state: Option<State>,
-    /// The claims that changed; `None` ends one.
-    pub claims: Vec<(Holder, Option<Box<Claim>>)>,
-    /// The live level that the ledger had.
-    pub live_before: Option<Level>,
-    pub target_is_gone: bool,
-}
-
-impl Delta {
-    pub fn is_empty(&self) -> bool {
-        self.targets.is_empty() && self.grants.is_empty() && self.audit.is_empty()
-    }
-
-    /// The requests whose claim it ends, each with what has happened to that.
-    pub fn ended_requests(&self) -> impl Iterator<Item = (&SetName, Option<&Event>)> {
-        let claims = self.grants.iter().flat_map(|grant| &grant.claims);
-        let ended =
-            claims.filter(|(holder, claim)| claim.is_none() && is_an_entitlements(&holder.manager));
-        ended.map(|(holder, _)| {
-            let mut events = self.audit.iter().rev().map(|record| &record.event);
-            let is_cause = |event: &&Event| {
-                event.origin.holder.as_ref() == Some(holder) && event.access.is_some()
-            };
-            (&holder.set, events.find(is_cause))
-        })
-    }
-
-    /// The requests whose claim it stores. A roll-back or a new spelling can bring back one that ended.
-    pub fn claiming_requests(&self) -> impl Iterator<Item = &SetName> {
-        let claims = self.grants.iter().flat_map(|grant| &grant.claims);
-        let stored =
-            claims.filter(|(holder, claim)| claim.is_some() && is_an_entitlements(&holder.manager));
-        stored.map(|(holder, _)| &holder.set)
-    }
-
-    /// The claims that an admin has ended over their holder's head, in sets that may be declared.
-    pub fn overruled(&self) -> impl Iterator<Item = (Happening, &Holder, &TargetKey, &UserName)> {
-        self.audit.iter().filter_map(|record| {
-            let Event {
-                happening,
-                origin,
-                access,
-                ..
-            } = &record.event;
-            let is_overruled = access.is_some()
-                && matches!(
-                    happening,
-                    Happening::Revoked | Happening::Offboarded | Happening::TakenOver
-                );
-            let holder = origin.holder.as_ref();
-            let holder = holder.filter(|one| is_overruled && one.set.can_be_declared())?;
-            Some((
-                *happening,
-                holder,
-                record.target_key.as_ref()?,
-                record.user.as_ref()?,
-            ))
-        })
-    }
 }
 
 impl TargetState {
@@ -341,134 +267,6 @@ impl TargetState {
             Kind::Model | Kind::Cloud => None,
         };
         !self.is_gone() && !self.capabilities().has_groups && self.inherited_by(user) > default
-    }
-
-    /// Rules 1, 10 and 11, and then expiry.
-    pub fn observe(&mut self, mut reading: Reading, read_at: Moment) {
-        // A read of a few users does not show the groups that an earlier read did.
-        if let (Reading::Seen(snapshot), Some(earlier)) = (&mut reading, self.snapshot())
-            && snapshot.capabilities.has_groups
-            && !snapshot.covers_everyone()
-            && snapshot.unlistable < earlier.unlistable
-        {
-            Arc::make_mut(snapshot).unlistable = earlier.unlistable;
-        }
-        self.reading = reading.clone();
-        match &reading {
-            Reading::Seen(snapshot) => self.observe_snapshot(snapshot, read_at),
-            Reading::Gone(_) => self.observe_absence(read_at),
-            Reading::OutOfSight(error) | Reading::Failed(error) => {
-                let is_lasting = error.code == Code::JujuRights;
-                self.for_each(|_, grant_move, rules| {
-                    grant_move.on(MoveEvent::ReadFailed { is_lasting }, rules())
-                });
-            }
-        }
-        self.moves
-            .values_mut()
-            .for_each(|grant_move| grant_move.expire(read_at));
-        self.blame_reading();
-    }
-
-    /// Shows on each named grant why it could not be read.
-    pub(super) fn blame_reading(&mut self) {
-        let reading = self.reading.clone();
-        for (user, grant_move) in self.moves.iter_mut().filter(|(_, one)| one.is_named()) {
-            let error = match &reading {
-                Reading::Seen(snapshot) => snapshot.failure_for(Some(user)),
-                Reading::Gone(_) | Reading::OutOfSight(_) | Reading::Failed(_) => reading.error(),
-            };
-            if let Some(error) = error {
-                grant_move.blame(&error.detail);
-            }
-        }
-    }
-
-    fn observe_absence(&mut self, read_at: Moment) {
-        let (origin, is_news) = (Origin::system("drift"), self.record.gone_at.is_none());
-        if is_news {
-            self.record.gone_at = Some(read_at.time);
-            self.events
-                .push(Event::new(Happening::TargetGone, origin.clone()));
-        }
-        if self.is_removed_cloud() {
-            self.record.allow_managers.clear();
-            if self.record.exclusive.take().is_some() {
-                self.events
-                    .push(Event::new(Happening::ExclusiveCleared, origin));
-            }
-            for grant_move in self.moves.values_mut() {
-                grant_move.outlive_cloud(read_at.steady);
-            }
-        }
-        self.for_each(|_, grant_move, rules| grant_move.on(MoveEvent::TargetGone, rules()));
-    }
-
-    fn observe_snapshot(&mut self, snapshot: &Snapshot, read_at: Moment) {
-        if self.record.gone_at.take().is_some() || self.record.target.id != snapshot.target.id {
-            self.events
-                .push(Event::new(Happening::TargetFound, Origin::system("drift")));
-        }
-        self.record.target.clone_from(&snapshot.target);
-        let ignores_case = !snapshot.target.naming.counts_case();
-        if !ignores_case {
-            self.respell(snapshot);
-        }
-        if self.extent == Extent::Whole {
-            if snapshot.covers_everyone() {
-                self.record.surveyed_at = Some(read_at.time);
-            }
-            for user in snapshot.holders() {
-                if !self.moves.contains_key(user) {
-                    self.moves.insert(user.clone(), GrantMove::default());
-                }
-            }
-        }
-        let leftovers_stay =
-            (snapshot.capabilities.removal_leaves).contains(&snapshot.target.kind());
-        self.for_each(|user, grant_move, rules| {
-            grant_move.set_any_case(ignores_case);
-            if snapshot.capabilities.keeps_levels_apart {
-                grant_move.keep_levels_apart();
-            }
-            if let Some(identity) = snapshot.identities.get(user) {
-                grant_move.identify(user, identity, leftovers_stay);
-            }
-            let finding = snapshot.finding(user);
-            grant_move.on(
-                MoveEvent::Read {
-                    finding,
-                    began: read_at,
-                },
-                rules(),
-            );
-        });
-    }
-
-    /// After a migration to where case counts, `Bob` is no longer `bob`: his record must follow him, or his
-    /// access would pass for outside access.
-    fn respell(&mut self, snapshot: &Snapshot) {
-        let lost = |(user, grant_move): &(&UserName, &GrantMove)| {
-            grant_move.grant().any_case && !matches!(snapshot.finding(user), Finding::Holds(_))
-        };
-        let moves = self
-            .moves
-            .iter()
-            .filter(lost)
-            .filter_map(|(user, grant_move)| {
-                let spellings = snapshot
-                    .holders()
-                    .filter(|one| one.matches_in_any_case(user));
-                let recorded = grant_move.grant().identity.spelling.as_ref();
-                Some((user.clone(), spellings.min().or(recorded)?.clone()))
-            });
-        for (old, new) in moves.collect::<Vec<_>>() {
-            let grant = self.moves.get_mut(&old).map(GrantMove::hand_over);
-            self.moves
-                .entry(new)
-                .or_default()
-                .take_over(grant.unwrap_or_default());
-        }
     }
 
     /// Adds what changed since the last call to `delta`, and regards it as stored.
