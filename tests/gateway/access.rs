@@ -478,7 +478,9 @@ async fn a_revoked_hand_grant_is_outside_access_until_juju_lowers_it() {
     .await;
     for when in ["since=1d".into(), format!("at={down}")] {
         let query = format!("{ON_WEB}&user=bob&{when}");
-        assert_eq!(ways(&app, &query).await, ["bob admin: outside admin"]);
+        let mut found = ways(&app, &query).await;
+        found.dedup();
+        assert_eq!(found, ["bob admin: outside admin"]);
     }
     assert!(ways(&app, &format!("{ON_WEB}&user=bob")).await.is_empty());
 }

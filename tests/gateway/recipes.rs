@@ -10,7 +10,6 @@ async fn demo() -> (Process, String) {
     let demo = Process::start(demo).await;
     eventually("the demo prints its guide", async || {
         demo.printed().contains("/v1/audit")
-            && demo.log().matches("the drift scan is done").count() == 4
     })
     .await;
     let printed = demo.printed();

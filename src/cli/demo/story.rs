@@ -26,8 +26,8 @@ pub(super) async fn play(
     clock: &Clock,
 ) -> anyhow::Result<()> {
     let hours_ago = async |hours| {
-        clock.jump(-TimeDelta::hours(hours) - clock.lead());
-        gateway.scan_once().await
+        clock.advance((-clock.lead() - TimeDelta::hours(hours)).to_std()?);
+        anyhow::Ok(gateway.scan_once().await?)
     };
     let Cast {
         admin,
