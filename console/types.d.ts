@@ -16,8 +16,8 @@ declare global {
     url: string;
     client_id: string;
     audience: string;
-    authorization_endpoint: string | null;
-    token_endpoint: string | null;
+    authorization_endpoint: string;
+    token_endpoint: string;
   }
 
   interface Settings {

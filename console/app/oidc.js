@@ -20,7 +20,6 @@ const usesIdToken = (issuer) => issuer.audience === issuer.client_id;
 /** @param {Issuer} issuer */
 async function prepare(issuer) {
   if (!isSecureContext) throw new Error("Single sign-on needs the console to be served over HTTPS.");
-  if (!issuer.authorization_endpoint) throw new Error(`The gateway cannot reach ${issuer.name}. Reload to try again.`);
   const flow = {
     issuer,
     state: random(),
@@ -58,7 +57,7 @@ async function redeem({ issuer, state, nonce, verifier }, answer) {
     redirect_uri: location.origin + CALLBACK,
     code_verifier: verifier,
   });
-  const response = await fetch(issuer.token_endpoint ?? "", { method: "POST", body }).catch(() => {
+  const response = await fetch(issuer.token_endpoint, { method: "POST", body }).catch(() => {
     throw new Error(`${issuer.name} did not answer. It must allow calls from ${location.origin}.`);
   });
   const tokens = await response.json();
