@@ -5,37 +5,47 @@ import { get } from "./api.js";
 import { fill, h } from "./dom.js";
 import { afterTyping } from "./forms.js";
 import { state } from "./names.js";
-import { empty, region, warnings } from "./states.js";
+import { region, warnings } from "./states.js";
 
 const SHOWN = 8;
 
-/** @param {string} search */
+/** @param {string} what @param {HTMLElement[]} links @param {string | null} more */
+const listed = (what, links, more) => [
+  links.length
+    ? h(
+        "ul",
+        { "aria-label": `Matching ${what}s` },
+        links.map((link) => h("li", {}, link)),
+      )
+    : h("small", {}, `No ${what} matches.`),
+  more && h("small", {}, `There are more ${what}s. Keep typing to narrow them.`),
+];
+
+/** Each kind is read by itself, so that neither waits for the other. @param {string} search */
 function matches(search) {
   const query = { search, limit: SHOWN };
-  return region(
-    "matches",
-    () => Promise.all([get("/v1/users", query), get("/v1/targets", query)]),
-    ([users, targets]) => {
-      const links = [
-        ...users.items.map(({ user, blocked }) =>
-          h("a", { href: address("access", { user }) }, user, blocked ? state("offboarded") : h("small", {}, "user")),
-        ),
-        ...targets.items.map(({ id, target, kind }) =>
-          h("a", { href: address("access", { target_id: id }) }, target, h("small", {}, kind)),
-        ),
-      ];
-      return [
-        links.length
-          ? h(
-              "ul",
-              { class: "matches card", "aria-label": "Matches" },
-              links.map((link) => h("li", {}, link)),
-            )
-          : empty("No user or target matches", "Try a shorter part of the name."),
-        (users.next_cursor || targets.next_cursor) && h("small", {}, "There are more. Keep typing to narrow them."),
-        warnings(targets.incomplete),
-      ];
-    },
+  /** @param {Api.Reads["/v1/users"]["items"][number]} known */
+  const toUser = ({ user, blocked }) =>
+    h("a", { href: address("access", { user }) }, user, blocked ? state("offboarded") : h("small", {}, "user"));
+  /** @param {Api.Reads["/v1/targets"]["items"][number]} known */
+  const toTarget = ({ id, target, kind }) =>
+    h("a", { href: address("access", { target_id: id }) }, target, h("small", {}, kind));
+  return h(
+    "div",
+    { class: "matches card" },
+    region(
+      "users",
+      () => get("/v1/users", query),
+      ({ items, next_cursor }) => listed("user", items.map(toUser), next_cursor),
+    ),
+    region(
+      "targets",
+      () => get("/v1/targets", query),
+      ({ items, next_cursor, incomplete }) => [
+        listed("target", items.map(toTarget), next_cursor),
+        warnings(incomplete),
+      ],
+    ),
   );
 }
 
