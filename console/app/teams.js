@@ -1,7 +1,7 @@
 // A group or a set, as a claim names it. The API gives each whole, so long lists are cut into pages here.
 
 import { get } from "./api.js";
-import { h } from "./dom.js";
+import { fill, h } from "./dom.js";
 import { heading, PAGE_SIZE, pager, section, table } from "./layout.js";
 import { groupLink, level, parseGrant, quote, state, targetLink, userLink } from "./names.js";
 import { empty, region } from "./states.js";
@@ -22,11 +22,17 @@ function paged(rows, params, name, columns) {
 /** @param {{expires_at?: string | null}} holder */
 const ends = ({ expires_at }) => (expires_at ? moment(expires_at) : h("span", { class: "muted" }, "No end"));
 
-/** @param {string[]} names @param {(name: string) => Leaf | Leaf[]} draw */
-const some = (names, draw) => [
-  ...names.slice(0, PAGE_SIZE).map((name) => h("p", {}, draw(name))),
-  names.length > PAGE_SIZE && h("small", {}, `and ${names.length - PAGE_SIZE} more`),
-];
+/** Those past the first page are drawn only when they are asked for. @param {string[]} names @param {(name: string) => Leaf | Leaf[]} draw */
+function some(names, draw) {
+  /** @param {string} name */
+  const line = (name) => h("p", {}, draw(name));
+  const rest = h("div");
+  const toggle = () => fill(rest, names.slice(PAGE_SIZE).map(line));
+  return [
+    ...names.slice(0, PAGE_SIZE).map(line),
+    names.length > PAGE_SIZE && h("details", { toggle }, h("summary", {}, `${names.length - PAGE_SIZE} more`), rest),
+  ];
+}
 
 /** @param {Params} params */
 export const groupScreen = (params) => [
