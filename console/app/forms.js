@@ -81,7 +81,7 @@ export function filter(label, name, type) {
   return field(label, control);
 }
 
-/** @param {Content[]} fields */
+/** Nothing applies until it is submitted, since each arrow key changes a select. @param {Content[]} fields */
 export function filters(...fields) {
   const form = h(
     "form",
@@ -89,16 +89,18 @@ export function filters(...fields) {
     ...fields,
     h("button", { id: "filter-apply" }, "Apply"),
   );
-  const names = Object.keys(values(form));
+  const shown = values(form);
+  const names = Object.keys(shown);
   if (names.some((name) => params()[name])) {
     form.append(h("a", { href: amended(Object.fromEntries(names.map((name) => [name, null]))) }, "Clear filters"));
   }
-  form.addEventListener("change", ({ target }) => target instanceof HTMLSelectElement && form.requestSubmit());
   form.addEventListener("submit", (event) => {
     event.preventDefault();
     const chosen = values(form);
     for (const { name, value, type } of form.querySelectorAll("input")) {
-      if (type === "datetime-local" && value) chosen[name] = new Date(value).toISOString();
+      if (type !== "datetime-local" || !value) continue;
+      // The field has no milliseconds, and cannot tell apart the two hours that end daylight saving.
+      chosen[name] = value === shown[name] ? params()[name] : new Date(value).toISOString();
     }
     go(amended(chosen));
   });
