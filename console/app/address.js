@@ -12,12 +12,13 @@ export const address = (view, query = {}) => `/console/${view}${queryString(quer
 /** @returns {Params} */
 export const params = () => Object.fromEntries(new URLSearchParams(location.search));
 
-/** This view with other parameters, on its first page unless they say otherwise. @param {Query} changes */
-export const amended = (changes) => location.pathname + queryString({ ...params(), cursor: null, ...changes });
+/** This view with other parameters, on its first pages unless they say otherwise. @param {Query} changes */
+export const amended = (changes) =>
+  location.pathname + queryString({ ...params(), cursor: null, periods: null, ...changes });
 
 /** @param {string} to */
 export function go(to) {
-  if (to !== location.pathname + location.search) history.pushState(null, "", to);
+  if (to !== location.pathname + location.search + location.hash) history.pushState(null, "", to);
   dispatchEvent(new PopStateEvent("popstate"));
 }
 

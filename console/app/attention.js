@@ -12,10 +12,11 @@ import {
   repairButton,
   revokeButton,
 } from "./grant-actions.js";
-import { heading, PAGE_SIZE, pager, section, table } from "./layout.js";
+import { heading, PAGE_SIZE, pagedAt, pager, section, table } from "./layout.js";
 import { level, parseTarget, state, targetWithKind, userLink } from "./names.js";
+import { region } from "./region.js";
 import { hasRole } from "./session.js";
-import { empty, region } from "./states.js";
+import { empty } from "./states.js";
 import { moment } from "./time.js";
 import { whyClaimed } from "./why.js";
 
@@ -123,7 +124,7 @@ function draw({ controllers, pages, claims, consents }, params) {
       Wanted: detail,
       Actions: hasRole("writer") && ((grant) => actions(grant, claims[grant.id], consents[grant.id])),
     });
-    return section(title, h("p", { class: "muted" }, advice), list, pager(next_cursor, name));
+    return pagedAt(name, section(title, h("p", { class: "muted" }, advice), list, pager(next_cursor, name)));
   }).filter(Boolean);
   if (down.length === 0 && sections.length === 0) {
     return empty(

@@ -6,7 +6,8 @@ import { h } from "./dom.js";
 import { filter, filters } from "./forms.js";
 import { csvButton, heading, PAGE_SIZE, pager, table } from "./layout.js";
 import { groupLink, isEntitlement, level, move, parseTarget, quote, setLink, targetLink, userLink } from "./names.js";
-import { empty, region } from "./states.js";
+import { region } from "./region.js";
+import { empty } from "./states.js";
 import { moment } from "./time.js";
 
 const ACTIONS =

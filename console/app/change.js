@@ -5,7 +5,8 @@ import { fill, h, openDialog } from "./dom.js";
 import { field, values } from "./forms.js";
 import { button } from "./layout.js";
 import { move, parseGrant, parseTarget } from "./names.js";
-import { failure, loading, refresh, warnings } from "./states.js";
+import { refresh } from "./region.js";
+import { failure, loading, warnings } from "./states.js";
 
 /** @import { Call } from "./api.js" */
 /** @import { Content } from "./dom.js" */

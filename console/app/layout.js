@@ -46,16 +46,17 @@ export function table(rows, columns) {
   );
 }
 
+/** Marks where the pager of that name leads, for a list that is not at the top. @param {string} name @param {HTMLElement} element */
+export const pagedAt = (name, element) => Object.assign(element, { id: name, tabIndex: -1 });
+
 /** @param {string | null | undefined} next @param {string} name The parameter that holds this list's cursor. */
 export function pager(next, name = "cursor") {
   const current = params();
   if (!next && !current[name]) return null;
-  return h(
-    "div",
-    { class: "pager" },
-    current[name] && h("a", { class: "button", href: amended({ ...current, [name]: null }) }, "First page"),
-    next && h("a", { class: "button", href: amended({ ...current, [name]: next }) }, "Next page"),
-  );
+  /** @param {string} label @param {string | null} cursor */
+  const link = (label, cursor) =>
+    h("a", { class: "button", href: `${amended({ ...current, [name]: cursor })}#${name}` }, label);
+  return h("div", { class: "pager" }, current[name] && link("First page", null), next && link("Next page", next));
 }
 
 /** A link cannot carry the token, so the file is fetched and then saved. @param {string} list @param {Query} query */

@@ -4,11 +4,12 @@ import { address } from "./address.js";
 import { get } from "./api.js";
 import { h } from "./dom.js";
 import { filter, filters } from "./forms.js";
-import { button, heading, PAGE_SIZE, pager, section, table } from "./layout.js";
+import { button, heading, PAGE_SIZE, pagedAt, pager, section, table } from "./layout.js";
 import { level, quote, state, targetLink, userLink } from "./names.js";
+import { region } from "./region.js";
 import { ask, awaitsMe, mayAsk, requestButtons } from "./request-actions.js";
 import { hasRole, me } from "./session.js";
-import { empty, region, warnings } from "./states.js";
+import { empty, warnings } from "./states.js";
 import { moment, timeLeft } from "./time.js";
 
 const STATES = ["waiting", "granted", "denied", "withdrawn", "lapsed", "failed", "ended"];
@@ -60,21 +61,24 @@ export function requestsScreen({ state, user, cursor, inbox }) {
       mayAsk() && button("Ask for access", ask, "primary"),
     ),
     warnings(me().incomplete),
-    approves && section("Waiting for you", waiting()),
-    section(
-      seesOthers ? "All requests" : "Your requests",
-      filters(filter("State", "state", STATES), seesOthers && filter("User", "user", "text")),
-      region(
-        "requests",
-        () => get("/v1/requests", { state, user, cursor, limit: PAGE_SIZE }),
-        ({ items, next_cursor }) => [
-          items.length
-            ? list(items, (request) => (awaitsMe(request) ? [] : requestButtons(request)))
-            : state || user
-              ? empty("No request matches", "Try fewer filters.")
-              : empty("No requests yet", advice),
-          pager(next_cursor),
-        ],
+    approves && pagedAt("inbox", section("Waiting for you", waiting())),
+    pagedAt(
+      "cursor",
+      section(
+        seesOthers ? "All requests" : "Your requests",
+        filters(filter("State", "state", STATES), seesOthers && filter("User", "user", "text")),
+        region(
+          "requests",
+          () => get("/v1/requests", { state, user, cursor, limit: PAGE_SIZE }),
+          ({ items, next_cursor }) => [
+            items.length
+              ? list(items, (request) => (awaitsMe(request) ? [] : requestButtons(request)))
+              : state || user
+                ? empty("No request matches", "Try fewer filters.")
+                : empty("No requests yet", advice),
+            pager(next_cursor),
+          ],
+        ),
       ),
     ),
   ];

@@ -5,7 +5,8 @@ import { get } from "./api.js";
 import { fill, h } from "./dom.js";
 import { afterTyping } from "./forms.js";
 import { state } from "./names.js";
-import { region, warnings } from "./states.js";
+import { region } from "./region.js";
+import { warnings } from "./states.js";
 
 const SHOWN = 8;
 

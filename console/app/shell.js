@@ -6,9 +6,9 @@ import { attentionScreen } from "./attention.js";
 import { auditScreen } from "./audit.js";
 import { fill, h } from "./dom.js";
 import { button, heading } from "./layout.js";
+import { drawn, poll } from "./region.js";
 import { requestScreen, requestsScreen } from "./requests.js";
 import { end, hasRole, me } from "./session.js";
-import { refresh } from "./states.js";
 import { groupScreen, setScreen } from "./teams.js";
 import { showExactTimes, updateTimes } from "./time.js";
 
@@ -94,20 +94,28 @@ export function showShell() {
     fill(main, ...screen());
     document.title = `${main.querySelector("h1")?.textContent} · Juju access`;
   }
-  addEventListener("popstate", () => {
-    const focused = document.activeElement?.id;
+  addEventListener("popstate", async () => {
+    const [{ href, hash }, focused] = [location, document.activeElement?.id];
     for (const dialog of document.querySelectorAll("dialog")) dialog.close();
+    // A fragment names a list, which has its place only once all above it has loaded. The page holds still until then.
+    main.style.minHeight = hash && `${main.offsetHeight}px`;
     draw();
     const control = focused && document.getElementById(focused);
-    if (control) return control.focus();
-    scrollTo(0, 0);
-    toHeading();
+    if (control) control.focus({ preventScroll: !!hash });
+    else toHeading();
+    if (hash) await drawn();
+    if (href !== location.href) return;
+    main.style.minHeight = "";
+    const list = hash && document.getElementById(hash.slice(1));
+    if (list) list.scrollIntoView();
+    else if (!control) scrollTo(0, 0);
+    if (list && !control) list.focus({ preventScroll: true });
   });
   addEventListener("click", followLink);
   setInterval(updateTimes, 1000);
   setInterval(() => {
     const busy = document.hidden || document.querySelector("dialog, [role=alert]");
-    if (currentView()?.polls && !busy) refresh();
+    if (currentView()?.polls && !busy) poll();
   }, POLL_MS);
   draw();
 }

@@ -1,7 +1,7 @@
 // What a part of a screen shows while it loads, when it is empty and when it fails.
 
 import { Refusal } from "./api.js";
-import { fill, h } from "./dom.js";
+import { h } from "./dom.js";
 
 /** @import { Content } from "./dom.js" */
 
@@ -37,43 +37,4 @@ export function warnings(notices) {
       details.map((detail) => h("p", {}, detail)),
     )
   );
-}
-
-/**
- * A part that reads its own data, and again at each `refresh`. It is redrawn only if the data has changed.
- * @template Data
- * @param {string} what
- * @param {() => Promise<Data>} read
- * @param {(data: Data) => Content} draw
- */
-export function region(what, read, draw) {
-  const element = h("div", { class: "region stack", refresh: load });
-  let shown = "";
-  let latest = 0;
-  async function load() {
-    const turn = ++latest;
-    if (!shown) fill(element, loading(`Loading ${what}…`));
-    try {
-      const data = await read();
-      if (turn !== latest || shown === JSON.stringify(data)) return;
-      shown = JSON.stringify(data);
-      redraw(draw(data));
-    } catch (error) {
-      if (turn !== latest) return;
-      shown = "";
-      redraw(failure(error, load));
-    }
-  }
-  /** @param {Content} content */
-  function redraw(content) {
-    const hadFocus = element.contains(document.activeElement);
-    fill(element, content);
-    if (hadFocus) document.querySelector("h1")?.focus({ preventScroll: true });
-  }
-  load();
-  return element;
-}
-
-export function refresh() {
-  for (const element of document.querySelectorAll(".region")) element.dispatchEvent(new Event("refresh"));
 }

@@ -2,9 +2,10 @@
 
 import { get } from "./api.js";
 import { fill, h } from "./dom.js";
-import { heading, PAGE_SIZE, pager, section, table } from "./layout.js";
+import { heading, PAGE_SIZE, pagedAt, pager, section, table } from "./layout.js";
 import { groupLink, level, parseGrant, quote, state, targetLink, userLink } from "./names.js";
-import { empty, region } from "./states.js";
+import { region } from "./region.js";
+import { empty } from "./states.js";
 import { moment } from "./time.js";
 
 /** @import { Content, Leaf } from "./dom.js" */
@@ -16,7 +17,7 @@ import { moment } from "./time.js";
 function paged(rows, params, name, columns) {
   const start = Number(params[name]) || 0;
   const end = start + PAGE_SIZE;
-  return [table(rows.slice(start, end), columns), pager(end < rows.length ? String(end) : null, name)];
+  return [pagedAt(name, table(rows.slice(start, end), columns)), pager(end < rows.length ? String(end) : null, name)];
 }
 
 /** @param {{expires_at?: string | null}} holder */

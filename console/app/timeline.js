@@ -3,9 +3,10 @@
 import { amended } from "./address.js";
 import { get } from "./api.js";
 import { h } from "./dom.js";
-import { pager, table } from "./layout.js";
+import { pagedAt, pager, table } from "./layout.js";
 import { level, rank, targetLink, userLink } from "./names.js";
-import { empty, region } from "./states.js";
+import { region } from "./region.js";
+import { empty } from "./states.js";
 import { moment } from "./time.js";
 import { why } from "./why.js";
 
@@ -89,16 +90,20 @@ function picture({ items, known_since, next_cursor }, byUser, days) {
 }
 
 /** @param {Query} filters @param {Params} params */
-export function timeline(filters, { days: chosen = "", periods }) {
+export function timeline(filters, { days: chosen = "", cursor, periods }) {
   const days = Object.hasOwn(RANGES, chosen) ? chosen : "7";
   const ranges = Object.entries(RANGES).map(([value, label]) =>
     h(
       "a",
-      { id: `range-${value}`, href: amended({ days: value, periods: null }), "aria-current": value === days && "true" },
+      {
+        id: `range-${value}`,
+        href: `${amended({ cursor, days: value })}#periods`,
+        "aria-current": value === days && "true",
+      },
       label,
     ),
   );
-  return h(
+  const whole = h(
     "section",
     { class: "stack" },
     h(
@@ -113,4 +118,5 @@ export function timeline(filters, { days: chosen = "", periods }) {
       (page) => picture(page, !filters.user, Number(days)),
     ),
   );
+  return pagedAt("periods", whole);
 }
