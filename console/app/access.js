@@ -14,8 +14,8 @@ import { moment } from "./time.js";
 import { timeline } from "./timeline.js";
 import { until, why } from "./why.js";
 
-/** These hold for a controller at all times, so as warnings they would drown the others. */
-const FOOTNOTES = ["hidden-grants", "inheritance-unknown"];
+/** These hold for a controller or a token at all times, so as warnings they would drown the others. */
+const FOOTNOTES = ["hidden-grants", "inheritance-unknown", "not-superuser", "everyone-withheld"];
 
 /** @param {Query} query */
 async function read(query) {

@@ -3,6 +3,7 @@
 import { address } from "./address.js";
 import { h } from "./dom.js";
 import { groupLink, isEntitlement, level, parseTarget, quote, setLink } from "./names.js";
+import { me } from "./session.js";
 import { moment, timeLeft } from "./time.js";
 
 /** @typedef {Partial<Api.Way> & {source: string, access: string}} Way */
@@ -21,8 +22,9 @@ function claimed({ manager, set, group }) {
 /** @param {Way} way @param {{user: string, target_id: string}} row */
 function source(way, { user, target_id }) {
   const { controller, owner, model } = parseTarget(target_id);
-  /** @param {string} text @param {Query} query */
-  const link = (text, query) => h("a", { href: address("access", query) }, text);
+  /** A narrowed token may see the row, but be refused what it inherits from. @param {string} text @param {Query} query */
+  const link = (text, query) =>
+    (query.user ? me().users : me().targets) ? text : h("a", { href: address("access", query) }, text);
   switch (way.source) {
     case "claim":
       return claimed(way);
@@ -48,8 +50,8 @@ function source(way, { user, target_id }) {
 }
 
 /** @param {Way} way */
-function qualifier({ through, ending }) {
-  if (ending) return ". The claim has ended, and Juju has yet to follow";
+function qualifier({ source, through, ending }) {
+  if (ending) return `. ${source === "outside" ? "It was revoked" : "The claim has ended"}, and Juju has yet to follow`;
   return through && (through === "superuser" ? ", which is a superuser" : ", which is an admin of the model");
 }
 
@@ -80,7 +82,9 @@ export const whyClaimed = (grant) =>
 /** The level lasts until the last way that gives it ends. @param {Api.Access} row */
 export function until({ access, via, until }) {
   if (until) return moment(until);
-  const ends = via.filter((way) => way.access === access).map((way) => way.expires_at ?? "");
+  const ways = via.filter((way) => way.access === access);
+  const ends = ways.filter(({ ending }) => !ending).map((way) => way.expires_at ?? "");
+  if (ways.length > 0 && ends.length === 0) return "Juju confirms its end";
   if (ends.length === 0 || ends.includes("")) return h("span", { class: "muted" }, "No end");
   const last = ends.reduce((one, other) => (Date.parse(one) > Date.parse(other) ? one : other));
   return [timeLeft(last), h("small", {}, moment(last))];
