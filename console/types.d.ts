@@ -36,6 +36,7 @@ declare global {
     type Grant = Schemas["Grant"];
     type GrantList = Schemas["GrantList"];
     type Me = Schemas["Me"];
+    type RequestStatus = Schemas["RequestStatus"];
     type Problem = Schemas["Problem"];
   }
 }

@@ -2,12 +2,14 @@
 
 import { address } from "./address.js";
 import { get } from "./api.js";
+import { changeableClaims, isLive, keyOf, recorded } from "./claims.js";
 import { h } from "./dom.js";
 import { filter, filters } from "./forms.js";
-import { changeableClaims, grantButton, releaseButton, revokeButton } from "./grant-actions.js";
+import { grantButton, releaseButton, revokeButton } from "./grant-actions.js";
 import { csvButton, heading, PAGE_SIZE, pager, table } from "./layout.js";
 import { level, LEVELS, parseTarget, state, targetLink, targetWithKind, userLink } from "./names.js";
 import { region } from "./region.js";
+import { mayWrite } from "./rights.js";
 import { searchBox } from "./search.js";
 import { empty, warnings } from "./states.js";
 import { moment } from "./time.js";
@@ -17,33 +19,41 @@ import { until, why } from "./why.js";
 /** These hold for a controller or a token at all times, so as warnings they would drown the others. */
 const FOOTNOTES = ["hidden-grants", "inheritance-unknown", "not-superuser", "everyone-withheld"];
 
+const TROUBLES = ["pending", "drifted", "unverified", "abandoned", "target_gone"];
+const TROUBLES_SHOWN = 3;
+
+/** The grant behind a row, if the viewer could act on it. Read by row, it costs the same on any page. @param {Api.Access} row */
+async function grantOf(row) {
+  const isOwn = row.via.some(({ source }) => ["claim", "outside"].includes(source));
+  return isOwn && mayWrite(row.target_id) ? (await recorded(row)).filter(isLive) : [];
+}
+
 /** @param {Query} query */
 async function read(query) {
-  const { user, target_id, at } = query;
+  const { user, target_id, kind, controller, at } = query;
   // States and buttons belong to the present of one user or target.
   const acts = !at && (user || target_id);
-  const [page, ledger] = await Promise.all([
+  const [page, ...troubles] = await Promise.all([
     get("/v1/access", query),
-    acts ? get("/v1/grants", { user, target_id, limit: 1000 }) : null,
+    ...(acts ? TROUBLES : []).map((state) =>
+      get("/v1/grants", { user, target_id, kind, controller, state, limit: TROUBLES_SHOWN }),
+    ),
   ]);
-  const grants = ledger?.items ?? [];
-  return { page, grants, claims: await changeableClaims(grants) };
+  const grants = acts ? (await Promise.all(page.items.map(grantOf))).flat() : [];
+  return { page, grants, troubled: troubles.flatMap(({ items }) => items), claims: await changeableClaims(grants) };
 }
 
 /** @param {Awaited<ReturnType<typeof read>>} data @param {Params} params */
-function draw({ page, grants, claims }, { user, target_id, kind, at }) {
+function draw({ page, grants, troubled, claims }, { user, target_id, kind, at }) {
   /** @param {Api.Access} row */
   function actions(row) {
-    const grant = grants.find(
-      (grant) => grant.user === row.user && grant.target_id === row.target_id && grant.state !== "target_gone",
-    );
+    const grant = grants.find((grant) => grant.user === row.user && grant.target_id === row.target_id);
     return grant
-      ? [...claims[grant.id].map((claim) => releaseButton(grant, claim)), revokeButton(grant)].filter(Boolean)
+      ? [...claims[keyOf(grant)].map((claim) => releaseButton(grant, claim)), revokeButton(grant)].filter(Boolean)
       : [];
   }
-  const troubled = grants.filter(({ state }) => !["in_sync", "unmanaged"].includes(state));
   const trouble = troubled
-    .slice(0, 3)
+    .slice(0, TROUBLES_SHOWN)
     .map((grant) =>
       h(
         "p",

@@ -3,7 +3,7 @@
 import { queryString } from "./address.js";
 import { token } from "./session.js";
 
-/** @typedef {{method?: string, path: string, query?: Query, body?: unknown, accept?: string}} Call */
+/** @typedef {{method?: string, path: string, query?: Query, body?: unknown, headers?: Record<string, string>}} Call */
 
 export class Refusal extends Error {
   /** @param {number} status 0 if there was no answer. @param {Partial<Api.Problem>} problem */
@@ -26,12 +26,13 @@ export function onExpiry(signIn) {
 export const path = (parts, ...values) => String.raw(parts, ...values.map(encodeURIComponent));
 
 /** @param {Call} call @param {string | null} bearer */
-async function attempt({ method = "GET", path, query = {}, body, accept = "application/json" }, bearer) {
+async function attempt({ method = "GET", path, query = {}, body, headers }, bearer) {
   const response = await fetch(path + queryString(query), {
     method,
     headers: {
-      Accept: accept,
+      Accept: "application/json",
       "Content-Type": "application/json",
+      ...headers,
       ...(bearer && { Authorization: `Bearer ${bearer}` }),
     },
     body: body === undefined ? null : JSON.stringify(body),

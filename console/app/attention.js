@@ -2,29 +2,31 @@
 
 import { address } from "./address.js";
 import { get } from "./api.js";
+import { awaitedConsents, changeableClaims, keyOf } from "./claims.js";
 import { h } from "./dom.js";
-import {
-  abandonButton,
-  awaitedConsents,
-  changeableClaims,
-  consentButton,
-  releaseButton,
-  repairButton,
-  revokeButton,
-} from "./grant-actions.js";
+import { abandonButton, consentButton, releaseButton, repairButton, revokeButton } from "./grant-actions.js";
 import { heading, PAGE_SIZE, pagedAt, pager, section, table } from "./layout.js";
-import { level, parseTarget, state, targetWithKind, userLink } from "./names.js";
+import { level, parseTarget, setLink, state, targetWithKind, userLink } from "./names.js";
 import { region } from "./region.js";
+import { actsAs, mayWrite } from "./rights.js";
 import { hasRole } from "./session.js";
 import { empty } from "./states.js";
 import { moment } from "./time.js";
 import { whyClaimed } from "./why.js";
 
 /** @import { Leaf } from "./dom.js" */
-/** @import { Holder } from "./grant-actions.js" */
+/** @import { Holder } from "./claims.js" */
 
 /** @param {Api.Grant} grant @param {Api.Claim[]} claims */
 const releases = (grant, claims) => claims.map((claim) => releaseButton(grant, claim));
+
+/** What a writer can do about a grant that has no claim for them to change here. @param {Api.Grant} grant @param {string} mend */
+function elsewhere({ claims, target_id }, mend) {
+  const declared = mayWrite(target_id) && claims.find(({ manager }) => actsAs(manager));
+  return declared
+    ? h("small", {}, `${mend} the set `, setLink(declared.manager, declared.set), " again.")
+    : h("small", {}, "This is not yours to change.");
+}
 
 /** @type {{name: string, title: string, advice: string, actions: (grant: Api.Grant, claims: Api.Claim[], releaser?: Holder) => Leaf[]}[]} */
 const TROUBLES = [
@@ -40,7 +42,10 @@ const TROUBLES = [
     title: "Drifted",
     advice:
       "Juju no longer holds what is claimed, usually after a change by hand. Repair it, or release the claim if the change was meant.",
-    actions: (grant, claims) => [repairButton(grant, claims[0]), ...releases(grant, claims)],
+    actions: (grant, claims) => [
+      repairButton(grant, claims[0]) ?? elsewhere(grant, "Apply"),
+      ...releases(grant, claims),
+    ],
   },
   {
     name: "unverified",
@@ -60,7 +65,10 @@ const TROUBLES = [
     name: "target_gone",
     title: "Target gone",
     advice: "No controller has the target. Release its claims or, if it migrated, configure its new controller.",
-    actions: releases,
+    actions: (grant, claims) =>
+      claims.length
+        ? releases(grant, claims)
+        : [grant.claims.length > 0 && elsewhere(grant, "Take the target out, and apply")],
   },
 ];
 
@@ -122,7 +130,7 @@ function draw({ controllers, pages, claims, consents }, params) {
         observed_at && h("small", {}, moment(observed_at)),
       ],
       Wanted: detail,
-      Actions: hasRole("writer") && ((grant) => actions(grant, claims[grant.id], consents[grant.id])),
+      Actions: hasRole("writer") && ((grant) => actions(grant, claims[keyOf(grant)], consents[keyOf(grant)])),
     });
     return pagedAt(name, section(title, h("p", { class: "muted" }, advice), list, pager(next_cursor, name)));
   }).filter(Boolean);

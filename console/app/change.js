@@ -1,27 +1,48 @@
 // The one way that anything is changed: fill in, see the plan, consent, send, and follow until Juju has it.
 
-import { get, Refusal, send } from "./api.js";
-import { fill, h, openDialog } from "./dom.js";
+import { Refusal, send } from "./api.js";
+import { fill, h, openDialog, showDialog } from "./dom.js";
 import { field, values } from "./forms.js";
 import { button } from "./layout.js";
-import { move, parseGrant, parseTarget } from "./names.js";
+import { causes, effects, grantVerdict, isWaiting, progress, verdict } from "./outcome.js";
 import { refresh } from "./region.js";
-import { failure, loading, warnings } from "./states.js";
+import { failure, loading } from "./states.js";
 
 /** @import { Call } from "./api.js" */
 /** @import { Content } from "./dom.js" */
-/** @typedef {Api.Effects & Partial<Api.GrantList> & {id?: string, pending?: unknown, entitlement?: string}} Result */
+/** @import { Result } from "./outcome.js" */
 /**
+ * @template {Result} Answer
  * @typedef {object} Change
  * @property {string} title
  * @property {string} verb What the button that sends it says.
  * @property {boolean} [removes]
  * @property {Content} [fields] What must be filled in before there is a plan.
- * @property {boolean} [takesReason] Whether an optional reason is asked for beside the plan.
+ * @property {"optional" | "required"} [reason] It is asked for beside the plan.
  * @property {(input: Params) => Call} call
- * @property {(input: Params, plan: Result) => Content} summary What will happen, in a sentence.
- * @property {(result: Result) => string} [done]
+ * @property {() => Promise<Call["headers"]>} [check] Runs before the plan and before the send, and gives their conditions.
+ * @property {(input: Params, plan: Answer) => Content | Promise<Content>} summary What will happen, in a sentence.
+ * @property {(grant: Api.Grant, input: Params) => boolean} [isMet] Whether a grant has what the change was to give it.
+ * @property {(result: Answer, status: number) => HTMLElement} [done] In place of the verdict on its grants.
  */
+
+/** Why a change is not to be sent. A `check` or a `summary` throws it. */
+export class Obstacle extends Error {
+  /** @param {Content} content */
+  constructor(content) {
+    super();
+    this.content = content;
+  }
+}
+
+export const STALE = "The claim has changed since this screen was read, so nothing was done. Close this to see it now.";
+
+/** The refusals that trying again at once would not mend, by their codes. @type {Record<string, string>} */
+const OBSTACLES = {
+  "precondition-failed": STALE,
+  "not-stuck":
+    "This change is not stuck. It can be abandoned once it has been pending for longer than the setting juju.settle, which is 10 minutes by default.",
+};
 
 /** By the code of the refusal that asks for it, which is also that of the warning that tells the harm. @type {Record<string, {parameter: string, consent: string}>} */
 const CONSENTS = {
@@ -35,53 +56,16 @@ const CONSENTS = {
   },
 };
 
-/** @param {Result} result */
-function effects({ changes, warnings: notices }) {
-  const lines = changes.map(({ id, before, after }) => {
-    const { user, targetId } = parseGrant(id);
-    return h(
-      "li",
-      {},
-      h("span", {}, h("strong", {}, user), ` on ${parseTarget(targetId).spelling}`),
-      move(before, after),
-    );
-  });
-  return [lines.length > 0 && h("ul", { class: "changes" }, lines), warnings(notices)];
-}
-
-/**
- * How a change that was accepted stands now.
- * @param {Result} result
- * @returns {Promise<{waiting: boolean, notes: string[], outcome: Partial<Result>}>}
- */
-async function progress(result) {
-  if (result.entitlement) {
-    const { pending, state, outcome } = await get("/v1/requests/{id}", { id: result.id });
-    return { waiting: pending, notes: state === "failed" && outcome ? [outcome] : [], outcome: { state } };
-  }
-  const ids = result.grants?.filter(({ pending }) => pending).map(({ id }) => id) ?? [result.id];
-  /** @param {unknown} error A grant of which nothing is left is not found. */
-  function gone(error) {
-    if (error instanceof Refusal && error.status === 404) return null;
-    throw error;
-  }
-  const grants = await Promise.all(ids.map((id) => get("/v1/grants/{id}", { id }).catch(gone)));
-  const notes = grants.flatMap((grant, index) =>
-    grant?.pending
-      ? (grant.pending.last_error ?? [])
-      : `${parseGrant(ids[index] ?? "").user} now has ${grant?.live_access ?? "no access"}.`,
-  );
-  return { waiting: grants.some((grant) => grant?.pending), notes, outcome: {} };
-}
-
-/** @param {Change} change */
+/** @template {Result} Answer @param {Change<Answer>} change */
 export function propose(change) {
   const inputs = h("div", { class: "stack" }, change.fields);
-  const reason = change.takesReason && field("Reason (optional)", h("input", { name: "reason", maxlength: "1024" }));
+  const reason = h("input", { required: change.reason === "required", maxlength: "1024" });
   const stage = h("div", { class: "stack", tabindex: "-1" });
   const footer = h("div", { class: "actions" });
   const form = h("form", { class: "stack" }, inputs, stage, footer);
   const dialog = openDialog(change.title, form);
+  /** What was filled in. It is taken once, so that what is sent is what was planned. @type {Params} */
+  let input = {};
   /** @type {Query} */
   let consents = {};
   /** What submitting does. It is taken as it is used, so a double click sends one request. @type {(() => unknown) | null} */
@@ -114,38 +98,47 @@ export function propose(change) {
   }
   /** @param {string} label */
   const leave = (label) => button(label, () => dialog.close());
-  const back = () => (change.fields ? button("Back", () => edit()) : leave("Cancel"));
+  const back = () => button("Back", () => edit());
 
-  /** @param {boolean} dry_run */
-  async function call(dry_run) {
-    const { query, ...rest } = change.call(values(form));
-    const response = await send({ ...rest, query: { ...query, ...consents, dry_run } });
-    return { accepted: response.status === 202, result: /** @type {Result} */ (await response.json()) };
+  /** @param {Query} more */
+  async function call(more) {
+    const { query, ...rest } = change.call(input);
+    const headers = await change.check?.();
+    const response = await send({ headers, ...rest, query: { ...query, ...consents, ...more } });
+    return { status: response.status, result: /** @type {Answer} */ (await response.json()) };
   }
 
   /** @param {unknown} [error] */
   function edit(error) {
     consents = {};
     inputs.hidden = false;
-    show(error ? failure(error) : null, [leave("Cancel"), h("button", { class: "primary" }, "Show the plan")], plan);
+    show(error ? failure(error) : null, [leave("Cancel"), h("button", { class: "primary" }, "Show the plan")], () => {
+      input = values(form);
+      inputs.hidden = true;
+      plan();
+    });
     if (!error) inputs.querySelector(/** @type {"input"} */ ("input, select"))?.focus();
   }
 
   /** @param {unknown} error */
   function refused(error) {
-    const needed = error instanceof Refusal ? CONSENTS[error.problem.code ?? ""] : null;
+    const code = (error instanceof Refusal && error.problem.code) || "";
+    const [needed, obstacle] = [CONSENTS[code], error instanceof Obstacle ? error.content : OBSTACLES[code]];
     if (needed && !consents[needed.parameter]) {
       // Only a dry run follows, and its plan asks for the consent.
       consents[needed.parameter] = true;
       plan();
-    } else if (change.fields) edit(error);
+    } else if (obstacle) show(verdict("warn", obstacle), [!!change.fields && back(), leave("Close")]);
+    else if (change.fields) edit(error);
     else show(failure(error), [leave("Cancel"), h("button", {}, "Try again")], plan);
   }
 
   async function plan() {
     show(loading("Working out the plan…"), leave("Cancel"));
     try {
-      const { result } = await call(true);
+      // A dry run stores no reason, but is refused without one that is required.
+      const { result } = await call({ dry_run: true, reason: reason.required && "A plan" });
+      const summary = await change.summary(input, result);
       const asked = Object.entries(CONSENTS)
         .filter(([, { parameter }]) => consents[parameter])
         .map(([harm, { consent }]) =>
@@ -157,17 +150,19 @@ export function propose(change) {
           ),
         );
       const others = result.warnings.filter(({ code }) => !consents[CONSENTS[code]?.parameter]);
-      inputs.hidden = true;
       show(
         [
-          h("p", {}, change.summary(values(form), result)),
+          h("p", {}, summary),
           h("h3", {}, "Plan"),
           result.changes.length === 0 && h("p", { class: "muted" }, "No level in Juju changes now."),
           effects({ ...result, warnings: others }),
           asked,
-          reason,
+          change.reason && field(reason.required ? "Reason" : "Reason (optional)", reason),
         ],
-        [back(), h("button", { class: change.removes ? "danger" : "primary" }, change.verb)],
+        [
+          change.fields ? back() : leave("Cancel"),
+          h("button", { class: change.removes ? "danger" : "primary" }, change.verb),
+        ],
         apply,
       );
     } catch (error) {
@@ -176,47 +171,35 @@ export function propose(change) {
   }
 
   async function apply() {
-    const answer = call(false);
     show(loading("Sending…"), null);
     try {
-      const { accepted, result } = await answer;
-      if (accepted) await follow(result);
-      else finish(result, []);
+      // Escape or Back closes the dialog but cannot call the change off, so its outcome is still owed.
+      const { status, result } = await call({ reason: reason.value.trim() }).finally(() => showDialog(dialog));
+      const settled = status === 202 ? await follow(result) : result;
+      if (!dialog.open) return;
+      const { isMet, done } = change;
+      const words = done?.(settled, status) ?? grantVerdict(result, settled, isMet && ((grant) => isMet(grant, input)));
+      show([words, effects(result)], leave("Close"));
     } catch (error) {
       refused(error);
     }
-    if (!dialog.open) refresh();
   }
 
-  /** @param {Result} result */
+  /** Until it settles or the dialog is closed. @param {Answer} result */
   async function follow(result) {
-    const cause = h("div", { role: "status" });
+    const cause = h("div", { role: "status" }, causes(result));
     const about = h("p", { class: "muted" }, "The gateway keeps trying, even if you close this.");
     show([loading("Accepted. Waiting for Juju…"), about, cause, effects(result)], leave("Close"));
-    for (let pause = 500; dialog.open; pause = Math.min(pause * 1.5, 5000)) {
+    for (let pause = 500; dialog.open && isWaiting(result); pause = Math.min(pause * 1.5, 5000)) {
       await new Promise((resolve) => setTimeout(resolve, pause));
       try {
-        const { waiting, notes, outcome } = await progress(result);
-        if (!waiting) return finish({ ...result, ...outcome }, notes);
-        fill(cause, warnings(notes.map((detail) => ({ detail }))));
+        result = /** @type {Answer} */ (await progress(result));
+        fill(cause, causes(result));
       } catch (error) {
         fill(cause, failure(error));
       }
     }
-  }
-
-  /** @param {Result} result @param {string[]} notes */
-  function finish(result, notes) {
-    const words = change.done?.(result) ?? "Done.";
-    const tone = result.state === "failed" ? "bad" : "good";
-    show(
-      [
-        h("p", { class: `notice ${tone}`, role: "status" }, words),
-        notes.map((note) => h("p", {}, note)),
-        effects(result),
-      ],
-      leave("Close"),
-    );
+    return result;
   }
 
   if (change.fields) edit();

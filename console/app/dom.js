@@ -26,11 +26,18 @@ export function fill(element, ...content) {
   element.replaceChildren(...content.flat(2).flatMap((leaf) => (leaf ? [leaf] : [])));
 }
 
+/** @param {HTMLDialogElement} dialog */
+export function showDialog(dialog) {
+  if (dialog.open) return;
+  document.body.append(dialog);
+  dialog.showModal();
+}
+
 /** Opens a modal dialog, which is removed when it closes. @param {string} title @param {Content[]} content */
 export function openDialog(title, ...content) {
   const dialog = h("dialog", { "aria-label": title }, h("h2", {}, title), ...content);
-  dialog.addEventListener("close", () => dialog.remove());
-  document.body.append(dialog);
-  dialog.showModal();
+  // The event comes late, when the dialog may have been shown again.
+  dialog.addEventListener("close", () => dialog.open || dialog.remove());
+  showDialog(dialog);
   return dialog;
 }

@@ -1,38 +1,48 @@
 // The changes that can be made to a grant, each offered only to those who may make it.
 
-import { get, path } from "./api.js";
-import { propose } from "./change.js";
+import { address } from "./address.js";
+import { get, path, Refusal, send } from "./api.js";
+import { Obstacle, propose, STALE } from "./change.js";
+import { claimOf, isLive, keyOf, recorded } from "./claims.js";
 import { h } from "./dom.js";
 import { field, offer, select, suggestions } from "./forms.js";
 import { button } from "./layout.js";
-import { isEntitlement, LEVELS, parseTarget } from "./names.js";
+import { LEVELS, parseTarget } from "./names.js";
+import { grantsOf, verdict } from "./outcome.js";
+import { levelsFor, mayWrite, writableKinds } from "./rights.js";
 import { hasRole, me } from "./session.js";
+import { moment } from "./time.js";
 
-/** @typedef {{manager: string, set: string}} Holder */
-
-const UNDECLARABLE = ["default", "policy", "user"];
-
-/** @param {string} kind */
-const levelsFor = (kind) => (LEVELS[kind] ?? []).filter((level) => me().levels?.includes(level) ?? true);
-
-function writableKinds() {
-  const kinds = hasRole("admin") ? Object.keys(LEVELS) : hasRole("writer") ? ["model", "offer"] : [];
-  return kinds.filter(
-    (kind) => me().targets?.some((pattern) => [kind, "*"].includes(parseTarget(pattern).kind)) ?? true,
-  );
-}
-
-/** @param {string} targetId */
-function mayWrite(targetId) {
-  const { kind, model } = parseTarget(targetId);
-  return writableKinds().includes(kind) && (hasRole("admin") || kind !== "model" || model !== "controller");
-}
-
-/** @param {string} manager */
-const actsAs = (manager) => (hasRole("admin") || manager === me().manager) && !isEntitlement(manager);
+/** @import { Holder } from "./claims.js" */
 
 /** @param {Api.Grant} grant */
 const named = ({ user, target }) => `${user} on ${target}`;
+
+/** @param {Api.Claim} claim */
+const terms = ({ access, expires_at }) =>
+  expires_at ? [`${access} until `, moment(expires_at)] : [`${access} with no end`];
+
+/** Where a grant that is made here goes. */
+const ownSet = () => ({ manager: me().manager, set: "default" });
+
+/** Whether the holder claims this level, and Juju holds at least that. @param {Api.Grant} grant @param {Holder} holder @param {string} access */
+function gives(grant, holder, access) {
+  const levels = LEVELS[grant.kind] ?? [];
+  const isHeld = levels.indexOf(grant.live_access ?? "") >= levels.indexOf(access);
+  return isLive(grant) && isHeld && claimOf(grant, holder)?.access === access;
+}
+
+/** @param {Params} input @param {import("./outcome.js").Result} plan */
+async function grantSummary({ access, ttl }, plan) {
+  const [grant] = grantsOf(plan);
+  const skipped = plan.warnings.find(({ code }) => code === "user-blocked");
+  if (skipped || !grant) throw new Obstacle(`Nothing would be granted. ${skipped?.detail ?? ""}`);
+  const earlier = claimOf((await recorded(grant)).find(isLive), ownSet());
+  return [
+    `Give ${grant.user} ${access} on ${grant.target}, ${ttl ? `for ${ttl}` : "until it is released"}. `,
+    earlier && h("strong", {}, "Replaces your claim of ", terms(earlier), "."),
+  ];
+}
 
 /** @param {string | undefined} user @param {string | undefined} targetId */
 export function grantButton(user, targetId) {
@@ -76,37 +86,46 @@ export function grantButton(user, targetId) {
         path: "/v1/changes",
         body: { grant: [{ kind, targets: [target], users: [user], access, ttl: ttl || null, reason: reason || null }] },
       }),
-      summary: ({ user, target, access, ttl }) =>
-        `Give ${user} ${access} on ${target}, ${ttl ? `for ${ttl}` : "until it is released"}.`,
+      summary: grantSummary,
+      isMet: (grant, { access = "" }) => gives(grant, ownSet(), access),
     });
   }
   return allowed && button("Grant access", open, "primary");
 }
 
-/**
- * The claims that the viewer may change one by one. A declared set's follow its document, and a request's its request.
- * @param {Api.Grant[]} grants
- * @returns {Promise<Record<string, Api.Claim[]>>} By grant ID.
- */
-export async function changeableClaims(grants) {
-  /** @param {Api.Grant} grant */
-  const candidates = ({ claims, target_id }) =>
-    claims.filter(({ manager, via }) => mayWrite(target_id) && actsAs(manager) && !via.group && !via.pattern);
-  const managers = new Set(
-    grants
-      .flatMap(candidates)
-      .filter(({ set }) => !UNDECLARABLE.includes(set))
-      .map(({ manager }) => manager),
-  );
-  const pages = await Promise.all([...managers].map((manager) => get("/v1/sets", { manager, limit: 1000 })));
-  const declared = pages.flatMap(({ items }) => items.filter((set) => set.declared));
-  /** @param {Api.Claim} claim */
-  const isFree = (claim) => !declared.some(({ manager, set }) => manager === claim.manager && set === claim.set);
-  return Object.fromEntries(grants.map((grant) => [grant.id, candidates(grant).filter(isFree)]));
-}
-
 /** @param {Holder} holder */
 const holder = ({ manager, set }) => ({ set, manager: manager === me().manager ? null : manager });
+
+/** While Juju is down there is no tag to read, but a claim can still be released. @param {Api.Grant} grant @param {Holder} claim */
+async function tagOf(grant, claim) {
+  try {
+    return (await send({ path: path`/v1/grants/${grant.id}`, query: holder(claim) })).headers.get("ETag") ?? "*";
+  } catch (error) {
+    if (error instanceof Refusal) return "*";
+    throw error;
+  }
+}
+
+/**
+ * Stops a change unless the claim is still as the screen shows it, and no other would go with it.
+ * @param {Api.Grant} grant @param {Api.Claim} claim
+ */
+async function unchanged(grant, claim) {
+  // The tag is read first, so that it is no newer than the claim that is compared.
+  const headers = isLive(grant) ? { "If-Match": await tagOf(grant, claim) } : undefined;
+  const namesakes = await recorded(grant);
+  const now = namesakes.find((one) => keyOf(one) === keyOf(grant) && isLive(one) === isLive(grant));
+  if (JSON.stringify(claimOf(now, claim)) !== JSON.stringify(claim)) throw new Obstacle(STALE);
+  const live = !isLive(grant) && claimOf(namesakes.find(isLive), claim);
+  if (!live) return headers;
+  throw new Obstacle([
+    `A new ${grant.kind} has this name, and a release would also end ${grant.user}'s claim there, of `,
+    terms(live),
+    ". The old claim gives nothing, and goes when ",
+    h("a", { href: address("access", { user: grant.user, target_id: grant.target_id }) }, "the new one"),
+    " is released.",
+  ]);
+}
 
 /** @param {Api.Grant} grant @param {Api.Claim} claim */
 export const releaseButton = (grant, claim) =>
@@ -115,32 +134,15 @@ export const releaseButton = (grant, claim) =>
       title: "Release a claim",
       verb: "Release",
       removes: true,
-      takesReason: true,
-      call: ({ reason }) => ({
-        method: "DELETE",
-        path: path`/v1/grants/${grant.id}`,
-        query: { ...holder(claim), reason },
-      }),
-      summary: () =>
-        `End ${claim.manager}'s claim of ${claim.access} for ${named(grant)}. They keep what anyone else gave them.`,
+      reason: "optional",
+      check: () => unchanged(grant, claim),
+      call: () => ({ method: "DELETE", path: path`/v1/grants/${grant.id}`, query: holder(claim) }),
+      summary: () => [
+        `End ${claim.manager}'s claim of ${claim.access} for ${named(grant)}`,
+        isLive(grant) ? ". They keep what anyone else gave them." : ", which is gone.",
+      ],
     }),
   );
-
-/**
- * A release that waits for a consent is sent again, by the same manager and set. Only the audit trail names those.
- * @param {Api.Grant[]} grants
- * @returns {Promise<Record<string, Holder>>} By grant ID, for the releases that the viewer may repeat.
- */
-export async function awaitedConsents(grants) {
-  const waiting = grants.filter(
-    ({ target_id, pending }) => mayWrite(target_id) && /allow_(lockout|suspend)/.test(pending?.last_error ?? ""),
-  );
-  const found = waiting.map(async ({ id, user, target_id }) => {
-    const { items } = await get("/v1/audit", { user, target_id, action: "released", order: "desc", limit: 1 });
-    return items.flatMap(({ manager, set }) => (manager && set && actsAs(manager) ? [[id, { manager, set }]] : []));
-  });
-  return Object.fromEntries((await Promise.all(found)).flat());
-}
 
 /** @param {Api.Grant} grant @param {Holder} releaser */
 export const consentButton = (grant, releaser) =>
@@ -149,7 +151,13 @@ export const consentButton = (grant, releaser) =>
       title: "Finish a release",
       verb: "Release",
       removes: true,
-      call: () => ({ method: "DELETE", path: path`/v1/grants/${grant.id}`, query: holder(releaser) }),
+      call: () => ({
+        method: "DELETE",
+        path: path`/v1/grants/${grant.id}`,
+        query: holder(releaser),
+        // A claim that was made since must stay.
+        headers: { "If-None-Match": "*" },
+      }),
       summary: () => `Finish lowering ${named(grant)}.`,
     }),
   );
@@ -163,8 +171,8 @@ export const revokeButton = (grant) =>
       title: "Revoke a grant",
       verb: "Revoke",
       removes: true,
-      takesReason: true,
-      call: ({ reason }) => ({ method: "POST", path: path`/v1/grants/${grant.id}/revoke`, query: { reason } }),
+      reason: "optional",
+      call: () => ({ method: "POST", path: path`/v1/grants/${grant.id}/revoke` }),
       summary: () => `End every claim for ${named(grant)}, whoever made it, and any access given outside the gateway.`,
     }),
   );
@@ -176,12 +184,9 @@ export function repairButton(grant, claim) {
     return button("Repair", () =>
       propose({
         ...change,
-        takesReason: true,
-        call: ({ reason }) => ({
-          method: "POST",
-          path: path`/v1/targets/${grant.target_id}/reconcile`,
-          query: { reason },
-        }),
+        reason: "optional",
+        call: () => ({ method: "POST", path: path`/v1/targets/${grant.target_id}/reconcile` }),
+        isMet: (repaired) => isLive(repaired) && repaired.state !== "drifted",
         summary: () => `Move every grant on ${grant.target} to the level that is claimed.`,
       }),
     );
@@ -191,6 +196,8 @@ export function repairButton(grant, claim) {
   return button("Repair", () =>
     propose({
       ...change,
+      check: () => unchanged(grant, claim),
+      isMet: (repaired) => gives(repaired, claim, access),
       call: () => ({
         method: "PUT",
         path: path`/v1/grants/${grant.id}`,
@@ -210,8 +217,9 @@ export const abandonButton = (grant) =>
       title: "Abandon a stuck change",
       verb: "Abandon",
       removes: true,
-      fields: field("Reason", h("input", { name: "reason", required: true, maxlength: "1024" })),
-      call: ({ reason }) => ({ method: "POST", path: path`/v1/grants/${grant.id}/abandon`, body: { reason } }),
+      reason: "required",
+      call: () => ({ method: "POST", path: path`/v1/grants/${grant.id}/abandon` }),
+      done: () => verdict("good", "The change is abandoned."),
       summary: () => `Stop trying to change ${named(grant)}. Juju may go on holding the level.`,
     }),
   );

@@ -66,7 +66,8 @@ export function csvButton(list, query) {
     control.disabled = true;
     fill(outcome);
     try {
-      const file = URL.createObjectURL(await (await send({ path: `/v1/${list}`, query, accept: "text/csv" })).blob());
+      const answer = await send({ path: `/v1/${list}`, query, headers: { Accept: "text/csv" } });
+      const file = URL.createObjectURL(await answer.blob());
       h("a", { href: file, download: `${list}.csv` }).click();
       setTimeout(() => URL.revokeObjectURL(file), 60_000);
     } catch (error) {

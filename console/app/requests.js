@@ -1,6 +1,6 @@
 // The Requests screen, and one request.
 
-import { address } from "./address.js";
+import { address, go } from "./address.js";
 import { get } from "./api.js";
 import { h } from "./dom.js";
 import { filter, filters } from "./forms.js";
@@ -8,7 +8,7 @@ import { button, heading, PAGE_SIZE, pagedAt, pager, section, table } from "./la
 import { level, quote, state, targetLink, userLink } from "./names.js";
 import { region } from "./region.js";
 import { ask, awaitsMe, mayAsk, requestButtons } from "./request-actions.js";
-import { hasRole, me } from "./session.js";
+import { hasRole, me, update } from "./session.js";
 import { empty, warnings } from "./states.js";
 import { moment, timeLeft } from "./time.js";
 
@@ -36,8 +36,18 @@ const list = (requests, buttons = requestButtons) =>
     Actions: requests.some((request) => buttons(request).length > 0) && buttons,
   });
 
+/** What one may ask for and approve changes with groups and targets. Reading it asks Juju, so the screen does not wait. */
+async function catchUp() {
+  const shape = () => JSON.stringify([mayAsk(), me().approves, me().incomplete.map(({ id }) => id)]);
+  const [place, drawn] = [location.href, shape()];
+  update(await get("/v1/me").catch(me));
+  if (shape() === drawn || place !== location.href || document.querySelector("dialog")) return;
+  go(location.pathname + location.search + location.hash);
+}
+
 /** @param {Params} params */
 export function requestsScreen({ state, user, cursor, inbox }) {
+  catchUp();
   const approves = me().approves.length > 0;
   const seesOthers = approves || hasRole("reader");
   const advice = mayAsk()

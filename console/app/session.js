@@ -14,6 +14,11 @@ export function begin(bearer, caller) {
   viewer = caller;
 }
 
+/** @param {Api.Me} caller What the same token may do now. */
+export function update(caller) {
+  viewer = caller;
+}
+
 export function end() {
   sessionStorage.removeItem(KEY);
 }
