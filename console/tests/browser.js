@@ -7,6 +7,8 @@ import { delimiter, join } from "node:path";
 import axe from "axe-core";
 import { chromium } from "playwright-core";
 
+import { over } from "./gateway.js";
+
 export const WIDE = { width: 1280, height: 800 };
 const NARROW = { width: 360, height: 740 };
 
@@ -26,7 +28,7 @@ export async function visit(t, browser, url, { refusals = [], ...options } = {})
   context.on("weberror", (error) => faults.push(error.error().stack));
   context.on("console", (message) => {
     const status = message.text().match(/^Failed to load resource: .* status of (\d+)/)?.[1];
-    if (message.type() === "error" && !refusals.includes(Number(status)))
+    if (message.type() === "error" && !over.has(t) && !refusals.includes(Number(status)))
       faults.push(`${message.text()} ${message.location().url}`);
   });
   await context.addInitScript(() =>
@@ -61,6 +63,29 @@ export async function settled(page) {
 export async function pasteToken(scope, token) {
   await scope.getByLabel("Token").fill(token);
   await press(scope, "Use this token");
+}
+
+export async function signedIn(t, browser, url, token, refusals) {
+  const page = await visit(t, browser, url, { refusals });
+  await pasteToken(page, token);
+  await page.getByRole("banner").waitFor();
+  return page;
+}
+
+/** Confirms the plan in the open dialog, and closes its result. */
+export async function confirm(page, verb, result = "Done.") {
+  const dialog = page.getByRole("dialog");
+  await press(dialog, verb);
+  await sees(dialog, result);
+  await press(dialog, "Close");
+}
+
+/** Keeps back the calls that match, until the function that it returns is called. */
+export async function hold(page, matches) {
+  let release;
+  const released = new Promise((resolve) => (release = resolve));
+  await page.route(matches, (route) => released.then(() => route.continue()));
+  return release;
 }
 
 /** Runs axe-core, wide and narrow, in light and dark. With SCREENSHOTS naming a folder, it saves each look there. */

@@ -1,20 +1,12 @@
 import assert from "node:assert/strict";
 import { after, test } from "node:test";
 
-import { follow, inspect, launch, pasteToken, press, row, sees, settled, visit } from "./browser.js";
+import { confirm, follow, inspect, launch, pasteToken, press, row, sees, settled, visit } from "./browser.js";
 import { eventually, startDemo, startServing } from "./gateway.js";
 
 const WEB = "model~prod~alice~web";
 const browser = await launch();
 after(() => browser.close());
-
-/** Confirms the plan in the open dialog, and closes its result. */
-async function confirm(page, verb, result = "Done.") {
-  const dialog = page.getByRole("dialog");
-  await press(dialog, verb);
-  await sees(dialog, result);
-  await press(dialog, "Close");
-}
 
 test("a grant shows its plan, is sent once, and is released to what was there before", async (t) => {
   const demo = await startDemo(t);
@@ -60,7 +52,7 @@ test("a grant shows its plan, is sent once, and is released to what was there be
   assert.equal(await demo.held(WEB, "carol"), null);
 });
 
-test("granting again replaces the viewer's own claim", async (t) => {
+test("a target can be named by its short name", async (t) => {
   const demo = await startDemo(t);
   const page = await visit(t, browser, demo.links.admin);
   await press(page, "Grant access");
@@ -69,6 +61,7 @@ test("granting again replaces the viewer's own claim", async (t) => {
   await dialog.getByLabel("Target").fill("payments");
   await dialog.getByLabel("Level").selectOption("admin");
   await press(dialog, "Show the plan");
+  await sees(dialog, "Give dave admin on prod:alice/payments");
   await confirm(page, "Grant");
   assert.equal(await demo.held("model~prod~alice~payments", "dave"), "admin");
 });
@@ -100,7 +93,7 @@ test("a request is made, approved and ended, and another is denied", async (t) =
   const demo = await startDemo(t);
   const grace = await visit(t, browser, demo.links.requester);
   await press(grace, "Ask for access");
-  await grace.getByLabel("Target").selectOption("model~prod~frank~etl");
+  await grace.getByLabel("Target").fill("prod:frank/etl");
   await grace.getByLabel("Duration").fill("1h");
   await grace.getByLabel("Reason").fill("INC-7");
   await inspect(grace, "ask");
@@ -153,7 +146,7 @@ test("lasting harm waits for a consent", async (t) => {
 
 test("a change that is only accepted is followed until it settles", async (t) => {
   const model = "model~prod~admin~model0";
-  const { gateway, page, dialog } = await withClaim(t, model, "write", [404]);
+  const { gateway, page, dialog } = await withClaim(t, model, "write", [503]);
   await gateway.disturb({ do: "set-upgrading", on: true });
   await press(page, "Release");
   await press(dialog, "Release");

@@ -25,10 +25,13 @@ export async function eventually(check) {
   }
 }
 
+/** The tests that are over. Hooks run in the order of their making, so a gateway stops before its pages close. */
+export const over = new WeakSet();
+
 function start(t, program, args) {
   const child = spawn(program, args);
   const closed = once(child, "close");
-  t.after(() => child.kill() && closed);
+  t.after(() => over.add(t) && child.kill() && closed);
   let log = "";
   child.stderr.on("data", (text) => (log += text));
   const lines = createInterface(child.stdout)[Symbol.asyncIterator]();
@@ -117,5 +120,5 @@ export async function startServing(t, { address, settings = "" } = {}) {
     simulator.child.stdin.write(`${JSON.stringify(command)}\n`);
     assert.equal(await simulator.line(), "ok");
   }
-  return { ...gateway, disturb };
+  return { ...gateway, juju, disturb };
 }

@@ -17,7 +17,7 @@ test("every screen is accessible, and says why", async (t) => {
   await sees(page, "In the JAAS group support");
   await inspect(page, "access");
   await page.getByRole("searchbox").fill("paym");
-  await page.getByRole("list", { name: "Matches" }).getByText("prod:alice/payments").click();
+  await page.getByRole("list", { name: "Matching targets" }).getByText("prod:alice/payments").click();
   await sees(row(page, "Superuser of"), "admin");
   await sees(row(page, "dave"), "OPS-9: the quarterly review");
   await sees(row(page, "dave"), /2 d 23 h left|3 d left/);
@@ -79,8 +79,9 @@ test("the address holds the search, the filters, the page and the moment", async
   await page.getByRole("searchbox").fill("alice/paym");
   await page.waitForURL(/q=alice/);
   await page.reload();
-  await page.getByRole("list", { name: "Matches" }).getByRole("link").click();
+  await page.getByRole("list", { name: "Matching targets" }).getByRole("link").click();
   await page.getByLabel("At least").selectOption("write");
+  await press(page, "Apply");
   await page.waitForURL(/access=write/);
   await follow(page, "Next page");
   await sees(page.getByRole("table"), "guest69@example.com");
@@ -110,6 +111,7 @@ test("the audit trail filters, exports, keeps markup as text, and has exact time
   await sees(page, reason);
   await follow(page, "Audit");
   await page.getByLabel("Action").selectOption("claimed");
+  await press(page, "Apply");
   await sees(page.getByRole("row").nth(1), reason);
   assert.equal(await page.locator("main img, main b").count(), 0);
 
@@ -146,7 +148,7 @@ test("every screen says when it loads and when it fails, and tries again", async
   }
   for (const [view, text] of [
     ["access?user=nobody", "No access found"],
-    ["access?q=nobody", "No user or target matches"],
+    ["access?q=nobody", "No target matches"],
     ["requests?user=nobody", "No request matches"],
     ["attention?user=nobody", "Nothing needs attention"],
     ["audit?user=nobody", "No record matches"],
