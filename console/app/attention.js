@@ -104,7 +104,7 @@ function detail(grant) {
       h(
         "p",
         {},
-        "Heading for ",
+        grant.state === "abandoned" ? "Was heading for " : "Heading for ",
         level(pending.access),
         " since ",
         moment(pending.since),

@@ -84,7 +84,7 @@ export function until({ access, via, until }) {
   if (until) return moment(until);
   const ways = via.filter((way) => way.access === access);
   const ends = ways.filter(({ ending }) => !ending).map((way) => way.expires_at ?? "");
-  if (ways.length > 0 && ends.length === 0) return "Juju confirms its end";
+  if (ways.length > 0 && ends.length === 0) return "Ending";
   if (ends.length === 0 || ends.includes("")) return h("span", { class: "muted" }, "No end");
   const last = ends.reduce((one, other) => (Date.parse(one) > Date.parse(other) ? one : other));
   return [timeLeft(last), h("small", {}, moment(last))];

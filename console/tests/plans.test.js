@@ -72,7 +72,7 @@ test("a plan and its outcome tell the truth", async (t) => {
     await page.route(isGrant, async (route) => {
       const json = await (await route.fetch({ url: `${route.request().url()}?dry_run=true` })).json();
       json.grants[0].state = "pending";
-      await route.fulfill({ status: 202, json });
+      await route.fulfill({ status: 202, json: { ...json, changes: [] } });
     });
     await planWrite(page);
     await press(dialog, "Grant");
