@@ -16,8 +16,8 @@ declare global {
     url: string;
     client_id: string;
     audience: string;
-    authorization_endpoint: string | null;
-    token_endpoint: string | null;
+    authorization_endpoint: string;
+    token_endpoint: string;
   }
 
   interface Settings {
@@ -36,6 +36,7 @@ declare global {
     type Grant = Schemas["Grant"];
     type GrantList = Schemas["GrantList"];
     type Me = Schemas["Me"];
+    type RequestStatus = Schemas["RequestStatus"];
     type Problem = Schemas["Problem"];
   }
 }

@@ -1,14 +1,15 @@
 // The Requests screen, and one request.
 
-import { address } from "./address.js";
+import { address, go } from "./address.js";
 import { get } from "./api.js";
 import { h } from "./dom.js";
 import { filter, filters } from "./forms.js";
-import { button, heading, PAGE_SIZE, pager, section, table } from "./layout.js";
+import { button, heading, PAGE_SIZE, pagedAt, pager, section, table } from "./layout.js";
 import { level, quote, state, targetLink, userLink } from "./names.js";
+import { region } from "./region.js";
 import { ask, awaitsMe, mayAsk, requestButtons } from "./request-actions.js";
-import { hasRole, me } from "./session.js";
-import { empty, region, warnings } from "./states.js";
+import { hasRole, me, update } from "./session.js";
+import { empty, warnings } from "./states.js";
 import { moment, timeLeft } from "./time.js";
 
 const STATES = ["waiting", "granted", "denied", "withdrawn", "lapsed", "failed", "ended"];
@@ -35,8 +36,18 @@ const list = (requests, buttons = requestButtons) =>
     Actions: requests.some((request) => buttons(request).length > 0) && buttons,
   });
 
+/** What one may ask for and approve changes with groups and targets. Reading it asks Juju, so the screen does not wait. */
+async function catchUp() {
+  const shape = () => JSON.stringify([mayAsk(), me().approves, me().incomplete.map(({ id }) => id)]);
+  const [place, drawn] = [location.href, shape()];
+  update(await get("/v1/me").catch(me));
+  if (shape() === drawn || place !== location.href || document.querySelector("dialog")) return;
+  go(location.pathname + location.search + location.hash);
+}
+
 /** @param {Params} params */
 export function requestsScreen({ state, user, cursor, inbox }) {
+  catchUp();
   const approves = me().approves.length > 0;
   const seesOthers = approves || hasRole("reader");
   const advice = mayAsk()
@@ -60,21 +71,24 @@ export function requestsScreen({ state, user, cursor, inbox }) {
       mayAsk() && button("Ask for access", ask, "primary"),
     ),
     warnings(me().incomplete),
-    approves && section("Waiting for you", waiting()),
-    section(
-      seesOthers ? "All requests" : "Your requests",
-      filters(filter("State", "state", STATES), seesOthers && filter("User", "user", "text")),
-      region(
-        "requests",
-        () => get("/v1/requests", { state, user, cursor, limit: PAGE_SIZE }),
-        ({ items, next_cursor }) => [
-          items.length
-            ? list(items, (request) => (awaitsMe(request) ? [] : requestButtons(request)))
-            : state || user
-              ? empty("No request matches", "Try fewer filters.")
-              : empty("No requests yet", advice),
-          pager(next_cursor),
-        ],
+    approves && pagedAt("inbox", section("Waiting for you", waiting())),
+    pagedAt(
+      "cursor",
+      section(
+        seesOthers ? "All requests" : "Your requests",
+        filters(filter("State", "state", STATES), seesOthers && filter("User", "user", "text")),
+        region(
+          "requests",
+          () => get("/v1/requests", { state, user, cursor, limit: PAGE_SIZE }),
+          ({ items, next_cursor }) => [
+            items.length
+              ? list(items, (request) => (awaitsMe(request) ? [] : requestButtons(request)))
+              : state || user
+                ? empty("No request matches", "Try fewer filters.")
+                : empty("No requests yet", advice),
+            pager(next_cursor),
+          ],
+        ),
       ),
     ),
   ];
