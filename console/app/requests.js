@@ -101,7 +101,10 @@ export const requestScreen = ({ id }) => [
     "the request",
     () => get("/v1/requests/{id}", { id }),
     (request) => [
-      request.pending && warnings([{ detail: "Juju has yet to follow this request. The gateway keeps trying." }]),
+      request.pending &&
+        warnings([
+          { detail: "Juju has yet to follow this request. The gateway keeps trying, unless an admin stops it." },
+        ]),
       list([request]),
       section(
         "Approvals",

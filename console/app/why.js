@@ -50,8 +50,8 @@ function source(way, { user, target_id }) {
 }
 
 /** @param {Way} way */
-function qualifier({ source, through, ending }) {
-  if (ending) return `. ${source === "outside" ? "It was revoked" : "The claim has ended"}, and Juju has yet to follow`;
+function qualifier({ through, ending }) {
+  if (ending) return ". The claim has ended, and Juju has yet to follow";
   return through && (through === "superuser" ? ", which is a superuser" : ", which is an admin of the model");
 }
 

@@ -73,12 +73,8 @@ impl Requests {
         id: &SetName,
     ) -> Result<(AccessRequest, bool), Error> {
         let (request, _) = self.visible(caller, id).await?;
-        let unfinished = self
-            .ledger
-            .teams_to_show()
-            .unfinished(&request.holder())
-            .await?;
-        Ok((request, !unfinished.is_empty()))
+        let lags = self.ledger.teams_to_show().lags(&request.holder()).await?;
+        Ok((request, lags))
     }
 
     pub async fn list(

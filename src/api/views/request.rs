@@ -57,7 +57,8 @@ struct Approval {
 pub(in crate::api) struct RequestStatus {
     #[serde(flatten)]
     pub request: AccessRequest,
-    /// Whether Juju has yet to follow: a job will raise or lower the user.
+    /// Whether Juju has yet to follow: a job will raise or lower the user, unless an admin has
+    /// abandoned that.
     pub pending: bool,
 }
 

@@ -54,13 +54,14 @@ impl FromRow<'_, AnyRow> for Trouble {
 
 /// The grants `g` on targets `t` whose unfinished work names the set. Quotes in free text are escaped,
 /// so no reason can pass for that.
-fn unfinished(columns: &'static str, holder: &Holder) -> Sql {
+fn unfinished(columns: &'static str, holder: &Holder, state: State) -> Sql {
     let named = serde_json::to_string(holder).unwrap_or_default();
     Sql::new("SELECT ")
         .then(columns)
+        .then(" FROM grants g CROSS JOIN targets t WHERE g.state = ")
+        .bind(text(state))
         .then(
-            " FROM grants g CROSS JOIN targets t WHERE g.state = 'pending' AND \
-             t.target_key = g.target_key AND t.gone_at IS NULL AND g.work <> replace(g.work, ",
+            " AND t.target_key = g.target_key AND t.gone_at IS NULL AND g.work <> replace(g.work, ",
         )
         .bind(text(format!(r#""holder":{named}"#)))
         .then(", '')")
@@ -147,8 +148,16 @@ impl TeamReader<'_> {
         self,
         holder: &Holder,
     ) -> Result<HashMap<TargetKey, BTreeSet<UserName>>, Error> {
-        let sql = unfinished("g.target_key, g.user_name", holder);
+        let sql = unfinished("g.target_key, g.user_name", holder, State::Pending);
         self.rows(sql).await.map(by_target)
+    }
+
+    /// Whether a change of the set's has not reached Juju, even if an admin has given up on it.
+    pub async fn lags(self, holder: &Holder) -> Result<bool, Error> {
+        let [pending, abandoned] = [State::Pending, State::Abandoned]
+            .map(|state| unfinished("g.target_key, g.user_name", holder, state));
+        let sql = pending.then(" UNION ALL ").append(abandoned);
+        Ok(!self.rows::<GrantKey>(sql).await?.is_empty())
     }
 
     /// `id` is the set's, if it is declared.
@@ -188,15 +197,19 @@ impl TeamReader<'_> {
     }
 
     pub async fn troubles(self, holder: &Holder, id: Option<&Text>) -> Result<Vec<Trouble>, Error> {
-        let mut sql = unfinished("t.address, t.series, g.user_name, g.state", holder)
-            .then(
-                " UNION ALL SELECT t.address, t.series, g.user_name, CASE WHEN t.gone_at IS NULL \
+        let mut sql = unfinished(
+            "t.address, t.series, g.user_name, g.state",
+            holder,
+            State::Pending,
+        )
+        .then(
+            " UNION ALL SELECT t.address, t.series, g.user_name, CASE WHEN t.gone_at IS NULL \
                  THEN g.state ELSE 'target_gone' END FROM claims c CROSS JOIN grants g CROSS JOIN \
                  targets t WHERE g.target_key = c.target_key AND g.user_name = c.user_name AND \
                  t.target_key = c.target_key AND \
                  (g.state || '' IN ('drifted', 'abandoned') OR t.gone_at IS NOT NULL) AND ",
-            )
-            .append(of_holder(holder));
+        )
+        .append(of_holder(holder));
         if let Some(id) = id {
             sql = sql
                 .then(

@@ -87,7 +87,7 @@ fn items_for(call: &Call, action: &str, user: &str) -> Vec<usize> {
 }
 
 /// Answers each `grant` or each `revoke` for the user with a passing error, until the hook is cleared.
-fn jam(app: &TestApp, action: &'static str, user: &'static str) {
+pub fn jam(app: &TestApp, action: &'static str, user: &'static str) {
     app.juju
         .set_hook(move |call| match items_for(call, action, user) {
             indexes if indexes.is_empty() => Fault::None,

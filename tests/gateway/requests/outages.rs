@@ -27,6 +27,19 @@ async fn while_juju_is_down_an_approval_waits_and_a_withdrawal_does_not() {
 }
 
 #[tokio::test]
+async fn an_abandoned_raise_does_not_pass_for_access() {
+    let app = entitled(Dialect::Juju36).await;
+    let request = ask(&app, "write").await;
+    crate::proof::jam(&app, "grant", "bob");
+    decide(&app, "dave", &request, "approve").await.expect(202);
+    app.after(700).await;
+    let abandon = format!("{BOB_ON_WEB}/abandon?reason=OPS-7");
+    app.admin.act(&abandon).await.ok();
+    assert_eq!(outcome(&app, &request).await, "granted -");
+    assert_eq!(app.admin.get(&request).await.ok()["pending"], true);
+}
+
+#[tokio::test]
 async fn a_crash_at_any_call_leaves_it_waiting_with_no_claim_or_granted_with_one() {
     let mut seen = std::collections::BTreeSet::new();
     for (number, fault) in each(&[1, 2, 3, 4], &[&Fault::HangUpBefore, &Fault::HangUpAfter]) {
