@@ -175,6 +175,41 @@ async fn pages(small: &Scene, large: &Scene) {
     report("the worst page of access", worst.1, "at most twice", met);
 }
 
+/// What the console asks for to fill its screens, and while someone types.
+async fn console_reads(scene: &Scene) {
+    let mut worst = (0.0, "");
+    for path in [
+        "/v1/access?kind=model&limit=50",
+        "/v1/access?access=admin&controller=prod&limit=50",
+        "/v1/access?user=user7&since=7d&limit=200",
+        "/v1/users?search=user1&limit=8",
+        "/v1/users?search=nobody&limit=8",
+        "/v1/targets?search=m&limit=8",
+        "/v1/targets?search=m4999&limit=8",
+        "/v1/grants?state=drifted&user=user7&limit=3",
+        "/v1/audit?order=desc&limit=50",
+        "/v1/audit?order=desc&action=claimed&user=user7&limit=50",
+    ] {
+        let mut times = Vec::new();
+        for _ in 0..11 {
+            times.push(milliseconds(scene.rig.call(Method::GET, path, &Value::Null)).await);
+        }
+        let took = median(times);
+        println!("    {path}: {took:.1} ms");
+        if took > worst.0 {
+            worst = (took, path);
+        }
+    }
+    let (took, path) = worst;
+    let figures = format!("{path}: {took:.0} ms");
+    report(
+        "the console's slowest read",
+        figures,
+        "under 200 ms",
+        took < 200.0,
+    );
+}
+
 async fn export_beside_expiries(scene: &Scene) {
     let (before, have_expired) = (scene.rig.memory("VmHWM"), Cell::new(false));
     let claims = Vec::from_iter((0..50).map(|n| (&scene.web, 2000 + 200 * n)));
@@ -209,5 +244,6 @@ pub async fn long_past() {
     small.require_whole_answers().await;
     large.require_whole_answers().await;
     pages(&small, &large).await;
+    console_reads(&large).await;
     export_beside_expiries(&large).await;
 }

@@ -65,7 +65,11 @@ function picture({ items, known_since, next_cursor }, byUser, days) {
   const lanes = new Map();
   for (const period of items) {
     const key = [period.user, period.target_id, period.target_uuid].join();
-    lanes.set(key, [...(lanes.get(key) ?? []), period]);
+    const lane = lanes.get(key) ?? [];
+    const last = lane.at(-1);
+    // A bar shows only the level, so it runs on where just the reasons change.
+    if (last?.access === period.access && last.until === period.since) last.until = period.until;
+    else lanes.set(key, [...lane, { ...period }]);
   }
   const rows = [...lanes.values()].flatMap((periods) => [
     h("div", { class: "lane-name" }, name(periods[0])),

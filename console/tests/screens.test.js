@@ -20,11 +20,10 @@ test("every screen is accessible, and says why", async (t) => {
   await page.getByRole("list", { name: "Matching targets" }).getByText("prod:alice/payments").click();
   await sees(row(page, "Superuser of"), "admin");
   await sees(row(page, "dave"), "OPS-9: the quarterly review");
-  await sees(row(page, "dave"), /2 d 23 h left|3 d left/);
-  await page
-    .getByRole("img", { name: /^admin, from .* until \d/ })
-    .first()
-    .waitFor();
+  await sees(row(page, "dave"), /3 d [78] h left/);
+  await page.locator(".timeline").waitFor();
+  const bars = page.locator(".lane-name:has-text('olivia') + .lane").getByRole("img");
+  assert.deepEqual(await bars.allTextContents(), ["write", "admin", "write"]);
   await inspect(page, "target");
   await follow(row(page, "olivia"), "olivia");
   await inspect(page, "user");
