@@ -139,9 +139,9 @@ impl Scanned {
         let overdue = (self.due_at < now && window.meets(overdue)).then_some(overdue);
         let lapses = self.lapses.iter().copied();
         for (code, span) in lapses.chain(overdue.map(|span| (Doubt::ScanOverdue, span))) {
-            let trouble = match code {
-                Doubt::PartlyScanned => "left something unread",
-                _ => "were overdue",
+            let trouble = match code == Doubt::PartlyScanned {
+                true => "left something unread",
+                false => "were overdue",
             };
             let detail = format!(
                 "Between {} and {}, scans of controller {name} {trouble}. Changes that were made \

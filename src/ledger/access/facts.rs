@@ -299,11 +299,12 @@ impl Ledger {
                     sets.extend((!holder.is_user()).then_some((controller, holder)));
                 }
             }
-            for set in sets {
-                if !facts.members.contains_key(&set) {
-                    next.push((set.1.to_string(), Some(set.0.clone())));
-                    facts.members.insert(set, Vec::new());
-                }
+            for (controller, party) in sets {
+                let place = (party.to_string(), Some(controller.clone()));
+                facts.members.entry((controller, party)).or_insert_with(|| {
+                    next.push(place);
+                    Vec::new()
+                });
             }
         }
         Ok(())
