@@ -1,9 +1,10 @@
-//! Sending one controller's share through the write path, a slice at a time.
+//! Sending one controller's share through the write path, in slices.
 
 use std::cmp::Reverse;
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use futures_util::future::join_all;
 use tokio_util::sync::CancellationToken;
 
 use super::report::{ClaimChange, Movement, Report};
@@ -76,6 +77,14 @@ fn slices(mut changes: Changes) -> Vec<Changes> {
     slices
 }
 
+/// Two at a time share the wait for their reads. The order holds between gravities, and on one target.
+fn can_overlap(first: &Changes, second: &Changes) -> bool {
+    first.iter().all(|(target, declared)| {
+        let mut later = second.iter();
+        later.all(|(other, more)| other.key != target.key && more.gravity == declared.gravity)
+    })
+}
+
 impl<'a> Sender<'a> {
     pub fn new(
         teams: &'a Teams,
@@ -145,13 +154,14 @@ impl<'a> Sender<'a> {
             skipped,
             ..Tally::default()
         };
-        for changes in slices(difference.changes) {
+        let mut slices = slices(difference.changes).into_iter().peekable();
+        while let Some(first) = slices.next() {
+            let second = slices.next_if(|second| can_overlap(&first, second));
+            let sending = [first].into_iter().chain(second);
+            let sending = sending.map(|changes| self.send_slice(changes, failure.as_ref()));
             let mut more = Tally::default();
-            match self.apply_afresh(&changes, failure.as_ref()).await? {
-                Ok(outcome) => (self.tell)(self.report(&outcome, &mut more)),
-                Err(error) => changes
-                    .iter()
-                    .for_each(|(target, _)| more.defer(target, &error)),
+            for sent in join_all(Vec::from_iter(sending)).await {
+                more.add(sent?);
             }
             // The other slices need not each wait for a controller that is away.
             let status = self
@@ -164,6 +174,17 @@ impl<'a> Sender<'a> {
                 failure = failure.or(status.and_then(|status| status.failure));
             }
             tally.add(more);
+        }
+        Ok(tally)
+    }
+
+    async fn send_slice(&self, changes: Changes, failure: Option<&Error>) -> Result<Tally, Error> {
+        let mut tally = Tally::default();
+        match self.apply_afresh(&changes, failure).await? {
+            Ok(outcome) => (self.tell)(self.report(&outcome, &mut tally)),
+            Err(error) => changes
+                .iter()
+                .for_each(|(target, _)| tally.defer(target, &error)),
         }
         Ok(tally)
     }
