@@ -116,7 +116,8 @@ impl Scene {
             ),
             (
                 format!("target_id={target}&{THE_WHOLE_PAST}"),
-                (USERS_PER_MODEL + 1) * PERIODS_PER_GRANT,
+                // With the owner, and one period of the gateway's own as a superuser.
+                (USERS_PER_MODEL + 1) * PERIODS_PER_GRANT + 1,
                 None,
             ),
         ] {

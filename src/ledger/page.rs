@@ -132,6 +132,13 @@ impl GrantFilter {
             ),
             Some(state) => sql.given(" AND t.gone_at IS NULL AND g.state = ", Some(text(state))),
         };
+        let is_troubled = [State::Drifted, State::Unverified, State::Abandoned]
+            .map(Some)
+            .contains(&self.state);
+        if is_troubled && self.user.is_some() {
+            // The condition of the index `grants_troubled`.
+            sql = sql.then(" AND g.state NOT IN ('in_sync', 'unmanaged', 'pending')");
+        }
         if let Some((last_key, last_user)) = &self.after {
             sql = match among {
                 // An expression keeps the cursor's range from being preferred to the list.
