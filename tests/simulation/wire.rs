@@ -181,7 +181,13 @@ impl Wire {
             }
         }
         let items = call.params["changes"].as_array().into_iter().flatten();
-        let orders = Vec::from_iter(items.map(|item| self.order(at, item)));
+        let mut orders = Vec::from_iter(items.map(|item| self.order(at, item)));
+        for order in &mut orders {
+            let estate = &self.oracle.estate;
+            if let Some(stray) = order.take_if(|one| estate.site(one.key.0).home != at) {
+                self.oracle.note_stray_order(stray);
+            }
+        }
         let fault = match call_trouble {
             Some(Trouble::StoreInstead(level)) => self.misstore(&orders, level),
             Some(trouble) => fault_for(trouble, call),
@@ -221,7 +227,7 @@ impl Wire {
         let key = estate.find_key(site, item["user-tag"].as_str()?.strip_prefix("user-")?)?;
         let is_raise = item["action"] == "grant";
         let to = site.rank(item["access"].as_str()) - usize::from(!is_raise);
-        (estate.site(site).home == at).then_some(Order { key, is_raise, to })
+        Some(Order { key, is_raise, to })
     }
 
     /// A revoke that goes wrong leaves no more than was there.

@@ -85,6 +85,11 @@ impl Oracle {
         }
     }
 
+    /// The item goes to a controller that its target has just left, which may still accept it.
+    pub fn note_stray_order(&mut self, order: Order) {
+        self.past.widen(order.key, order.to, Doubt::NotConfirmed);
+    }
+
     /// The item is about to meet its fate.
     pub fn note_order(&mut self, order: Order, fate: Fate, trouble: Option<Trouble>) {
         let until = self.clock.now() + TIMEOUT + SETTLE;
