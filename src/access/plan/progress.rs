@@ -124,11 +124,12 @@ impl Plan {
 
     /// Puts back everything that the request changed. What follows are the steps that undo its raises.
     pub fn roll_back(&mut self, now: Moment) {
-        let refusal = self.refusals().next();
-        let origin = Origin {
-            reason: refusal.map(|(_, user, failure)| format!("{user}: {}", failure.message).into()),
+        let because = |reason: &str| Origin {
+            reason: Some(reason.into()),
             ..self.initiator.origin().clone()
         };
+        // A narrowed token may read one grant's records, and must not learn of another from them.
+        let origin = because("Juju refused another grant in the same request.");
         for TargetPlan {
             target_state,
             earlier_exclusive,
@@ -142,8 +143,11 @@ impl Plan {
                     .events
                     .push(Event::new(Happening::Refused, origin.clone()));
             }
-            target_state
-                .for_each_named(|_, grant_move, rules| grant_move.roll_back(&origin, rules, now));
+            target_state.for_each_named(|user, grant_move, rules| {
+                let refusal = grant_move.refusal();
+                let own = refusal.map(|failure| because(&format!("{user}: {}", failure.message)));
+                grant_move.roll_back(own.as_ref().unwrap_or(&origin), rules, now);
+            });
         }
     }
 

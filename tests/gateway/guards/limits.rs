@@ -328,3 +328,25 @@ async fn a_capped_token_puts_back_no_claim_that_it_could_not_have_made() {
     app.admin.act(&reconcile).await.ok();
     assert_eq!(app.level(&web(), "bob"), "admin");
 }
+
+#[tokio::test]
+async fn the_records_of_a_roll_back_name_no_other_grant() {
+    let app = TestApp::start(Dialect::Juju36).await;
+    let refusal = Fault::RefuseItems {
+        indexes: vec![1],
+        message: "not today".into(),
+        code: String::new(),
+    };
+    app.juju.fault_next("ModifyModelAccess", refusal);
+    let both = policy(&[("write", "bob carol")]);
+    let refused = app.portal.put(WEB_POLICY, both).await;
+    assert_eq!(refused.json["code"], "juju-refused", "{}", refused.text);
+    assert_eq!(levels(&app, &web(), "bob carol"), "- -");
+
+    let reader = bot(&app, json!({"role": "reader", "users": ["bob"]}));
+    let seen = reader.get("/v1/audit").await.text;
+    assert!(seen.contains("Juju refused another grant"), "{seen}");
+    assert!(!seen.contains("carol") && !seen.contains("today"), "{seen}");
+    let own = app.admin.all("/v1/audit?user=carol&action=refused").await;
+    assert!(column(&own, "reason").contains("not today"), "{own}");
+}
