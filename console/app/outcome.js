@@ -30,7 +30,8 @@ export const grantsOf = (result) => ("grants" in result ? result.grants : "claim
 const isPending = ({ state }) => state === "pending";
 
 /** @param {Result} result */
-export const isWaiting = (result) => ("entitlement" in result ? result.pending : grantsOf(result).some(isPending));
+export const isWaiting = (result) =>
+  "entitlement" in result ? result.pending && !result.abandoned : grantsOf(result).some(isPending);
 
 /** @param {Result} result */
 export const causes = (result) =>

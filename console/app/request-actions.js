@@ -16,8 +16,9 @@ import { timeLeft } from "./time.js";
 /** The state that each decision leads to. @type {Record<string, string>} */
 const DECIDED = { approve: "granted", deny: "denied", withdraw: "withdrawn" };
 
-/** @param {Api.AccessRequest} request @param {string} wanted The state that it was meant to come to. */
-function standing({ state, outcome }, wanted) {
+/** @param {Api.RequestStatus} request @param {string} wanted The state that it was meant to come to. */
+function standing({ state, outcome, abandoned }, wanted) {
+  if (abandoned) return verdict("bad", `The request is ${state}, but an admin abandoned the change in Juju.`);
   if (state === wanted) return verdict("good", `The request is ${state}.`);
   if (state === "waiting") return verdict("warn", "The request is waiting for approval.");
   return verdict("bad", `The request is over: ${state}. `, outcome);

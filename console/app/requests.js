@@ -103,7 +103,11 @@ export const requestScreen = ({ id }) => [
     (request) => [
       request.pending &&
         warnings([
-          { detail: "Juju has yet to follow this request. The gateway keeps trying, unless an admin stops it." },
+          {
+            detail: request.abandoned
+              ? "Juju has not followed this request, and an admin has abandoned the change."
+              : "Juju has yet to follow this request. The gateway keeps trying.",
+          },
         ]),
       list([request]),
       section(

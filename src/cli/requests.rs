@@ -82,6 +82,8 @@ struct Request {
     #[serde(default)]
     pending: bool,
     #[serde(default)]
+    abandoned: bool,
+    #[serde(default)]
     warnings: Vec<Notice>,
 }
 
@@ -107,14 +109,18 @@ impl Request {
             ("granted", Some(end)) => format!("granted until {end}"),
             _ => state.clone(),
         };
-        let pending = if self.pending {
-            ", and Juju has yet to follow"
-        } else {
-            ""
+        let pending = match (self.pending, self.abandoned) {
+            (_, true) => ", but the change was abandoned",
+            (true, false) => ", and Juju has yet to follow",
+            (false, false) => "",
         };
         plain(&format!(
             "{id}  {user}: {access} on {target_id} for {ttl}; {standing}{pending}; reason: {reason}"
         ))
+    }
+
+    fn is_unsettled(&self) -> bool {
+        self.state == "waiting" || (self.state == "granted" && self.pending && !self.abandoned)
     }
 
     fn show(&self) -> anyhow::Result<()> {
@@ -150,27 +156,27 @@ pub(super) async fn ask(arguments: AskArguments) -> anyhow::Result<()> {
     if request.state == "waiting" {
         remark("Waiting for the decision. If you stop this, the request waits on.");
     }
-    // A repeated request's answer does not say whether Juju has followed it, so it is read at least once.
-    loop {
+    while request.is_unsettled() {
+        sleep(BETWEEN_LOOKS).await;
         match remote.get::<Request>(&["requests", &request.id], &[]).await {
             Ok(later) => {
                 if later.line() != request.line() {
                     later.show()?;
                 }
                 request = later;
-                if request.state != "waiting" && !(request.state == "granted" && request.pending) {
-                    break;
-                }
             }
             Err(error) if is_passing(&error) => remark(format!("{error:#}")),
             Err(error) => return Err(error),
         }
-        sleep(BETWEEN_LOOKS).await;
     }
     let outcome = request
         .outcome
         .unwrap_or(format!("the request is {}", request.state));
     ensure!(request.state == "granted", "{}", plain(&outcome));
+    ensure!(
+        !request.abandoned,
+        "Juju did not give the access, and an admin stopped the retries. Withdraw the request, and ask again."
+    );
     Ok(())
 }
 

@@ -3,7 +3,7 @@
 use super::Requests;
 use crate::access::requests::{AccessRequest, Entitlement, Identity, RequestState, Standing};
 use crate::access::{
-    Caller, Code, Error, Naming, Origin, Role, Scope, SetName, TargetId, UserName,
+    Caller, Code, Error, Naming, Origin, Role, Scope, SetName, State, TargetId, UserName,
 };
 use crate::backend::Gap;
 use crate::ledger::Page;
@@ -66,15 +66,13 @@ impl Requests {
         ))
     }
 
-    /// With whether Juju has yet to follow it.
-    pub async fn show(
-        &self,
-        caller: &Caller,
-        id: &SetName,
-    ) -> Result<(AccessRequest, bool), Error> {
-        let (request, _) = self.visible(caller, id).await?;
-        let lags = self.ledger.teams_to_show().lags(&request.holder()).await?;
-        Ok((request, lags))
+    pub async fn show(&self, caller: &Caller, id: &SetName) -> Result<AccessRequest, Error> {
+        Ok(self.visible(caller, id).await?.0)
+    }
+
+    /// Its grant's state, while Juju has yet to follow it.
+    pub async fn lag(&self, request: &AccessRequest) -> Result<Option<State>, Error> {
+        self.ledger.teams_to_show().lag(&request.holder()).await
     }
 
     pub async fn list(

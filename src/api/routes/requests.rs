@@ -7,7 +7,7 @@ use axum::response::{IntoResponse, Response};
 
 use super::written::no_etag;
 use crate::access::requests::RequestState;
-use crate::access::{Caution, Error, Origin, Role, SetName, Text, UserName, free_text};
+use crate::access::{Caution, Error, Origin, Role, SetName, State, Text, UserName, free_text};
 use crate::api::bodies::{NewRequest, Reasoned};
 use crate::api::incoming::Requester;
 use crate::api::params::{Cursor, Paging, Recording, Remark, RequestPath, query};
@@ -61,7 +61,11 @@ fn calling<P, Q>(
     })
 }
 
-fn answer<P, Q>(call: &Requester<P, Q>, dry_run: bool, handled: Handled) -> Response {
+async fn answer<P, Q>(
+    call: &Requester<P, Q>,
+    dry_run: bool,
+    handled: Handled,
+) -> Result<Response, Error> {
     let (plan, warnings) = handled.outcome.map(|one| (one.plan, one.warnings)).unzip();
     let (caller, mut warnings) = (&call.caller, warnings.unwrap_or_default());
     // These tell of other users and other claims.
@@ -70,6 +74,11 @@ fn answer<P, Q>(call: &Requester<P, Q>, dry_run: bool, handled: Handled) -> Resp
         sees_grants || ![Caution::OtherSpelling, Caution::HigherAccessRemains].contains(&one.code)
     });
     let pending = !dry_run && plan.as_ref().is_some_and(|plan| plan.is_pending());
+    // A repeated request makes no plan, though Juju may have yet to follow the first.
+    let lag = match plan.is_none() && handled.request.state == RequestState::Granted {
+        true => call.app.requests.lag(&handled.request).await?,
+        false => pending.then_some(State::Pending),
+    };
     let is_made = handled.is_new && !dry_run;
     let status = match (pending, is_made) {
         (true, _) => StatusCode::ACCEPTED,
@@ -84,13 +93,10 @@ fn answer<P, Q>(call: &Requester<P, Q>, dry_run: bool, handled: Handled) -> Resp
     });
     let states = plan.iter().flat_map(|plan| plan.target_states());
     let result = RequestResult {
-        status: RequestStatus {
-            request: AccessRequest::new(&handled.request, call.app.clock.now()),
-            pending,
-        },
+        status: RequestStatus::new(&handled.request, lag, call.app.clock.now()),
         effects: Effects::new(dry_run, states, warnings),
     };
-    (status, location, Json(result)).into_response()
+    Ok((status, location, Json(result)).into_response())
 }
 
 async fn decide(
@@ -109,7 +115,7 @@ async fn decide(
         .requests
         .decide(&calling, &call.path.id, decision)
         .await?;
-    Ok(answer(call, query.dry_run, handled))
+    answer(call, query.dry_run, handled).await
 }
 
 /// Ask for access
@@ -128,11 +134,8 @@ pub(super) async fn create_request(
 ) -> Result<Response, Error> {
     let (query, asking) = (&call.query, call.json::<NewRequest>(body).await?.parse()?);
     let calling = calling(&call, (query.dry_run, &query.on_behalf_of), None)?;
-    Ok(answer(
-        &call,
-        query.dry_run,
-        call.app.requests.ask(&calling, &asking).await?,
-    ))
+    let handled = call.app.requests.ask(&calling, &asking).await?;
+    answer(&call, query.dry_run, handled).await
 }
 
 /// List requests
@@ -178,9 +181,13 @@ pub(super) async fn list_requests(
 pub(super) async fn get_request(
     call: Requester<RequestPath, ()>,
 ) -> Result<Json<RequestStatus>, Error> {
-    let (request, pending) = call.app.requests.show(&call.caller, &call.path.id).await?;
-    let request = AccessRequest::new(&request, call.app.clock.now());
-    Ok(Json(RequestStatus { request, pending }))
+    let request = call.app.requests.show(&call.caller, &call.path.id).await?;
+    let lag = call.app.requests.lag(&request).await?;
+    Ok(Json(RequestStatus::new(
+        &request,
+        lag,
+        call.app.clock.now(),
+    )))
 }
 
 /// Approve a request

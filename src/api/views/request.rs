@@ -5,8 +5,8 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::effects::Effects;
-use crate::access::Time;
 use crate::access::requests::{self, RequestState};
+use crate::access::{State, Time};
 
 #[derive(Serialize, ToSchema)]
 pub(in crate::api) struct AccessRequest {
@@ -56,10 +56,12 @@ struct Approval {
 #[derive(Serialize, ToSchema)]
 pub(in crate::api) struct RequestStatus {
     #[serde(flatten)]
-    pub request: AccessRequest,
+    request: AccessRequest,
     /// Whether Juju has yet to follow: a job will raise or lower the user, unless an admin has
     /// abandoned that.
-    pub pending: bool,
+    pending: bool,
+    /// Whether an admin has abandoned the change, so that waiting is of no use.
+    abandoned: bool,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -68,6 +70,17 @@ pub(in crate::api) struct RequestResult {
     pub status: RequestStatus,
     #[serde(flatten)]
     pub effects: Effects,
+}
+
+impl RequestStatus {
+    /// `lag` is its grant's state, while Juju has yet to follow it.
+    pub fn new(request: &requests::AccessRequest, lag: Option<State>, now: Time) -> Self {
+        Self {
+            request: AccessRequest::new(request, now),
+            pending: lag.is_some(),
+            abandoned: lag == Some(State::Abandoned),
+        }
+    }
 }
 
 impl AccessRequest {

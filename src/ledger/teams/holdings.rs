@@ -152,12 +152,13 @@ impl TeamReader<'_> {
         self.rows(sql).await.map(by_target)
     }
 
-    /// Whether a change of the set's has not reached Juju, even if an admin has given up on it.
-    pub async fn lags(self, holder: &Holder) -> Result<bool, Error> {
-        let [pending, abandoned] = [State::Pending, State::Abandoned]
-            .map(|state| unfinished("g.target_key, g.user_name", holder, state));
+    /// The state of a grant on which a change of the set's has not reached Juju, if there is one.
+    pub async fn lag(self, holder: &Holder) -> Result<Option<State>, Error> {
+        let [pending, abandoned] =
+            [State::Pending, State::Abandoned].map(|state| unfinished("g.state", holder, state));
         let sql = pending.then(" UNION ALL ").append(abandoned);
-        Ok(!self.rows::<GrantKey>(sql).await?.is_empty())
+        let found = self.rows::<(String,)>(sql).await?.pop();
+        Ok(found.and_then(|(state,)| State::named(&state)))
     }
 
     /// `id` is the set's, if it is declared.

@@ -32,11 +32,20 @@ async fn an_abandoned_raise_does_not_pass_for_access() {
     let request = ask(&app, "write").await;
     crate::proof::jam(&app, "grant", "bob");
     decide(&app, "dave", &request, "approve").await.expect(202);
+    let standings = async || {
+        let bob = person(&app, "bob");
+        let again = bob.post(REQUESTS, asking("write", "alice/web")).await;
+        [again.ok(), bob.get(&request).await.ok()]
+            .map(|one| ["pending", "abandoned"].map(|field| one[field] == true))
+    };
+    assert_eq!(standings().await, [[true, false]; 2]);
     app.after(700).await;
     let abandon = format!("{BOB_ON_WEB}/abandon?reason=OPS-7");
     app.admin.act(&abandon).await.ok();
     assert_eq!(outcome(&app, &request).await, "granted -");
-    assert_eq!(app.admin.get(&request).await.ok()["pending"], true);
+    assert_eq!(standings().await, [[true, true]; 2]);
+    let (succeeded, text) = terminal::run(&app, "bob", terminal::ASK).await;
+    assert!(!succeeded && text.contains("stopped the retries"), "{text}");
 }
 
 #[tokio::test]

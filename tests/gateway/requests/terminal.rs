@@ -2,9 +2,9 @@
 
 use super::*;
 
-const ASK: &str = "request prod:alice/web --access write --ttl 1h --reason INC-7";
+pub const ASK: &str = "request prod:alice/web --access write --ttl 1h --reason INC-7";
 
-async fn run(app: &TestApp, user: &str, words: &str) -> (bool, String) {
+pub async fn run(app: &TestApp, user: &str, words: &str) -> (bool, String) {
     let mut program = command();
     program.args(words.split(' '));
     program.env("JUJU_GATEWAY_URL", app.admin.base());
