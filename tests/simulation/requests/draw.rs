@@ -25,7 +25,7 @@ pub fn history(seed: u64) -> History {
 fn episode(rng: &mut Rng) -> Vec<Step> {
     let (group, person) = (rng.usize(..GROUPS.len()), rng.usize(..PEOPLE.len()));
     let request = rng.usize(..100);
-    let step = match rng.usize(..60) {
+    let step = match rng.usize(..68) {
         0..=11 => Step::Send(ask(rng), mishap(rng)),
         12..=29 => Step::Send(decide(rng, request), mishap(rng)),
         30..=34 => Step::Together(decide(rng, request), decide(rng, request)),
@@ -44,34 +44,44 @@ fn episode(rng: &mut Rng) -> Vec<Step> {
         48..=52 => Step::Jobs(mishap(rng)),
         53 => Step::Down,
         54..=55 => Step::Up,
-        56..=57 => return approver_leaves(rng, person),
+        56..=57 => return approver_goes(rng, person, Call::Leave(ENTITLEMENTS[2].2, person)),
+        58 => return approver_goes(rng, person, Call::Recall(person)),
+        59 => Step::Together(decide(rng, request), Call::Recall(person)),
+        60 => Step::Send(lock(rng), None),
+        61 => Step::Together(decide(rng, request), lock(rng)),
+        62..=64 => Step::Send(Call::Unlock(grant(rng).0), None),
+        65 => Step::Remake,
         _ => Step::Rest,
     };
     vec![step]
 }
 
 /// Someone may stop being an approver between a request's two approvals.
-fn approver_leaves(rng: &mut Rng, person: usize) -> Vec<Step> {
+fn approver_goes(rng: &mut Rng, person: usize, going: Call) -> Vec<Step> {
     let wish = Wish {
         entitlement: 2,
         ..wish(rng)
     };
-    let approval = |person| {
+    let approval = |person, token| {
         Call::Decide(Decision {
             verb: Verb::Approve,
             request: 0,
             person,
-            token: Token::Usual,
+            token,
             aim: Aim::NewApprover,
         })
     };
     let calls = [
         Call::Ask(wish, Token::Usual),
-        approval(person),
-        Call::Leave(ENTITLEMENTS[2].2, person),
-        approval(person),
+        approval(person, Token::Second),
+        going,
+        approval((person + 1) % PEOPLE.len(), Token::Usual),
     ];
     calls.map(|call| Step::Send(call, None)).into()
+}
+
+fn lock(rng: &mut Rng) -> Call {
+    Call::Lock(grant(rng).0, rng.usize(..ENTITLEMENTS.len()))
 }
 
 /// Most are on one model, so that claims meet.

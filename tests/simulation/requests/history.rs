@@ -32,7 +32,10 @@ pub struct History {
 #[derive(Clone, Debug)]
 pub enum Step {
     Send(Call, Option<Mishap>),
+    /// On PostgreSQL, the first goes through a second replica.
     Together(Call, Call),
+    /// The first model is destroyed, and another is made under its name.
+    Remake,
     /// Time passes, and the jobs run.
     Jobs(Option<Mishap>),
     Down,
@@ -53,6 +56,11 @@ pub enum Call {
     Revoke(Grant),
     Offboard(usize),
     Unblock(usize),
+    /// Revokes the person's [`Token::Second`].
+    Recall(usize),
+    /// Takes a model over with an exclusive policy that allows one entitlement.
+    Lock(usize, usize),
+    Unlock(usize),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -89,7 +97,7 @@ pub enum Aim {
 }
 
 /// One person's tokens, each with an actor of its own.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Token {
     Usual,
     Second,

@@ -13,7 +13,8 @@ use history::{History, Step};
 const DEFAULT_HISTORIES: u64 = 60;
 /// Common enough that a run which lacks one has stopped drawing it.
 const MAIN_INGREDIENTS: &str = "Ask Approve Deny Withdraw Join Leave Claim Revoke Offboard Together \
-    Down Jobs Crash HangUpAfter own-approval repeated-approval stale-approval \
+    Recall Lock Unlock Remake Down Jobs Crash HangUpAfter own-approval repeated-approval \
+    stale-approval recalled-approval locked-out-approval namesake-approval \
     granted-by-0 granted-by-1 granted-by-2 denied withdrawn lapsed ended";
 
 impl Playable for History {

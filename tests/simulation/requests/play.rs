@@ -1,19 +1,23 @@
 //! Playing one history of requests against a real gateway.
 
 use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures_util::future::join_all;
+use juju_access_gateway::harness::{Config, Gateway};
 
 use super::history::*;
 use super::oracle::{Judgement, Oracle, Sent, grants};
 use super::wire::settings;
 use crate::mishap::{Mishap, recover};
 use crate::run::{Verdict, name_of};
-use crate::support::{TestApp, json};
+use crate::support::{Client, TestApp, json};
 
 pub struct Play {
     pub app: TestApp,
+    /// Only on PostgreSQL. It runs no job, and never crashes.
+    replica: Option<(Gateway, Client)>,
     pub oracle: Oracle,
     verdict: Verdict,
     /// How many of each grant's moves have been judged.
@@ -31,14 +35,29 @@ pub async fn play(history: &History) -> Verdict {
         }
     }
     play.app.stop().await;
+    if let Some((replica, _)) = play.replica {
+        replica.stop().await;
+    }
     play.verdict.counted.append(&mut play.oracle.counted);
     play.verdict
 }
 
+async fn replica_of(app: &TestApp) -> Option<(Gateway, Client)> {
+    if !app.setup.database.is_postgres() {
+        return None;
+    }
+    let config = Config::parse(&app.setup.settings, app.setup.folder.path()).unwrap();
+    let gateway = Gateway::start(&config, app.clock.clone()).await.unwrap();
+    let base = format!("http://{}", gateway.address());
+    Some((gateway, Client::shared(Arc::new(Mutex::new(base)))))
+}
+
 impl Play {
     async fn start(history: &History) -> Self {
+        let app = TestApp::with(history.dialect, &settings()).await;
         let mut play = Self {
-            app: TestApp::with(history.dialect, &settings()).await,
+            replica: replica_of(&app).await,
+            app,
             oracle: Oracle::default(),
             verdict: Verdict::default(),
             judged: BTreeMap::new(),
@@ -84,6 +103,10 @@ impl Play {
         match step {
             Step::Send(call, mishap) => self.call(&[*call], mishap).await,
             Step::Together(one, other) => self.call(&[*one, *other], &None).await,
+            Step::Remake => {
+                self.remake();
+                Ok(())
+            }
             Step::Jobs(mishap) => self.work(mishap).await,
             Step::Down | Step::Up => {
                 let is_down = matches!(step, Step::Down);
@@ -93,6 +116,13 @@ impl Play {
             }
             Step::Rest => self.rest().await,
         }
+    }
+
+    fn remake(&mut self) {
+        self.app.juju.destroy(&self.site((0, 0)).0);
+        self.app.juju.add_model(&self.user("alice"), MODELS[0]);
+        self.oracle.remake(0);
+        self.judged = grants().map(|one| (one, self.moves(one).len())).collect();
     }
 
     fn arrange(&mut self, mishap: &Option<Mishap>) {
@@ -108,7 +138,16 @@ impl Play {
             return Ok(());
         }
         self.arrange(mishap);
-        let sent = join_all(calls.iter().map(|&call| self.send(call))).await;
+        // A replica may take a revoked token for five seconds more.
+        let races = calls.len() > 1 && !self.oracle.has_revoked_token(calls[0]);
+        let replica = self.replica.as_ref().filter(|_| races);
+        let own = &self.app.anonymous;
+        let gateways = [replica.map_or(own, |(_, client)| client), own];
+        let sending = gateways.into_iter().zip(calls);
+        let sent = join_all(sending.map(|(via, call)| self.send(via, call))).await;
+        if replica.is_some() && sent[0].is_accepted() {
+            self.verdict.counted.push("through-replica".into());
+        }
         for Sent {
             call,
             status,

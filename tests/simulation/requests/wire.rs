@@ -40,6 +40,10 @@ pub fn settings() -> String {
     format!("juju.timeout = '5s'\n{}", String::from_iter(tables))
 }
 
+fn subject(person: usize, kind: Token) -> String {
+    format!("{kind:?}-{person}")
+}
+
 fn person_of(user: &str) -> usize {
     let user = user.to_lowercase();
     PEOPLE.iter().position(|one| user.starts_with(one)).unwrap()
@@ -68,24 +72,25 @@ impl Play {
         format!("model~prod~{}~{}", self.user("alice"), MODELS[model])
     }
 
-    fn client(&self, person: usize, kind: Token) -> Client {
+    fn client(&self, via: &Client, person: usize, kind: Token) -> Client {
         let name = match kind {
             Token::Usual | Token::Second => PEOPLE[person].into(),
             Token::Capitals => PEOPLE[person].to_uppercase(),
         };
-        self.app.anonymous.bearing(&token(json!({
+        via.bearing(&token(json!({
             "aud": "juju-access-gateway/2",
-            "sub": format!("{kind:?}-{person}"),
+            "sub": subject(person, kind),
             "role": "requester",
             "user": self.user(&name),
         })))
     }
 
-    fn encode(&self, call: Call) -> (Client, &'static str, String, Value) {
+    fn encode(&self, via: &Client, call: Call) -> (Client, &'static str, String, Value) {
         let user = |person: usize| self.user(PEOPLE[person]);
         let grant = |(model, person)| format!("grants/{}~{}", self.target_id(model), user(person));
         let member = |group: usize, one| format!("groups/{}/members/{}", GROUPS[group], user(one));
         let block = |person| format!("users/{}/offboard", user(person));
+        let lock = |model| format!("targets/{}/policy?set=lock", self.target_id(model));
         let (ttl, none) = (format!("{TTL}s"), Value::Null);
         let (method, path, body) = match call {
             Call::Ask(wish, token) => {
@@ -97,7 +102,7 @@ impl Play {
                     "entitlement": ENTITLEMENTS[wish.entitlement].0,
                 });
                 return (
-                    self.client(wish.grant.1, token),
+                    self.client(via, wish.grant.1, token),
                     "POST",
                     "requests".into(),
                     body,
@@ -106,7 +111,7 @@ impl Play {
             Call::Decide(one) => {
                 let verb = format!("{:?}", one.verb).to_lowercase();
                 let path = format!("requests/{}/{verb}", self.oracle.id(one.request));
-                return (self.client(one.person, one.token), "POST", path, none);
+                return (self.client(via, one.person, one.token), "POST", path, none);
             }
             Call::Join(group, person, is_timed) => {
                 let body = json!({"ttl": is_timed.then_some(ttl)});
@@ -118,12 +123,25 @@ impl Play {
             Call::Revoke(of) => ("POST", grant(of) + "/revoke", none),
             Call::Offboard(person) => ("POST", block(person), none),
             Call::Unblock(person) => ("DELETE", block(person), none),
+            Call::Recall(person) => {
+                let actor = subject(person, Token::Second);
+                ("POST", format!("actors/local:{actor}/revoke-tokens"), none)
+            }
+            Call::Lock(model, entitlement) => {
+                let allowed = format!("entitlement:{}", ENTITLEMENTS[entitlement].0);
+                let owner = json!({"access": "admin", "users": [self.user("alice")]});
+                let body =
+                    json!({"bindings": [owner], "exclusive": true, "allow_managers": [allowed]});
+                ("PUT", lock(model) + "&take_over=true", body)
+            }
+            Call::Unlock(model) => ("DELETE", lock(model), none),
         };
         (self.app.admin.clone(), method, path, body)
     }
 
-    pub async fn send(&self, call: Call) -> Sent {
-        let (client, method, path, body) = self.encode(call);
+    /// People call the gateway that `via` does, and the admin always the first.
+    pub async fn send(&self, via: &Client, call: Call) -> Sent {
+        let (client, method, path, body) = self.encode(via, call);
         let body = body.as_object().map_or(String::new(), |_| body.to_string());
         let answer = client.attempt(method, &format!("/v1/{path}"), body).await;
         let (status, json) = answer.map_or((0, Value::Null), |one| (one.status, one.json));
