@@ -53,10 +53,14 @@ async fn another_replica_finishes_the_removal_of_one_that_was_killed() {
         .put(SET, document(&[("write", ALICES, "+team")]))
         .await
         .ok();
-    setup.juju.fault_next("UserInfo", Fault::Hold);
+    setup.juju.set_hook(|call| match call.method == "UserInfo" {
+        true => Fault::Hold,
+        false => Fault::None,
+    });
     let killing = async {
+        // A scan makes that call too, so a held one does not prove the commit.
         eventually("the group's change has committed", async || {
-            setup.juju.held() == 1
+            setup.juju.held() > 0 && other.client.get(TEAM).await.text.contains("carol")
         })
         .await;
         one.signal("KILL");
@@ -66,6 +70,7 @@ async fn another_replica_finishes_the_removal_of_one_that_was_killed() {
             .attempt("PUT", TEAM, members("carol").to_string()),
         killing
     );
+    setup.juju.clear_hook();
     setup.juju.release_held();
     eventually("the set is in sync", async || {
         standing(&other.client).await == "in_sync"
