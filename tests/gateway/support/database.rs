@@ -6,19 +6,43 @@ use sqlx::{AnyConnection, AssertSqlSafe, Connection, Executor};
 
 pub struct Database {
     pub url: String,
+    _own: Option<Disposal>,
+}
+
+/// Drops a test's own database on PostgreSQL, where a run would otherwise leave gigabytes.
+struct Disposal {
+    server: String,
+    name: String,
+}
+
+impl Drop for Disposal {
+    fn drop(&mut self) {
+        let server = self.server.clone();
+        let sql = format!("DROP DATABASE {} WITH (FORCE)", self.name);
+        // The test's runtime is ending, and some tests leave the server down.
+        std::thread::spawn(move || {
+            let mut runtime = tokio::runtime::Builder::new_current_thread();
+            runtime.enable_all().build()?.block_on(async {
+                let mut connection = AnyConnection::connect(&server).await?;
+                connection.execute(AssertSqlSafe(sql)).await?;
+                connection.close().await
+            })
+        });
+    }
 }
 
 impl Database {
+    fn of(url: String) -> Self {
+        Self { url, _own: None }
+    }
+
     /// A URL with no query, such as `postgres://postgres@127.0.0.1:5432/postgres`.
     pub fn server() -> Option<Self> {
-        std::env::var("TEST_POSTGRES_URL")
-            .ok()
-            .map(|url| Self { url })
+        std::env::var("TEST_POSTGRES_URL").ok().map(Self::of)
     }
 
     pub fn sqlite(file: &Path) -> Self {
-        let url = format!("sqlite://{}", file.display());
-        Self { url }
+        Self::of(format!("sqlite://{}", file.display()))
     }
 
     pub async fn create(folder: &Path) -> Self {
@@ -28,7 +52,11 @@ impl Database {
         let name = format!("test_{}", uuid::Uuid::new_v4().simple());
         server.execute(&format!("CREATE DATABASE {name}")).await;
         let url = format!("{}/{name}", server.url.rsplit_once('/').unwrap().0);
-        Self { url }
+        let server = server.url;
+        Self {
+            url,
+            _own: Some(Disposal { server, name }),
+        }
     }
 
     pub fn is_postgres(&self) -> bool {
@@ -43,8 +71,7 @@ impl Database {
 
     /// The same database, reached another way.
     pub fn at(&self, hosts: &str) -> Self {
-        let url = self.url.replace(self.address(), hosts);
-        Self { url }
+        Self::of(self.url.replace(self.address(), hosts))
     }
 
     /// It holds for the connections that are made from now on.
