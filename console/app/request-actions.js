@@ -24,11 +24,12 @@ function standing({ state, outcome, abandoned }, wanted) {
   return verdict("bad", `The request is over: ${state}. `, outcome);
 }
 
-/** Asking again changes nothing, whatever duration and reason are sent. @param {Api.AccessRequest} request */
-const already = ({ access, target_id, ttl, state, expires_at, lapses_at, reason }) => [
+/** Asking again changes nothing, whatever duration and reason are sent. @param {Api.RequestStatus} request */
+const already = ({ access, target_id, ttl, state, pending, expires_at, lapses_at, reason }) => [
   `You have already asked for ${access} on ${parseTarget(target_id).spelling}, for ${ttl}. `,
   state === "waiting" ? "That request is waiting for approval, with " : "That request is granted, with ",
   timeLeft(expires_at ?? lapses_at),
+  pending && ", but Juju has not given the access",
   `. To ask on other terms, ${state === "waiting" ? "withdraw" : "end"} it first.`,
   quote(reason),
 ];

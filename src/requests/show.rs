@@ -3,7 +3,7 @@
 use super::Requests;
 use crate::access::requests::{AccessRequest, Entitlement, Identity, RequestState, Standing};
 use crate::access::{
-    Caller, Code, Error, Naming, Origin, Role, Scope, SetName, State, TargetId, UserName,
+    Caller, Code, Error, Extent, Naming, Origin, Role, Scope, SetName, State, TargetId, UserName,
 };
 use crate::backend::Gap;
 use crate::ledger::Page;
@@ -72,7 +72,16 @@ impl Requests {
 
     /// Its grant's state, while Juju has yet to follow it.
     pub async fn lag(&self, request: &AccessRequest) -> Result<Option<State>, Error> {
-        self.ledger.teams_to_show().lag(&request.holder()).await
+        if request.state_at(self.clock.now()) != RequestState::Granted {
+            return self.ledger.teams_to_show().lag(&request.holder()).await;
+        }
+        let (key, user) = (&request.asked.target.key, &request.asked.requester.user);
+        let records = self
+            .ledger
+            .load_to_show(&[key], &Extent::of([user]))
+            .await?;
+        let present = records.values().filter(|one| one.record.gone_at.is_none());
+        Ok(request.lag(present.flat_map(|one| one.grants.values())))
     }
 
     pub async fn list(

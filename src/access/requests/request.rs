@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{Entitlement, PREFIX, Standing};
 use crate::access::{
-    AuditRecord, Caller, Code, Error, Event, GrantId, Happening, Holder, Level, Origin, Recalls,
-    SetName, Target, Terms, Text, Time, UserName, spelled_enum,
+    AuditRecord, Caller, Code, Error, Event, Grant, GrantId, Happening, Holder, Level, Origin,
+    Recalls, SetName, State, Target, Terms, Text, Time, UserName, spelled_enum,
 };
 
 spelled_enum! {
@@ -131,6 +131,18 @@ impl AccessRequest {
             self.state_at(now),
             RequestState::Waiting | RequestState::Granted
         )
+    }
+
+    /// What a granted one waits for, going by its own claim and whoever else's work is on the grant.
+    /// With no claim among `grants`, it is about to be closed.
+    pub fn lag<'a>(&self, mut grants: impl Iterator<Item = &'a Grant>) -> Option<State> {
+        let (holder, level) = (self.holder(), self.asked.level);
+        match grants.find(|grant| grant.claims.contains_key(&holder)) {
+            Some(grant) if grant.meets(level) && grant.assured() >= Some(level) => None,
+            Some(grant) if grant.is_abandoned() => Some(State::Abandoned),
+            Some(grant) if !grant.is_pending() => None,
+            Some(_) | None => Some(State::Pending),
+        }
     }
 
     pub fn is_of(&self, caller: &Caller) -> bool {

@@ -49,6 +49,44 @@ async fn an_abandoned_raise_does_not_pass_for_access() {
 }
 
 #[tokio::test]
+async fn a_request_lags_by_its_own_level_whoever_elses_work_is_on_the_grant() {
+    for (held, portals, lags) in [(None, "read", true), (Some("write"), "admin", false)] {
+        let app = entitled(Dialect::Juju36).await;
+        app.juju.set_level(&web(), "bob", held);
+        let request = ask(&app, "write").await;
+        crate::proof::jam(&app, "grant", "bob");
+        let approve = async || decide(&app, "dave", &request, "approve").await;
+        let claim = async || app.portal.put(BOB_ON_WEB, access(portals)).await;
+        match lags {
+            true => _ = (approve().await, claim().await),
+            false => _ = (claim().await, approve().await),
+        }
+        assert_eq!(app.admin.get(&request).await.ok()["pending"], lags);
+        app.after(700).await;
+        let abandon = format!("{BOB_ON_WEB}/abandon?reason=OPS-7");
+        app.admin.act(&abandon).await.ok();
+        assert_eq!(app.admin.get(&request).await.ok()["abandoned"], lags);
+        let level = held.unwrap_or("-");
+        assert_eq!(outcome(&app, &request).await, format!("granted {level}"));
+    }
+}
+
+#[tokio::test]
+async fn a_raise_whose_target_has_gone_never_passes_for_done() {
+    let app = entitled(Dialect::Juju36).await;
+    let request = ask(&app, "write").await;
+    crate::proof::jam(&app, "grant", "bob");
+    decide(&app, "dave", &request, "approve").await.expect(202);
+    app.juju.destroy(&web());
+    app.scan().await;
+    let shown = app.admin.get(&request).await.ok();
+    assert!(
+        shown["state"] != "granted" || shown["pending"] == true,
+        "{shown}"
+    );
+}
+
+#[tokio::test]
 async fn a_crash_at_any_call_leaves_it_waiting_with_no_claim_or_granted_with_one() {
     let mut seen = std::collections::BTreeSet::new();
     for (number, fault) in each(&[1, 2, 3, 4], &[&Fault::HangUpBefore, &Fault::HangUpAfter]) {
