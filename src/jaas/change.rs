@@ -98,10 +98,11 @@ impl Session<'_> {
         let is_shared = items.windows(2).any(
             |pair| matches!(pair, [one, next] if one.order.target.key != next.order.target.key),
         );
+        let users = Vec::from_iter(items.iter().map(|item| item.order.user));
         let answers = items.iter().map(|item| match &outcome {
             Ok(IgnoredAny) => Answer::Done,
             Err(CallError::Refused(refused)) => {
-                refusal::answer(refused, Tag::user(item.order.user).as_str(), is_shared)
+                refusal::answer(refused, item.order.user, &users, is_shared)
             }
             Err(error @ CallError::NotSent) => Answer::NotSent(error.to_string()),
             Err(error) => Answer::Unknown(error.to_string()),

@@ -1,6 +1,7 @@
 //! What JIMM's errors mean (`jimm/permissions/relations.go`). One that is not named here proves nothing.
 
-use crate::access::{Answer, Cause, Error, Failure};
+use super::tuple::Tag;
+use crate::access::{Answer, Cause, Error, Failure, UserName};
 use crate::transport::Refusal;
 
 const UNPARSED: &str = "failed to parse tuple";
@@ -43,13 +44,24 @@ pub(super) fn met_unreadable_tuple(error: &Error) -> bool {
 }
 
 /// What a refused write of at most 100 tuples, which is atomic, means for one holder's tuples.
-/// `is_shared` if the write had other targets too, which its message may name.
-pub(super) fn answer(refusal: &Refusal, holder: &str, is_shared: bool) -> Answer {
+/// `is_shared` if the write had other targets too, which its message may name. `users` are all of its own.
+pub(super) fn answer(
+    refusal: &Refusal,
+    user: &UserName,
+    users: &[&UserName],
+    is_shared: bool,
+) -> Answer {
     let says = |text: &str| refusal.message.contains(text);
-    let message = match is_shared {
-        true => "JAAS failed a write that was for several targets".into(),
-        false => wording(refusal),
+    // A user is `user-NAME` to JIMM, and `user:NAME` to OpenFGA.
+    let names = |one: &UserName| says(&format!("user-{one}")) || says(&format!("user:{one}"));
+    let message = match () {
+        () if is_shared => "JAAS failed a write that was for several targets".into(),
+        () if users.iter().any(|&one| one != user && names(one)) => {
+            "JAAS failed a write over another user's relation".into()
+        }
+        () => wording(refusal),
     };
+    let holder = Tag::user(user);
     let cause = match () {
         () if is_repeat(refusal) => Cause::Retryable,
         // OpenFGA did not answer JIMM, and may still store it.
@@ -57,7 +69,7 @@ pub(super) fn answer(refusal: &Refusal, holder: &str, is_shared: bool) -> Answer
             return Answer::Unknown(message);
         }
         () if is_denial(refusal) => Cause::Rights,
-        () if is_unparsed(refusal) && says(&format!("tuple object key {holder}:")) => {
+        () if is_unparsed(refusal) && says(&format!("tuple object key {}:", holder.as_str())) => {
             return Answer::Failed(Failure::new(Cause::Other, wording(refusal)));
         }
         // Another tuple is at fault, or a cloud's name, which the next read looks into.

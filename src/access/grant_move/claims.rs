@@ -341,6 +341,7 @@ impl GrantMove {
         let Some((before, _)) = self.named.take() else {
             return;
         };
+        let is_the_cause = self.refusal().is_some();
         self.on(Event::Withdrawn, rules);
         let Record {
             grant,
@@ -356,7 +357,9 @@ impl GrantMove {
             || held(grant.layers) != held(before.layers);
         (grant.work, grant.due_at) = (before.work, before.due_at);
         self.record.give_back(imported);
-        if claims != self.grant().claims || self.grant().outside != self.stored.outside {
+        let had_changed =
+            claims != self.grant().claims || self.grant().outside != self.stored.outside;
+        if had_changed || is_the_cause {
             let refused = origin.holder.as_ref().and_then(|holder| claims.get(holder));
             let level = refused.map(|claim| claim.terms.level);
             self.record.note(Happening::Refused, origin.clone(), level);

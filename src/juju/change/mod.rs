@@ -178,7 +178,9 @@ impl Session<'_> {
                 let is_shared = keys.any(|key| Some(key) != first) && !refusal.locks_caller_out();
                 let mut failure = refusal.into_failure();
                 if is_shared && failure.cause != Cause::Retryable {
-                    failure.cause = Cause::Shared;
+                    // Its words may name any of the targets. The retries are each sent alone.
+                    let message = "Juju failed a write that was for several targets";
+                    failure = Failure::new(Cause::Shared, message);
                 }
                 Answer::Failed(failure)
             }

@@ -350,3 +350,58 @@ async fn the_records_of_a_roll_back_name_no_other_grant() {
     let own = app.admin.all("/v1/audit?user=carol&action=refused").await;
     assert!(column(&own, "reason").contains("not today"), "{own}");
 }
+
+#[tokio::test]
+async fn the_refused_grant_has_the_cause_even_if_its_claim_was_not_new() {
+    let app = TestApp::start(Dialect::Juju36).await;
+    let put = async |users: &[&str]| {
+        let grant = json!({"targets": [ON_WEB], "users": users, "access": "write"});
+        app.portal
+            .post("/v1/changes", json!({"grant": [grant]}))
+            .await
+    };
+    put(&["carol"]).await.ok();
+    app.juju.set_level(&web(), "carol", None);
+    let refusal = Fault::RefuseItems {
+        indexes: vec![1],
+        message: "not today".into(),
+        code: String::new(),
+    };
+    app.juju.fault_next("ModifyModelAccess", refusal);
+    put(&["bob", "carol"]).await.problem(422, "juju-refused");
+    assert_eq!(levels(&app, &web(), "bob carol"), "- -");
+    let own = app.admin.all("/v1/audit?user=carol&action=refused").await;
+    assert!(column(&own, "reason").contains("not today"), "{own}");
+}
+
+#[tokio::test]
+async fn the_error_of_a_call_for_several_targets_is_kept_on_none_of_them() {
+    let app = TestApp::start(Dialect::Juju36).await;
+    let mut writes = 0;
+    app.juju.set_hook(move |call| {
+        writes += usize::from(call.is_write());
+        match (call.is_write(), writes) {
+            (true, 1) => crate::backends::failure("could not lookup model: db", ""),
+            (true, _) => Fault::Hold,
+            (false, _) => Fault::None,
+        }
+    });
+    let both =
+        json!({"targets": [ON_WEB, "model~prod~alice~db"], "users": ["bob"], "access": "write"});
+    let meanwhile = async {
+        eventually("both are sent again", async || app.juju.held() == 2).await;
+        let pending = app.admin.all("/v1/grants?state=pending").await.to_string();
+        app.juju.release_held();
+        pending
+    };
+    let (answer, pending) = tokio::join!(
+        app.portal.post("/v1/changes", json!({"grant": [both]})),
+        meanwhile
+    );
+    answer.ok();
+    assert!(
+        pending.contains("several targets") && !pending.contains("lookup"),
+        "{pending}"
+    );
+    assert_eq!(app.level(&web(), "bob"), "write");
+}

@@ -370,6 +370,26 @@ async fn a_tuple_that_jimm_cannot_list_holds_up_no_expiry() {
 }
 
 #[tokio::test]
+async fn the_error_of_a_shared_write_names_no_other_user() {
+    let app = jaas().await;
+    let words = "validation error: user:carol@example.com";
+    app.juju.set_hook(move |call| match call.is_write() {
+        true => failure(words, "failed request to OpenFGA"),
+        false => Fault::None,
+    });
+    let both = policy(&[("write", &format!("{BOB} carol@example.com"))]);
+    let refused = app.portal.put(&shop().path("/policy"), both).await;
+    assert_eq!(refused.json["code"], "juju-refused", "{}", refused.text);
+    assert_eq!(held(&app, &shop(), BOB), "");
+    for (user, is_named) in [(BOB, false), ("carol@example.com", true)] {
+        let path = format!("/v1/audit?action=refused&user={user}");
+        let reason = column(&app.admin.all(&path).await, "reason");
+        assert!(reason.starts_with(user), "{reason}");
+        assert_eq!(reason.contains(words), is_named, "{reason}");
+    }
+}
+
+#[tokio::test]
 async fn the_error_of_a_shared_write_names_no_other_target() {
     let app = jaas().await;
     app.juju.set_hook(|call| match call.is_write() {
