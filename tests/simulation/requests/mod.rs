@@ -8,6 +8,7 @@ mod play;
 mod wire;
 
 use crate::run::{Playable, Verdict, run};
+use crate::support::Database;
 use history::{History, Step};
 
 const DEFAULT_HISTORIES: u64 = 60;
@@ -33,4 +34,10 @@ impl Playable for History {
 fn every_history_of_requests_gives_just_what_was_approved() {
     let counts = run(draw::history, DEFAULT_HISTORIES, MAIN_INGREDIENTS);
     assert!(counts.contains_key("granted"), "nothing was ever granted");
+    if Database::server().is_some() && counts["histories"] >= DEFAULT_HISTORIES {
+        assert!(
+            counts.contains_key("through-replica"),
+            "the second replica accepted nothing"
+        );
+    }
 }

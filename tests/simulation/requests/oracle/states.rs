@@ -96,7 +96,16 @@ impl Oracle {
             return Ok(());
         }
         match (before.expires_at, shown.expires_at) {
-            (None, Some(end)) => self.judge_granting(index, &shown, (end - time).num_seconds())?,
+            (None, Some(end)) => {
+                // A lock that lets it in may have come first.
+                let Wish {
+                    entitlement, grant, ..
+                } = shown.wish;
+                let lets_in = |one: &Sent| matches!(one.call, Call::Lock(on, allowed) if (on, allowed) == (grant.0, entitlement));
+                let is_open_to_it = !self.is_locked_out(shown.wish) || sent.iter().any(lets_in);
+                require!(is_open_to_it, "{shown:?} was granted on a locked model");
+                self.judge_granting(index, &shown, (end - time).num_seconds())?;
+            }
             (old, new) => require!(old == new, "the end of {before:?} moved to {new:?}"),
         }
         let request = &mut self.requests[index];
@@ -135,7 +144,7 @@ impl Oracle {
             "{shown:?} was granted with the valid approvals of {valid:?}"
         );
         require!(
-            self.may_stand(request) && !self.is_locked_out(wish),
+            self.may_stand(request),
             "{shown:?} was granted, though it could no longer be"
         );
         require!(
