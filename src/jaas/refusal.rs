@@ -43,8 +43,8 @@ pub(super) fn met_unreadable_tuple(error: &Error) -> bool {
     error.detail.contains("cannot parse tuple")
 }
 
-/// What a refused write of at most 100 tuples, which is atomic, means for one holder's tuples.
-/// `is_shared` if the write had other targets too, which its message may name. `users` are all of its own.
+/// What a refused write of at most 100 tuples, which is atomic, means for one user's tuples.
+/// `is_shared` if the write had other targets too, which its message may name. `users` are all whom it named.
 pub(super) fn answer(
     refusal: &Refusal,
     user: &UserName,
@@ -52,8 +52,8 @@ pub(super) fn answer(
     is_shared: bool,
 ) -> Answer {
     let says = |text: &str| refusal.message.contains(text);
-    // A user is `user-NAME` to JIMM, and `user:NAME` to OpenFGA.
-    let names = |one: &UserName| says(&format!("user-{one}")) || says(&format!("user:{one}"));
+    // JIMM names a user by their tag, and OpenFGA as `user:NAME`.
+    let names = |one: &UserName| says(Tag::user(one).as_str()) || says(&format!("user:{one}"));
     let message = match () {
         () if is_shared => "JAAS failed a write that was for several targets".into(),
         () if users.iter().any(|&one| one != user && names(one)) => {

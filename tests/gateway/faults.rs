@@ -20,14 +20,6 @@ on_both_dialects!(
 
 const MODIFY: &str = "ModifyModelAccess";
 
-fn refusing(indexes: &[usize], code: &str) -> Fault {
-    Fault::RefuseItems {
-        indexes: indexes.to_vec(),
-        message: "not today".into(),
-        code: code.into(),
-    }
-}
-
 /// Leaves a raise to `admin` pending, with its call held in Juju.
 async fn time_out_a_raise(app: &mut TestApp) {
     app.setup.settings.insert_str(0, "juju.timeout = '1s'\n");

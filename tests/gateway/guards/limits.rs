@@ -332,12 +332,7 @@ async fn a_capped_token_puts_back_no_claim_that_it_could_not_have_made() {
 #[tokio::test]
 async fn the_records_of_a_roll_back_name_no_other_grant() {
     let app = TestApp::start(Dialect::Juju36).await;
-    let refusal = Fault::RefuseItems {
-        indexes: vec![1],
-        message: "not today".into(),
-        code: String::new(),
-    };
-    app.juju.fault_next("ModifyModelAccess", refusal);
+    app.juju.fault_next("ModifyModelAccess", refusing(&[1], ""));
     let both = policy(&[("write", "bob carol")]);
     let refused = app.portal.put(WEB_POLICY, both).await;
     assert_eq!(refused.json["code"], "juju-refused", "{}", refused.text);
@@ -362,12 +357,7 @@ async fn the_refused_grant_has_the_cause_even_if_its_claim_was_not_new() {
     };
     put(&["carol"]).await.ok();
     app.juju.set_level(&web(), "carol", None);
-    let refusal = Fault::RefuseItems {
-        indexes: vec![1],
-        message: "not today".into(),
-        code: String::new(),
-    };
-    app.juju.fault_next("ModifyModelAccess", refusal);
+    app.juju.fault_next("ModifyModelAccess", refusing(&[1], ""));
     put(&["bob", "carol"]).await.problem(422, "juju-refused");
     assert_eq!(levels(&app, &web(), "bob carol"), "- -");
     let own = app.admin.all("/v1/audit?user=carol&action=refused").await;

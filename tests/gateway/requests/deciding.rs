@@ -244,12 +244,7 @@ async fn a_namesake_of_the_target_gets_nothing() {
 async fn a_request_that_juju_refuses_has_failed() {
     let app = entitled(Dialect::Juju36).await;
     let request = ask(&app, "write").await;
-    let refusal = Fault::RefuseItems {
-        indexes: vec![0],
-        message: "not today".into(),
-        code: String::new(),
-    };
-    app.juju.fault_next("ModifyModelAccess", refusal);
+    app.juju.fault_next("ModifyModelAccess", refusing(&[0], ""));
     assert_eq!(
         decide(&app, "dave", &request, "approve").await.json["code"],
         "juju-refused"

@@ -87,12 +87,7 @@ async fn a_destroyed_target_ends_its_requests() {
 async fn a_take_over_that_is_rolled_back_leaves_the_request_granted() {
     let app = entitled(Dialect::Juju36).await;
     let (request, taking) = (granted(&app).await, format!("{WEB_POLICY}?take_over=true"));
-    let refusal = Fault::RefuseItems {
-        indexes: vec![0],
-        message: "not today".into(),
-        code: String::new(),
-    };
-    app.juju.fault_next("ModifyModelAccess", refusal);
+    app.juju.fault_next("ModifyModelAccess", refusing(&[0], ""));
     let refused = app
         .admin
         .put(&taking, exclusive("admin", "alice carol"))

@@ -2,6 +2,15 @@
 
 use super::*;
 
+/// bob's request for write is granted, and Juju keeps putting its raise off.
+async fn with_a_stuck_raise() -> (TestApp, String) {
+    let app = entitled(Dialect::Juju36).await;
+    let request = ask(&app, "write").await;
+    crate::proof::jam(&app, "grant", "bob");
+    decide(&app, "dave", &request, "approve").await.expect(202);
+    (app, request)
+}
+
 #[tokio::test]
 async fn while_juju_is_down_an_approval_waits_and_a_withdrawal_does_not() {
     let app = entitled(Dialect::Juju36).await;
@@ -28,10 +37,7 @@ async fn while_juju_is_down_an_approval_waits_and_a_withdrawal_does_not() {
 
 #[tokio::test]
 async fn an_abandoned_raise_does_not_pass_for_access() {
-    let app = entitled(Dialect::Juju36).await;
-    let request = ask(&app, "write").await;
-    crate::proof::jam(&app, "grant", "bob");
-    decide(&app, "dave", &request, "approve").await.expect(202);
+    let (app, request) = with_a_stuck_raise().await;
     let standings = async || {
         let bob = person(&app, "bob");
         let again = bob.post(REQUESTS, asking("write", "alice/web")).await;
@@ -73,10 +79,7 @@ async fn a_request_lags_by_its_own_level_whoever_elses_work_is_on_the_grant() {
 
 #[tokio::test]
 async fn a_raise_whose_target_has_gone_never_passes_for_done() {
-    let app = entitled(Dialect::Juju36).await;
-    let request = ask(&app, "write").await;
-    crate::proof::jam(&app, "grant", "bob");
-    decide(&app, "dave", &request, "approve").await.expect(202);
+    let (app, request) = with_a_stuck_raise().await;
     app.juju.destroy(&web());
     app.scan().await;
     let shown = app.admin.get(&request).await.ok();

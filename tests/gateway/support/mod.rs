@@ -152,11 +152,16 @@ impl TestApp {
         }
     }
 
+    /// One more on this ledger and clock, which the app neither calls nor stops.
+    pub async fn start_gateway(&self) -> Gateway {
+        let config = Config::parse(&self.setup.settings, self.setup.folder.path()).unwrap();
+        Gateway::start(&config, self.clock.clone()).await.unwrap()
+    }
+
     /// Starts again on the same ledger, with the settings as they now are.
     pub async fn restart(&mut self) {
         self.stop().await;
-        let config = Config::parse(&self.setup.settings, self.setup.folder.path()).unwrap();
-        let gateway = Gateway::start(&config, self.clock.clone()).await.unwrap();
+        let gateway = self.start_gateway().await;
         *self.base.lock().unwrap() = format!("http://{}", gateway.address());
         self.gateway = Some(gateway);
     }
@@ -226,6 +231,14 @@ pub fn column(items: &Value, field: &str) -> String {
         .as_array()
         .unwrap_or_else(|| panic!("{items} is no list"));
     Vec::from_iter(items.iter().map(|item| item[field].as_str().unwrap_or("-"))).join(" ")
+}
+
+pub fn refusing(indexes: &[usize], code: &str) -> Fault {
+    Fault::RefuseItems {
+        indexes: indexes.to_vec(),
+        message: "not today".into(),
+        code: code.into(),
+    }
 }
 
 pub fn access(level: &str) -> Value {

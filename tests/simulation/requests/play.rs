@@ -1,11 +1,10 @@
 //! Playing one history of requests against a real gateway.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use juju_access_gateway::harness::{Config, Gateway};
+use juju_access_gateway::harness::Gateway;
 
 use super::history::*;
 use super::oracle::{Judgement, Oracle, Sent, grants};
@@ -46,10 +45,9 @@ async fn replica_of(app: &TestApp) -> Option<(Gateway, Client)> {
     if !app.setup.database.is_postgres() {
         return None;
     }
-    let config = Config::parse(&app.setup.settings, app.setup.folder.path()).unwrap();
-    let gateway = Gateway::start(&config, app.clock.clone()).await.unwrap();
-    let base = format!("http://{}", gateway.address());
-    Some((gateway, Client::shared(Arc::new(Mutex::new(base)))))
+    let gateway = app.start_gateway().await;
+    let client = Client::new(&format!("http://{}", gateway.address()));
+    Some((gateway, client))
 }
 
 impl Play {
